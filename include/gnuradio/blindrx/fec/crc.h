@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace gr::blindrx::fec
+{
+
+/// A CRC as 3GPP defines them: most significant bit first, register cleared, no final inversion.
+/// A message followed by its parity bits has remainder 0, and so has a message of zeros.
+class crc
+{
+public:
+    /// `polynomial` leaves out its highest term. `width` is 1 to 32.
+    crc(int width, uint32_t polynomial);
+
+    /// One of `names()`: the polynomials of TS 36.212 5.1.1 and TS 38.212 5.1, and "crc32".
+    static const crc& named(const std::string& name);
+    static std::vector<std::string> names();
+
+    int width() const { return d_width; }
+    uint32_t polynomial() const { return d_polynomial; }
+
+    /// The parity bits, first one highest. `before` is the result for the preceding bytes.
+    uint32_t of_bytes(std::span<const uint8_t> bytes, uint32_t before = 0) const;
+    /// The same for one bit a byte.
+    uint32_t of_bits(std::span<const uint8_t> bits, uint32_t before = 0) const;
+
+private:
+    int d_width;
+    uint32_t d_polynomial;
+    /// [n][b]: the register, left-aligned, after byte b and n zero bytes.
+    std::array<std::array<uint32_t, 256>, 8> d_tables;
+};
+
+} // namespace gr::blindrx::fec

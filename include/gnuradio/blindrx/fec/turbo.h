@@ -1,0 +1,72 @@
+// The LTE turbo code (TS 36.212 5.1.3.2).
+#pragma once
+
+#include <gnuradio/blindrx/fec/crc.h>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+namespace gr::blindrx::fec
+{
+
+/// One block size. Coded blocks are the streams d0, d1, d2 in turn, each of K + 4 values.
+class turbo_code
+{
+public:
+    explicit turbo_code(int block_size);
+
+    /// The 188 sizes, ascending.
+    static std::span<const int> block_sizes();
+
+    int block_size() const { return d_block_size; }
+    int coded_size() const { return 3 * (d_block_size + 4); }
+
+    /// Any whole number of blocks, one bit a byte.
+    void encode(std::span<const uint8_t> bits, std::span<uint8_t> coded) const;
+
+private:
+    int d_block_size;
+};
+
+/// One block for `turbo_decoder::decode`.
+struct turbo_job {
+    /// LLRs of any scale, positive for 1. Zero or NaN is an erasure; an infinity is a known bit.
+    std::span<const float> soft;
+    /// Receives K / 8 bytes, first bit highest.
+    std::span<uint8_t> bytes;
+    /// Optional, `state_size()` long: where decoding starts from and is left. Zeros start afresh.
+    std::span<int8_t> state;
+    /// Optional: receives a posteriori LLRs of all coded bits, unless the CRC stopped the block.
+    std::span<int8_t> posterior;
+
+    /// Results. `posterior` times `llr_step` is on the scale of `soft`.
+    float llr_step = 0;
+    int iterations = 0;
+    /// The CRC passed on evidence: a block of erasures, which decodes to zeros, does not.
+    bool crc_ok = false;
+};
+
+struct turbo_options {
+    int iterations = 6;
+    /// If given, a block stops as soon as it passes.
+    const crc* stop = nullptr;
+    /// The CRC runs over this many consecutive jobs (1 or 2), which stop together.
+    int crc_span = 1;
+};
+
+/// Owns the scratch memory for one thread.
+class turbo_decoder
+{
+public:
+    explicit turbo_decoder(int block_size);
+    ~turbo_decoder();
+
+    int state_size() const;
+    /// Blocks that fill the vector lanes.
+    int batch_size() const;
+
+    void decode(std::span<turbo_job> jobs, const turbo_options& options);
+};
+
+} // namespace gr::blindrx::fec

@@ -1,0 +1,37 @@
+"""A routed iterative SC-FDMA receiver, and blind recognition of polar codes.
+
+Names load on first use, so that a command pays only for what it needs.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Public names written in Python, by module. Every other one is a C++ block.
+_HOMES = {
+    "Channel": "phy.channel",
+    "Link": "phy.link",
+    "PolarCode": "phy.polar",
+    "TurboCode": "phy.turbo",
+    "Receiver": "routing.receiver",
+    "Router": "routing.router",
+    "packet_router": "routing.packet_router",
+    "recognize_polar": "recognition.recognize",
+    "polar_recognizer": "recognition.polar_recognizer",
+    "receiver": "radio.receiver",
+    "transmitter": "radio.transmitter",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if not name.startswith("_"):
+        home = import_module(f".{_HOMES.get(name, 'blindrx_python')}", __name__)
+        if hasattr(home, name):
+            return getattr(home, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    compiled = dir(import_module(".blindrx_python", __name__))
+    return sorted({*_HOMES, *(name for name in compiled if not name.startswith("_"))})

@@ -1,0 +1,3 @@
+#include "bindings.h"
+
+void bind_recognition(py::module&, py::module&) {}

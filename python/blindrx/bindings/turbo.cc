@@ -1,0 +1,3 @@
+#include "bindings.h"
+
+void bind_turbo(py::module&, py::module&) {}

@@ -1,0 +1,43 @@
+"""What commands print: JSON Lines on stdout under `--json`, and then all else on stderr."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.progress import Progress
+from rich.table import Table
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Write JSON Lines to stdout, and all else to stderr."
+)
+
+
+def say(text: str) -> None:
+    """A line for the user that is not the command's result."""
+    click.echo(text, err=True)
+
+
+def print_json(record: dict[str, Any]) -> None:
+    click.echo(json.dumps(record, allow_nan=False))
+
+
+def print_table(
+    columns: Sequence[str], rows: Iterable[Sequence[str]], title: str = "", stderr: bool = False
+) -> None:
+    table = Table(title=title or None, box=None, title_justify="left")
+    for column in columns:
+        table.add_column(column, justify="right")
+    for row in rows:
+        table.add_row(*row)
+    console = Console(stderr=stderr, markup=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 200
+    console.print(table)
+
+
+def progress() -> Progress:
+    """A progress bar on stderr, shown on terminals only."""
+    console = Console(stderr=True)
+    return Progress(console=console, transient=True, disable=not console.is_terminal)

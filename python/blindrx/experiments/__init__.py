@@ -1,0 +1,1 @@
+"""Sweeps, data sets, training, and the papers' figures."""

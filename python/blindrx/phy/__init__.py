@@ -1,0 +1,1 @@
+"""Links and codes over NumPy arrays."""

@@ -1,0 +1,1 @@
+"""Recordings, USRPs, and the ready-made transmitter and receiver."""

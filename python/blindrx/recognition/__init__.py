@@ -1,0 +1,1 @@
+"""Blind recognition of polar codes."""
