@@ -1,6 +1,7 @@
 #include <gnuradio/blindrx/fec/quantize.h>
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #undef HWY_TARGET_INCLUDE
@@ -15,34 +16,141 @@ namespace gr::blindrx::fec::HWY_NAMESPACE
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-float quantize(std::span<const float> soft, float mean, int limit, std::span<int8_t> out)
+/// Calls `visit` with each run of N values, and with the rest padded by zeros.
+template <size_t N, class T, class Visit>
+HWY_INLINE void for_runs(std::span<const T> values, const Visit& visit)
+{
+    size_t i = 0;
+    for (; i + N <= values.size(); i += N)
+        visit(&values[i]);
+    if (i < values.size()) {
+        T rest[N] = {};
+        std::copy(values.begin() + i, values.end(), rest);
+        visit(rest);
+    }
+}
+
+/// Calls `convert(from, to)` on runs of N values. The last run overlaps the one before it.
+template <size_t N, class T, class Convert>
+HWY_INLINE void convert_runs(std::span<const T> values, int8_t* out, const Convert& convert)
+{
+    if (values.size() < N) {
+        int8_t converted[N] = {};
+        for_runs<N>(values, [&](const T* run) { convert(run, converted); });
+        std::copy_n(converted, values.size(), out);
+        return;
+    }
+    const size_t last = values.size() - N;
+    for (size_t i = 0; i < last; i += N)
+        convert(&values[i], out + i);
+    convert(&values[last], out + last);
+}
+
+size_t count_erasures(std::span<const int8_t> soft)
+{
+    const hn::ScalableTag<int8_t> d;
+    size_t known = 0;
+    for_runs<hn::MaxLanes(decltype(d)())>(soft, [&](const int8_t* run) {
+        known += hn::CountTrue(d, hn::Ne(hn::LoadU(d, run), hn::Zero(d)));
+    });
+    return soft.size() - known;
+}
+
+struct magnitudes {
+    float mean;
+    size_t count;
+};
+
+/// Of the values that are not zero and at most `ceiling`. Rounding depends on the order of a sum,
+/// so every target keeps the same partial sums.
+magnitudes measure(std::span<const float> soft, float ceiling)
 {
     const hn::ScalableTag<float> d;
-    const hn::Rebind<int8_t, decltype(d)> d8;
-    constexpr size_t lanes = hn::MaxLanes(decltype(d)());
-    const size_t whole = soft.size() / lanes * lanes;
-    float tail[lanes] = {};
-    std::copy(soft.begin() + whole, soft.end(), tail);
+    const hn::RebindToSigned<decltype(d)> di;
+    constexpr size_t lanes = hn::MaxLanes(decltype(d)()), partials = 32;
+    constexpr float headroom = 65536;
+    hn::Vec<decltype(d)> sums[partials / lanes];
+    for (auto& sum : sums)
+        sum = hn::Zero(d);
+    auto count = hn::Zero(di);
+    for_runs<partials>(soft, [&](const float* run) {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < partials / lanes; ++i) {
+            auto size = hn::Abs(hn::LoadU(d, run + i * lanes));
+            size = hn::IfThenElseZero(hn::Le(size, hn::Set(d, ceiling)), size);
+            sums[i] = hn::MulAdd(size, hn::Set(d, 1 / headroom), sums[i]);
+            count += hn::Min(hn::BitCast(di, size), hn::Set(di, 1));
+        }
+    });
+    float partial[partials];
+    for (size_t i = 0; i < partials / lanes; ++i)
+        hn::StoreU(sums[i], d, partial + i * lanes);
+#pragma GCC unroll 5
+    for (size_t half = partials / 2; half > 0; half /= 2)
+        for (size_t i = 0; i < half; ++i)
+            partial[i] += partial[i + half];
+    const size_t total = hn::GetLane(hn::SumOfLanes(di, count));
+    return {partial[0] * (headroom / std::max<size_t>(total, 1)), total};
+}
 
-    auto sum = hn::Zero(d), count = hn::Zero(d);
-    for (size_t i = 0; i <= whole; i += lanes) {
-        const auto size = hn::Abs(hn::LoadU(d, i < whole ? &soft[i] : tail));
-        const auto counts = hn::And(hn::IsFinite(size), hn::Gt(size, hn::Zero(d)));
-        sum += hn::IfThenElseZero(counts, size);
-        count += hn::IfThenElseZero(counts, hn::Set(d, 1));
-    }
-    const float step = hn::GetLane(hn::SumOfLanes(d, sum)) /
-                       (mean * std::max(1.0f, hn::GetLane(hn::SumOfLanes(d, count))));
+void round_to_steps(std::span<const float> soft, float step, int limit, int8_t* out)
+{
+    const hn::ScalableTag<float> d;
+    const hn::RebindToSigned<decltype(d)> di;
+    const hn::Rebind<uint8_t, decltype(d)> d8;
+    const auto scale = hn::Set(d, step > 0 ? std::min(1 / step, FLT_MAX) : 1);
+    const auto top = hn::Set(d, limit), bottom = hn::Neg(top);
+    // Adding this leaves the nearest integer in the low bits of a float.
+    const auto rounder = hn::Set(d, 0x1.8p23F);
+    convert_runs<hn::MaxLanes(decltype(d)())>(soft, out, [&](const float* from, int8_t* to) {
+        const auto value = hn::LoadU(d, from) * scale;
+        const auto clipped =
+            hn::IfThenElseZero(hn::Eq(value, value), hn::Clamp(value, bottom, top));
+        const auto bits = hn::BitCast(hn::RebindToUnsigned<decltype(di)>(), clipped + rounder);
+        hn::StoreU(hn::TruncateTo(d8, bits), d8, reinterpret_cast<uint8_t*>(to));
+    });
+}
 
-    const auto scale = hn::Set(d, step > 0 ? 1 / step : 1), top = hn::Set(d, limit);
-    int8_t last[lanes];
-    for (size_t i = 0; i <= whole; i += lanes) {
-        auto value = hn::LoadU(d, i < whole ? &soft[i] : tail) * scale;
-        value = hn::Clamp(hn::IfThenZeroElse(hn::IsNaN(value), value), hn::Neg(top), top);
-        hn::StoreU(hn::DemoteTo(d8, hn::NearestInt(value)), d8, i < whole ? &out[i] : last);
+float quantize_floats(std::span<const float> soft, float mean, int limit, std::span<int8_t> out)
+{
+    magnitudes found = measure(soft, FLT_MAX);
+    while (true) {
+        const float step = found.mean / mean;
+        round_to_steps(soft, step, limit, out.data());
+        const size_t survivors = soft.size() - count_erasures(out.first(soft.size()));
+        if (8 * survivors >= 7 * found.count)
+            return step;
+        const magnitudes unclipped = measure(soft, std::min(step * limit, FLT_MAX));
+        if (unclipped.mean == 0 || 2 * unclipped.mean >= found.mean)
+            return step;
+        found = unclipped;
     }
-    std::copy_n(last, soft.size() - whole, out.begin() + whole);
-    return step;
+}
+
+float quantize_bytes(std::span<const int8_t> soft, float mean, int limit, std::span<int8_t> out)
+{
+    const hn::ScalableTag<int8_t> d;
+    const hn::ScalableTag<uint64_t> d64;
+    auto sums = hn::Zero(d64);
+    for_runs<hn::MaxLanes(decltype(d)())>(soft, [&](const int8_t* run) {
+        sums += hn::SumsOf8(hn::BitCast(hn::ScalableTag<uint8_t>(), hn::Abs(hn::LoadU(d, run))));
+    });
+    const float sum = hn::GetLane(hn::SumOfLanes(d64, sums));
+    const float count = soft.size() - count_erasures(soft);
+
+    constexpr int gain_bits = 9;
+    const int16_t gain = std::lround((1 << gain_bits) * mean * count / std::max(sum, 1.0F));
+    const hn::ScalableTag<int16_t> d16;
+    const hn::Rebind<int8_t, decltype(d16)> d8;
+    const auto top = hn::Set(d16, limit), bottom = hn::Neg(top), gains = hn::Set(d16, gain);
+    convert_runs<hn::MaxLanes(decltype(d16)())>(
+        soft, out.data(), [&](const int8_t* from, int8_t* to) {
+            const auto wide =
+                hn::ShiftLeft<15 - gain_bits>(hn::PromoteTo(d16, hn::LoadU(d8, from)));
+            const auto scaled = hn::Clamp(hn::MulFixedPoint15(wide, gains), bottom, top);
+            hn::StoreU(hn::DemoteTo(d8, scaled), d8, to);
+        });
+    return gain > 0 ? float(1 << gain_bits) / gain : 0;
 }
 
 } // namespace gr::blindrx::fec::HWY_NAMESPACE
@@ -52,11 +160,23 @@ HWY_AFTER_NAMESPACE();
 namespace gr::blindrx::fec
 {
 
-HWY_EXPORT(quantize);
+HWY_EXPORT(quantize_floats);
+HWY_EXPORT(quantize_bytes);
+HWY_EXPORT(count_erasures);
 
 float quantize(std::span<const float> soft, float mean, int limit, std::span<int8_t> out)
 {
-    return HWY_DYNAMIC_DISPATCH(quantize)(soft, mean, limit, out);
+    return HWY_DYNAMIC_DISPATCH(quantize_floats)(soft, mean, limit, out);
+}
+
+float quantize(std::span<const int8_t> soft, float mean, int limit, std::span<int8_t> out)
+{
+    return HWY_DYNAMIC_DISPATCH(quantize_bytes)(soft, mean, limit, out);
+}
+
+size_t count_erasures(std::span<const int8_t> soft)
+{
+    return HWY_DYNAMIC_DISPATCH(count_erasures)(soft);
 }
 
 } // namespace gr::blindrx::fec

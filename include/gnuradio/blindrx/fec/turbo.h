@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
 namespace gr::blindrx::fec
 {
@@ -22,11 +23,15 @@ public:
     int block_size() const { return d_block_size; }
     int coded_size() const { return 3 * (d_block_size + 4); }
 
-    /// Any whole number of blocks, one bit a byte.
+    /// The second encoder's bit i is bit `interleaver()[i]` of the block.
+    std::span<const uint16_t> interleaver() const { return d_interleaver; }
+
+    /// Any whole number of blocks, one bit (0 or 1) a byte.
     void encode(std::span<const uint8_t> bits, std::span<uint8_t> coded) const;
 
 private:
     int d_block_size;
+    std::vector<uint16_t> d_interleaver;
 };
 
 /// One block for `turbo_decoder::decode`.
@@ -36,6 +41,7 @@ struct turbo_job {
     /// Receives K / 8 bytes, first bit highest.
     std::span<uint8_t> bytes;
     /// Optional, `state_size()` long: where decoding starts from and is left. Zeros start afresh.
+    /// A block that the CRC stopped leaves it as it was.
     std::span<int8_t> state;
     /// Optional: receives a posteriori LLRs of all coded bits, unless the CRC stopped the block.
     std::span<int8_t> posterior;
@@ -45,6 +51,9 @@ struct turbo_job {
     int iterations = 0;
     /// The CRC passed on evidence: a block of erasures, which decodes to zeros, does not.
     bool crc_ok = false;
+
+    /// Read in place of `soft` if that is empty. Any scale will do here too.
+    std::span<const int8_t> soft_int8 = {};
 };
 
 struct turbo_options {
@@ -60,6 +69,8 @@ class turbo_decoder
 {
 public:
     explicit turbo_decoder(int block_size);
+    turbo_decoder(turbo_decoder&&) noexcept;
+    turbo_decoder& operator=(turbo_decoder&&) noexcept;
     ~turbo_decoder();
 
     int state_size() const;
@@ -67,6 +78,10 @@ public:
     int batch_size() const;
 
     void decode(std::span<turbo_job> jobs, const turbo_options& options);
+
+private:
+    class engine;
+    std::unique_ptr<engine> d_engine;
 };
 
 } // namespace gr::blindrx::fec

@@ -1,0 +1,346 @@
+// Runs jobs through the slots of a row. A slot whose block is done takes the next job, so blocks at
+// different iterations share a sweep and none waits for another.
+#include <gnuradio/blindrx/fec/quantize.h>
+#include <gnuradio/blindrx/fec/turbo.h>
+#include <gnuradio/blindrx/require.h>
+
+#include "turbo_constituent.h"
+#include "turbo_rows.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <tuple>
+#include <utility>
+
+namespace gr::blindrx::fec
+{
+
+using namespace turbo;
+
+namespace
+{
+
+/// Channel LLRs are scaled to this mean size. Extrinsic ones reach 96, and so can overrule any.
+constexpr float mean_llr = 14;
+constexpr int largest_llr = 63;
+
+/// A window learns its state from parity bits. Where they are scarce, the costs that its
+/// neighbours reached an iteration ago are not enough.
+bool is_punctured(std::span<const int8_t> coded)
+{
+    return 4 * count_erasures(coded) > coded.size();
+}
+
+/// A state is the second code's extrinsic LLRs, then their step as a float.
+void save_state(const int8_t* input, const int8_t* systematic, float step, std::span<int8_t> state)
+{
+    const size_t size = state.size() - sizeof step;
+    for (size_t i = 0; i < size; ++i)
+        state[i] = input[i] - systematic[i];
+    std::memcpy(&state[size], &step, sizeof step);
+}
+
+/// Old LLRs shrink to fit a coarser step, but never grow: they must not outweigh the new ones.
+void resume_state(std::span<const int8_t> state, const int8_t* systematic, float step,
+                  int8_t* input)
+{
+    const size_t size = state.size() - sizeof step;
+    float old_step;
+    std::memcpy(&old_step, &state[size], sizeof step);
+    const int16_t gain = old_step > 0 && old_step < step ? 128 * old_step / step : 128;
+    for (size_t i = 0; i < size; ++i) {
+        const int16_t sum = systematic[i] + (int16_t(state[i] * gain + 64) >> 7);
+        input[i] = std::clamp<int16_t>(sum, -127, 127);
+    }
+}
+
+/// Zeros pass every CRC, and a bit that nothing is known of is decided as zero.
+bool rests_on_evidence(std::span<const uint8_t> bytes, const int8_t* posterior)
+{
+    return std::ranges::any_of(bytes, [](uint8_t byte) { return byte != 0; }) ||
+           count_erasures({posterior, 8 * bytes.size()}) == 0;
+}
+
+} // namespace
+
+class turbo_decoder::engine
+{
+public:
+    explicit engine(const turbo_code& code)
+        : d_size(code.block_size()), d_coded_size(code.coded_size()), d_layout(code),
+          d_stride(round_up(d_coded_size, row_lanes) | row_lanes),
+          d_offsets(d_layout.offsets(d_stride)), d_codes{constituent(d_layout.steps),
+                                                         constituent(d_layout.steps)},
+          d_scratch(d_layout.steps), d_spare(d_layout.steps), d_weights{d_spare, d_spare},
+          d_channel(d_layout.slots * d_stride), d_blocks(d_channel.size())
+    {
+    }
+
+    int state_size() const { return d_size + sizeof(float); }
+    int slots() const { return d_layout.slots; }
+
+    void decode(std::span<turbo_job> jobs, const turbo_options& options)
+    {
+        check(jobs, options);
+        d_options = options;
+        if (options.stop)
+            prepare_weights();
+        else
+            d_options.crc_span = 1;
+        d_busy = d_punctured = 0;
+        while (d_busy || !jobs.empty()) {
+            admit(jobs);
+            iterate();
+        }
+    }
+
+private:
+    void check(std::span<const turbo_job> jobs, const turbo_options& options) const
+    {
+        require(options.iterations >= 1, "iterations must be at least 1, not ", options.iterations);
+        require(options.crc_span == 1 || (options.crc_span == 2 && jobs.size() % 2 == 0),
+                "crc_span must be 1, or 2 with an even number of blocks");
+        for (const turbo_job& job : jobs) {
+            const int soft = job.soft.empty() ? job.soft_int8.size() : job.soft.size();
+            require(soft == d_coded_size && std::ssize(job.bytes) == d_size / 8 &&
+                        (job.state.empty() || std::ssize(job.state) == state_size()) &&
+                        (job.posterior.empty() || std::ssize(job.posterior) == d_coded_size),
+                    "a job's buffers do not fit block_size ", d_size);
+        }
+    }
+
+    int8_t* channel(int slot) { return &d_channel[slot * d_stride]; }
+    int8_t* block(int slot) { return &d_blocks[slot * d_stride]; }
+    int stream(int index) const { return index * (d_size + 4); }
+
+    template <class Function>
+    void for_slots(lane_set lanes, const Function& function) const
+    {
+        for (lanes &= d_layout.first_windows; lanes; lanes &= lanes - 1)
+            function(std::countr_zero(lanes) >> std::countr_zero(unsigned(d_layout.windows)));
+    }
+
+    template <class Predicate>
+    lane_set select(lane_set lanes, const Predicate& holds) const
+    {
+        lane_set result = 0;
+        for_slots(lanes,
+                  [&](int slot) { result |= holds(*d_jobs[slot]) ? d_layout.lanes_of(slot) : 0; });
+        return result;
+    }
+
+    /// Calls `function(value in the rows, position in the coded block)` for one code's tail bits.
+    template <class Function>
+    void for_tail(tail_rows& tail, int code, int slot, const Function& function) const
+    {
+        const int lane = (slot + 1) * d_layout.windows - 1;
+        for (int step = 0; step < tail_steps; ++step) {
+            function(tail.systematic[step].lane[lane], tail_position(d_size, code, step, 0));
+            function(tail.parity[step].lane[lane], tail_position(d_size, code, step, 1));
+        }
+    }
+
+    /// Gives free slots to the first of `waiting`, once enough are free to pay for the transposes.
+    void admit(std::span<turbo_job>& waiting)
+    {
+        if (waiting.empty() || std::popcount(d_busy) > row_lanes * 3 / 4)
+            return;
+        lane_set fresh = 0;
+        for_slots(~d_busy, [&](int slot) {
+            if (waiting.empty())
+                return;
+            take(waiting.front(), slot);
+            waiting = waiting.subspan(1);
+            fresh |= d_layout.lanes_of(slot);
+        });
+        d_busy |= fresh;
+
+        auto& [first, second] = d_codes;
+        read_rows(channel(0), d_offsets, fresh, first.systematic);
+        read_rows(channel(0) + stream(1), d_offsets, fresh, first.parity);
+        read_rows(channel(0) + stream(2), d_offsets, fresh, second.parity);
+        permute(first.systematic, d_layout.interleave, fresh, second.systematic);
+        copy_lanes(first.systematic, fresh, first.input);
+        resume(select(fresh, [](const turbo_job& job) { return !job.state.empty(); }));
+        for (constituent& code : d_codes)
+            restart(code, d_layout, fresh);
+    }
+
+    void take(turbo_job& job, int slot)
+    {
+        const std::span coded(channel(slot), d_coded_size);
+        job.llr_step = job.soft.empty() ? quantize(job.soft_int8, mean_llr, largest_llr, coded)
+                                        : quantize(job.soft, mean_llr, largest_llr, coded);
+        job.iterations = 0;
+        job.crc_ok = false;
+        d_jobs[slot] = &job;
+        d_punctured &= ~d_layout.lanes_of(slot);
+        if (d_layout.windows > 1 && is_punctured(coded))
+            d_punctured |= d_layout.lanes_of(slot);
+        for (int code = 0; code < 2; ++code)
+            for_tail(d_codes[code].tail, code, slot,
+                     [&](int8_t& value, int position) { value = coded[position]; });
+    }
+
+    void resume(lane_set lanes)
+    {
+        for_slots(lanes, [&](int slot) {
+            resume_state(d_jobs[slot]->state, channel(slot), d_jobs[slot]->llr_step, block(slot));
+        });
+        read_rows(block(0), d_offsets, lanes, d_spare);
+        copy_lanes(d_spare, lanes, d_codes[0].input);
+    }
+
+    void iterate()
+    {
+        const lane_set ending = select(
+            d_busy, [&](turbo_job& job) { return ++job.iterations == d_options.iterations; });
+        const lane_set soft_output =
+            select(ending, [](const turbo_job& job) { return !job.posterior.empty(); });
+        for (int code = 0; code < 2 && d_busy; ++code) {
+            sweep(d_codes[code], d_layout,
+                  {d_busy, d_busy & d_punctured, (d_busy & soft_output) != 0,
+                   d_codes[1 - code].input, code == 0 ? d_layout.interleave : d_layout.deinterleave,
+                   d_scratch});
+            const lane_set hopeful = d_options.stop ? likely_to_pass(code) : 0;
+            write_decisions(code, hopeful | (code == 1 ? ending & d_busy : 0));
+            stop_those_that_pass(hopeful);
+        }
+        write_posteriors(d_busy & soft_output);
+        write_states(select(d_busy & ending, [](const auto& job) { return !job.state.empty(); }));
+        d_busy &= ~ending;
+    }
+
+    /// A CRC is linear: each bit adds its own weight to the remainder. One byte of that sum costs
+    /// little in the rows, and rules out all but 1 in 256 of the wrong blocks.
+    void prepare_weights()
+    {
+        const crc& stop = *d_options.stop;
+        const std::tuple key{stop.width(), stop.polynomial(), d_options.crc_span};
+        if (std::exchange(d_weights_key, key) == key)
+            return;
+        uint32_t weight = 1;
+        const uint8_t zero = 0;
+        for (int part = d_options.crc_span - 1; part >= 0; --part)
+            for (int position = d_size - 1; position >= 0; --position) {
+                for (int slot = part; slot < slots(); slot += d_options.crc_span)
+                    block(slot)[position] = int8_t(weight);
+                weight = stop.of_bits({&zero, 1}, weight);
+            }
+        read_rows(block(0), d_offsets, ~lane_set{0}, d_weights[0]);
+        permute(d_weights[0], d_layout.interleave, ~lane_set{0}, d_weights[1]);
+    }
+
+    lane_set likely_to_pass(int code) const
+    {
+        const row sums = weigh_ones(d_codes[code].posterior, d_weights[code], d_busy);
+        const int width = d_layout.windows * d_options.crc_span;
+        lane_set result = 0;
+        for (int first = 0; first < row_lanes; first += width) {
+            int8_t sum = 0;
+            for (int lane = first; lane < first + width; ++lane)
+                sum ^= sums.lane[lane];
+            result |= sum == 0 ? ~lane_set{0} >> (row_lanes - width) << first : 0;
+        }
+        return result & d_busy;
+    }
+
+    /// Leaves the a posteriori LLRs in `block(slot)` as well.
+    void write_decisions(int code, lane_set lanes)
+    {
+        if (code == 1)
+            permute(d_codes[1].posterior, d_layout.deinterleave, lanes, d_spare);
+        write_rows(code == 1 ? d_spare : d_codes[0].posterior, lanes, d_offsets, block(0));
+        for_slots(lanes, [&](int slot) { decide(block(slot), d_jobs[slot]->bytes); });
+    }
+
+    void stop_those_that_pass(lane_set lanes)
+    {
+        for_slots(lanes, [&](int first) {
+            if (first % d_options.crc_span != 0)
+                return;
+            const int end = first + d_options.crc_span;
+            uint32_t remainder = 0;
+            for (int slot = first; slot < end; ++slot) {
+                if (!rests_on_evidence(d_jobs[slot]->bytes, block(slot)))
+                    return;
+                remainder = d_options.stop->of_bytes(d_jobs[slot]->bytes, remainder);
+            }
+            for (int slot = first; slot < end && remainder == 0; ++slot) {
+                d_jobs[slot]->crc_ok = true;
+                d_busy &= ~d_layout.lanes_of(slot);
+            }
+        });
+    }
+
+    /// After `write_decisions`, which has done the systematic stream.
+    void write_posteriors(lane_set lanes)
+    {
+        if (!lanes)
+            return;
+        for (int code = 0; code < 2; ++code) {
+            write_rows(d_codes[code].parity_posterior, lanes, d_offsets,
+                       block(0) + stream(1 + code));
+            tail_rows tail = tail_posterior(d_codes[code], lanes);
+            for_slots(lanes, [&](int slot) {
+                for_tail(tail, code, slot,
+                         [to = block(slot)](int8_t value, int position) { to[position] = value; });
+            });
+        }
+        for_slots(lanes, [&](int slot) {
+            std::copy_n(block(slot), d_coded_size, d_jobs[slot]->posterior.begin());
+        });
+    }
+
+    void write_states(lane_set lanes)
+    {
+        write_rows(d_codes[0].input, lanes, d_offsets, block(0));
+        for_slots(lanes, [&](int slot) {
+            save_state(block(slot), channel(slot), d_jobs[slot]->llr_step, d_jobs[slot]->state);
+        });
+    }
+
+    int d_size, d_coded_size;
+    layout d_layout;
+    /// An odd number of cache lines, so that the slots do not compete for cache sets.
+    int d_stride;
+    lane_offsets d_offsets;
+    std::array<constituent, 2> d_codes;
+    std::vector<state_rows> d_scratch;
+    rows d_spare;
+    std::array<rows, 2> d_weights;
+    std::tuple<int, uint32_t, int> d_weights_key;
+    /// In natural order, a coded block for each slot: its input, and whatever is in transit.
+    aligned_vector<int8_t> d_channel, d_blocks;
+
+    turbo_options d_options;
+    std::array<turbo_job*, row_lanes> d_jobs{};
+    lane_set d_busy = 0, d_punctured = 0;
+};
+
+turbo_decoder::turbo_decoder(int block_size)
+    : d_engine(std::make_unique<engine>(turbo_code(block_size)))
+{
+}
+
+turbo_decoder::turbo_decoder(turbo_decoder&&) noexcept = default;
+turbo_decoder& turbo_decoder::operator=(turbo_decoder&&) noexcept = default;
+turbo_decoder::~turbo_decoder() = default;
+
+int turbo_decoder::state_size() const
+{
+    return d_engine->state_size();
+}
+
+int turbo_decoder::batch_size() const
+{
+    return d_engine->slots();
+}
+
+void turbo_decoder::decode(std::span<turbo_job> jobs, const turbo_options& options)
+{
+    d_engine->decode(jobs, options);
+}
+
+} // namespace gr::blindrx::fec

@@ -1,0 +1,147 @@
+#include "turbo_rows.h"
+
+#include <algorithm>
+#include <cstring>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "fec/turbo_rows.cc"
+#include <hwy/foreach_target.h>
+
+#include "turbo_rows-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gr::blindrx::fec::turbo::HWY_NAMESPACE
+{
+
+/// Calls `function(first row, column)`. The last tile overlaps the one before it.
+template <class Function>
+HWY_INLINE void for_tiles(int steps, lane_set lanes, const Function& function)
+{
+    for_columns(lanes, [&](int column) {
+        for (int step = 0; step < steps; step += part_lanes)
+            function(std::min(step, steps - part_lanes), column);
+    });
+}
+
+void read_rows(const int8_t* blocks, const lane_offsets& offsets, lane_set lanes, rows& to)
+{
+    for_tiles(to.size(), lanes, [&, out = to.data()](int step, int column) {
+        llrs tile[part_lanes];
+        simd::rows_to_lanes(
+            d8, [&](size_t lane) { return blocks + step + offsets[column + lane]; }, tile);
+#pragma GCC unroll 16
+        for (int i = 0; i < part_lanes; ++i)
+            store(tile[i], out[step + i], column);
+    });
+}
+
+void write_rows(const rows& from, lane_set lanes, const lane_offsets& offsets, int8_t* blocks)
+{
+    for_tiles(from.size(), lanes, [&](int step, int column) {
+        llrs tile[part_lanes];
+#pragma GCC unroll 16
+        for (int i = 0; i < part_lanes; ++i)
+            tile[i] = load(from[step + i], column);
+        simd::lanes_to_rows(d8, tile,
+                            [&](size_t lane) { return blocks + step + offsets[column + lane]; });
+    });
+}
+
+void copy_lanes(const rows& from, lane_set lanes, rows& to)
+{
+    for_columns(lanes, [&](int column) {
+        row* out = to.data();
+        for (const row& values : from)
+            store(load(values, column), *out++, column, lanes);
+    });
+}
+
+void permute(const rows& from, const permutation& plan, lane_set lanes, rows& to)
+{
+    for_columns(lanes, [&](int column) {
+        const scatter move(plan, to.data());
+        int step = 0;
+        for (const row& values : from)
+            move(load(values, column), step++, column);
+    });
+}
+
+row weigh_ones(const rows& values, const rows& weights, lane_set lanes)
+{
+    row result{};
+    for_columns(lanes, [&](int column) {
+        llrs sum = hn::Zero(d8);
+        for (size_t step = 0; step < values.size(); ++step) {
+            const auto ones = hn::Gt(load(values[step], column), hn::Zero(d8));
+            sum = hn::Xor(sum, hn::IfThenElseZero(ones, load(weights[step], column)));
+        }
+        store(sum, result, column);
+    });
+    return result;
+}
+
+void decide(const int8_t* values, std::span<uint8_t> bytes)
+{
+    alignas(16) constexpr int8_t highest_first[] = {7,  6,  5,  4,  3,  2,  1, 0,
+                                                    15, 14, 13, 12, 11, 10, 9, 8};
+    const llrs order = hn::LoadDup128(d8, highest_first);
+    const auto pack = [&](size_t byte, uint8_t* to) {
+        const llrs reversed = hn::TableLookupBytes(hn::LoadU(d8, values + 8 * byte), order);
+        hn::StoreMaskBits(d8, hn::Gt(reversed, hn::Zero(d8)), to);
+    };
+    size_t byte = 0;
+    for (; byte + vector_lanes / 8 <= bytes.size(); byte += vector_lanes / 8)
+        pack(byte, &bytes[byte]);
+    if (byte < bytes.size()) {
+        uint8_t last[8];
+        pack(byte, last);
+        std::copy_n(last, bytes.size() - byte, &bytes[byte]);
+    }
+}
+
+} // namespace gr::blindrx::fec::turbo::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gr::blindrx::fec::turbo
+{
+
+HWY_EXPORT(read_rows);
+HWY_EXPORT(write_rows);
+HWY_EXPORT(copy_lanes);
+HWY_EXPORT(permute);
+HWY_EXPORT(weigh_ones);
+HWY_EXPORT(decide);
+
+void read_rows(const int8_t* blocks, const lane_offsets& offsets, lane_set lanes, rows& to)
+{
+    HWY_DYNAMIC_DISPATCH(read_rows)(blocks, offsets, lanes, to);
+}
+
+void write_rows(const rows& from, lane_set lanes, const lane_offsets& offsets, int8_t* blocks)
+{
+    HWY_DYNAMIC_DISPATCH(write_rows)(from, lanes, offsets, blocks);
+}
+
+void copy_lanes(const rows& from, lane_set lanes, rows& to)
+{
+    HWY_DYNAMIC_DISPATCH(copy_lanes)(from, lanes, to);
+}
+
+void permute(const rows& from, const permutation& plan, lane_set lanes, rows& to)
+{
+    HWY_DYNAMIC_DISPATCH(permute)(from, plan, lanes, to);
+}
+
+row weigh_ones(const rows& llrs, const rows& weights, lane_set lanes)
+{
+    return HWY_DYNAMIC_DISPATCH(weigh_ones)(llrs, weights, lanes);
+}
+
+void decide(const int8_t* llrs, std::span<uint8_t> bytes)
+{
+    HWY_DYNAMIC_DISPATCH(decide)(llrs, bytes);
+}
+
+} // namespace gr::blindrx::fec::turbo
+#endif
