@@ -5,7 +5,7 @@
 #include "turbo_trellis.h"
 
 #include <algorithm>
-#include <cstring>
+#include <array>
 
 namespace gr::blindrx::fec
 {
@@ -116,15 +116,15 @@ void terminate(int encoder, int state, int size, uint8_t* coded)
 void encode_block(const uint8_t* bits, std::span<const uint16_t> interleaver, uint8_t* coded)
 {
     const int size = interleaver.size(), stream = size + 4;
+    std::transform(bits, bits + size, coded, [](uint8_t bit) { return bit & 1; });
     int first = 0, second = 0;
     for (int i = 0; i < size; i += 8) {
         unsigned interleaved = 0;
         for (int bit = 0; bit < 8; ++bit)
-            interleaved = 2 * interleaved + bits[interleaver[i + bit]];
+            interleaved = 2 * interleaved + coded[interleaver[i + bit]];
         first = encode_byte(first, pack_byte(bits + i), coded + stream + i);
         second = encode_byte(second, interleaved, coded + 2 * stream + i);
     }
-    std::memcpy(coded, bits, size);
     terminate(0, first, size, coded);
     terminate(1, second, size, coded);
 }

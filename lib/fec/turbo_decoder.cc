@@ -98,9 +98,8 @@ public:
 private:
     void check(std::span<const turbo_job> jobs, const turbo_options& options) const
     {
-        require(options.iterations >= 1, "iterations must be at least 1, not ", options.iterations);
-        require(options.crc_span == 1 || (options.crc_span == 2 && jobs.size() % 2 == 0),
-                "crc_span must be 1, or 2 with an even number of blocks");
+        options.check();
+        require(jobs.size() % options.crc_span == 0, "crc_span 2 needs an even number of blocks");
         for (const turbo_job& job : jobs) {
             const int soft = job.soft.empty() ? job.soft_int8.size() : job.soft.size();
             require(soft == d_coded_size && std::ssize(job.bytes) == d_size / 8 &&
@@ -318,6 +317,13 @@ private:
     std::array<turbo_job*, row_lanes> d_jobs{};
     lane_set d_busy = 0, d_punctured = 0;
 };
+
+void turbo_options::check() const
+{
+    require(iterations >= 1 && iterations <= most_iterations, "iterations must be 1 to ",
+            most_iterations, ", not ", iterations);
+    require(crc_span == 1 || crc_span == 2, "crc_span must be 1 or 2, not ", crc_span);
+}
 
 turbo_decoder::turbo_decoder(int block_size)
     : d_engine(std::make_unique<engine>(turbo_code(block_size)))

@@ -1,7 +1,8 @@
 #include "turbo_rows.h"
 
+#include <gnuradio/blindrx/fec/bits.h>
+
 #include <algorithm>
-#include <cstring>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "fec/turbo_rows.cc"
@@ -80,13 +81,32 @@ row weigh_ones(const rows& values, const rows& weights, lane_set lanes)
     return result;
 }
 
+/// A mask has its first lane in the lowest bit of a byte.
+template <class V>
+HWY_INLINE V reverse_eights(V values)
+{
+    alignas(16) constexpr int8_t order[] = {7, 6, 5, 4, 3, 2, 1, 0, 15, 14, 13, 12, 11, 10, 9, 8};
+    return hn::BitCast(hn::DFromV<V>(), hn::TableLookupBytes(values, hn::LoadDup128(d8, order)));
+}
+
+void unpack(const uint8_t* bytes, std::span<uint8_t> bits)
+{
+    const hn::ScalableTag<uint8_t> d;
+    size_t bit = 0;
+    for (; bit + row_lanes <= bits.size(); bit += vector_lanes) {
+        const auto ones = hn::IfThenElseZero(hn::LoadMaskBits(d, bytes + bit / 8), hn::Set(d, 1));
+        hn::StoreU(reverse_eights(ones), d, &bits[bit]);
+    }
+    const size_t whole_bytes = (bits.size() - bit) / 8;
+    unpack_bits({bytes + bit / 8, whole_bytes}, bits.subspan(bit));
+    for (bit += 8 * whole_bytes; bit < bits.size(); ++bit)
+        bits[bit] = bytes[bit / 8] >> (7 - bit % 8) & 1;
+}
+
 void decide(const int8_t* values, std::span<uint8_t> bytes)
 {
-    alignas(16) constexpr int8_t highest_first[] = {7,  6,  5,  4,  3,  2,  1, 0,
-                                                    15, 14, 13, 12, 11, 10, 9, 8};
-    const llrs order = hn::LoadDup128(d8, highest_first);
     const auto pack = [&](size_t byte, uint8_t* to) {
-        const llrs reversed = hn::TableLookupBytes(hn::LoadU(d8, values + 8 * byte), order);
+        const llrs reversed = reverse_eights(hn::LoadU(d8, values + 8 * byte));
         hn::StoreMaskBits(d8, hn::Gt(reversed, hn::Zero(d8)), to);
     };
     size_t byte = 0;
@@ -112,6 +132,7 @@ HWY_EXPORT(copy_lanes);
 HWY_EXPORT(permute);
 HWY_EXPORT(weigh_ones);
 HWY_EXPORT(decide);
+HWY_EXPORT(unpack);
 
 void read_rows(const int8_t* blocks, const lane_offsets& offsets, lane_set lanes, rows& to)
 {
@@ -141,6 +162,11 @@ row weigh_ones(const rows& llrs, const rows& weights, lane_set lanes)
 void decide(const int8_t* llrs, std::span<uint8_t> bytes)
 {
     HWY_DYNAMIC_DISPATCH(decide)(llrs, bytes);
+}
+
+void unpack(const uint8_t* bytes, std::span<uint8_t> bits)
+{
+    HWY_DYNAMIC_DISPATCH(unpack)(bytes, bits);
 }
 
 } // namespace gr::blindrx::fec::turbo

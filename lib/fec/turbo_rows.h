@@ -21,4 +21,7 @@ row weigh_ones(const rows& llrs, const rows& weights, lane_set lanes);
 /// Packs hard decisions, first bit highest. It reads `llrs` up to a multiple of 64.
 void decide(const int8_t* llrs, std::span<uint8_t> bytes);
 
+/// The inverse: any number of bits, one a byte.
+void unpack(const uint8_t* bytes, std::span<uint8_t> bits);
+
 } // namespace gr::blindrx::fec::turbo

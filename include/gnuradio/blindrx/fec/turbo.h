@@ -26,7 +26,7 @@ public:
     /// The second encoder's bit i is bit `interleaver()[i]` of the block.
     std::span<const uint16_t> interleaver() const { return d_interleaver; }
 
-    /// Any whole number of blocks, one bit (0 or 1) a byte.
+    /// Any whole number of blocks, one bit a byte (its lowest).
     void encode(std::span<const uint8_t> bits, std::span<uint8_t> coded) const;
 
 private:
@@ -54,14 +54,22 @@ struct turbo_job {
 
     /// Read in place of `soft` if that is empty. Any scale will do here too.
     std::span<const int8_t> soft_int8 = {};
+
+    void set_soft(std::span<const float> values) { soft = values; }
+    void set_soft(std::span<const int8_t> values) { soft_int8 = values; }
 };
 
 struct turbo_options {
+    static constexpr int most_iterations = 1000;
+
     int iterations = 6;
     /// If given, a block stops as soon as it passes.
     const crc* stop = nullptr;
     /// The CRC runs over this many consecutive jobs (1 or 2), which stop together.
     int crc_span = 1;
+
+    /// Throws if a member is out of range.
+    void check() const;
 };
 
 /// Owns the scratch memory for one thread.
