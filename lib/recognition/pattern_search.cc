@@ -1,0 +1,314 @@
+#include <gnuradio/blindrx/aligned.h>
+#include <gnuradio/blindrx/recognition/pattern_search.h>
+#include <gnuradio/blindrx/require.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "recognition/pattern_search.cc"
+#include <hwy/foreach_target.h>
+
+#include "recognition/sc_steps-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gr::blindrx::recognition::HWY_NAMESPACE
+{
+
+/// A path this many nats behind the best is dropped, so that clear signals need no list.
+constexpr double beam = 24;
+/// A subtree is skipped if t^2 sums to less than this over all its bits and words.
+constexpr float negligible = 1;
+
+/// The decoding tree, for a list of paths. All words of a path share its pattern.
+class tree
+{
+public:
+    tree(const word_rows& rows, int length, int list_size)
+        : d_rows(rows), d_length(length), d_list_size(list_size),
+          d_width(round_up<size_t>(rows.words, lanes)), d_root(length * d_width),
+          d_scratch(list_size), d_paths(list_size, {{pattern(length)}, floats(d_width)}),
+          d_next(d_paths)
+    {
+    }
+
+    void load(std::span<const int> taps, int offset)
+    {
+        for (int j = 0; j < d_length; ++j) {
+            const size_t row = taps.empty() ? j : offset + taps[j];
+            load_row(&d_rows.soft[row * d_rows.words], d_rows.words, &d_root[j * d_width]);
+        }
+    }
+
+    /// Searches under `prior`, or without one follows `given`.
+    void run(const pattern_prior* prior, std::span<const uint8_t> given = {},
+             float strength = INFINITY, std::span<float> leaves = {})
+    {
+        d_prior = prior, d_given = given, d_leaves = leaves, d_count = 0;
+        grow(1);
+        d_paths[0].found.evidence = d_paths[0].found.cost = 0;
+        std::ranges::fill(d_paths[0].weights, d_rows.trust);
+        node(d_length, 0, 0, strength);
+    }
+
+    int count() const { return d_count; }
+    const scored_pattern& result(int rank) const { return d_paths[rank].found; }
+
+private:
+    using floats = aligned_vector<float>;
+    /// For each path that leaves a node, the one that it continues.
+    using origins = std::array<uint8_t, max_patterns>;
+
+    struct path {
+        scored_pattern found;
+        floats weights;
+    };
+    struct branch {
+        double evidence, cost;
+        int origin;
+        bool information;
+
+        double score() const { return evidence - cost; }
+    };
+
+    /// A path holds, for each node size below the root, soft values and the bits of two siblings.
+    float* soft(int size, int p)
+    {
+        return size == d_length ? d_root.data() : &d_scratch[p][3 * size * d_width];
+    }
+    float* bits(int size, int side, int p) { return soft(size, p) + (1 + side) * size * d_width; }
+
+    void grow(int count)
+    {
+        for (; d_count < count; ++d_count)
+            d_scratch[d_count].resize(3 * d_length * d_width);
+        d_count = count;
+    }
+
+    origins node(int size, int first, int side, float strength)
+    {
+        if (size < d_length && strength * size * d_rows.words < negligible)
+            return skip(size, first, side);
+        if (size == 1)
+            return leaf(first, side);
+        const int half = size / 2;
+        for (int p = 0; p < d_count; ++p)
+            step_f(soft(size, p), half * d_width, soft(half, p));
+        const origins left = node(half, first, 0, strength * strength);
+        for (int p = 0; p < d_count; ++p)
+            step_g(soft(size, left[p]), bits(half, 0, p), half * d_width, soft(half, p));
+        origins right =
+            node(half, first + half, 1, strength < 1 ? strength * (2 - strength) : strength);
+        for (int p = 0; p < d_count; ++p) {
+            if (size < d_length)
+                join_bits(bits(half, 0, right[p]), bits(half, 1, p), half * d_width,
+                          bits(size, side, p));
+            right[p] = left[right[p]];
+        }
+        return right;
+    }
+
+    /// Only greedy searches skip, so there is one path.
+    origins skip(int size, int first, int side)
+    {
+        std::fill_n(bits(size, side, 0), size * d_width, 0.0f);
+        std::fill_n(&d_paths[0].found.information[first], size, 0);
+        return {};
+    }
+
+    origins leaf(int position, int side)
+    {
+        if (!d_leaves.empty())
+            for (int m = 0; m < d_rows.words; ++m)
+                d_leaves[size_t(position) * d_rows.words + m] =
+                    -d_paths[0].weights[m] * soft(1, 0)[m];
+        grow(branch_out(position));
+        origins from{};
+        for (int p = 0; p < d_count; ++p) {
+            from[p] = d_branches[p].origin;
+            if (d_list_size > 1)
+                std::copy_n(d_paths[from[p]].found.information.begin(), position,
+                            d_next[p].found.information.begin());
+            follow(d_branches[p], position, bits(1, side, p),
+                   d_list_size > 1 ? d_next[p] : d_paths[0]);
+        }
+        if (d_list_size > 1)
+            d_paths.swap(d_next);
+        return from;
+    }
+
+    float frozen_evidence(int p)
+    {
+        return d_rows.trust == word_rows::unweighted
+                   ? plain_evidence(soft(1, p), d_width)
+                   : weighted_evidence(soft(1, p), d_paths[p].weights.data(), d_width);
+    }
+
+    /// Puts the branches to keep first in `d_branches`, and returns their number.
+    int branch_out(int position)
+    {
+        if (!d_prior) {
+            const bool information = d_given[position];
+            const double gain = information ? 0 : frozen_evidence(0);
+            d_branches[0] = {d_paths[0].found.evidence + gain, 0, 0, information};
+            return 1;
+        }
+        for (int p = 0; p < d_count; ++p) {
+            const scored_pattern& found = d_paths[p].found;
+            const auto costs = d_prior->at(position, found.information);
+            const float gain = frozen_evidence(p);
+            auto* pair = &d_branches[2 * p];
+            pair[0] = {found.evidence + gain, found.cost + costs.frozen, p, false};
+            pair[1] = {found.evidence, found.cost + costs.information, p, true};
+            // Judged apart from the running sums, in which a faint gain would be lost.
+            if (gain < costs.frozen - costs.information)
+                std::swap(pair[0], pair[1]);
+        }
+        if (d_list_size == 1)
+            return 1;
+        const auto all = std::span(d_branches).first(2 * d_count);
+        std::ranges::sort(all, std::greater(), &branch::score);
+        int kept = 1;
+        while (kept < std::min(d_list_size, 2 * d_count) &&
+               all[kept].score() > all[0].score() - beam)
+            ++kept;
+        return kept;
+    }
+
+    void follow(const branch& taken, int position, float* decided, path& next)
+    {
+        const float* t = soft(1, taken.origin);
+        decide(t, taken.information, d_width, decided);
+        if (d_rows.trust != word_rows::unweighted)
+            reweigh(t, d_paths[taken.origin].weights.data(), taken.information, d_width,
+                    next.weights.data());
+        next.found.information[position] = taken.information;
+        next.found.evidence = taken.evidence;
+        next.found.cost = taken.cost;
+    }
+
+    const word_rows& d_rows;
+    const int d_length, d_list_size;
+    const size_t d_width;
+    floats d_root;
+    std::vector<floats> d_scratch;
+    std::vector<path> d_paths, d_next;
+    std::array<branch, 2 * max_patterns> d_branches{};
+    int d_count = 0;
+    const pattern_prior* d_prior = nullptr;
+    std::span<const uint8_t> d_given;
+    std::span<float> d_leaves;
+};
+
+std::vector<scored_pattern> search(const word_rows& rows, const pattern_prior& prior, int list_size)
+{
+    tree paths(rows, prior.length(), list_size);
+    paths.load({}, 0);
+    paths.run(&prior);
+    std::vector<scored_pattern> found(paths.count());
+    for (int rank = 0; rank < paths.count(); ++rank)
+        found[rank] = paths.result(rank);
+    return found;
+}
+
+std::vector<double> follow(const word_rows& rows, int length, std::span<const uint8_t> patterns,
+                           std::span<float> leaves)
+{
+    tree path(rows, length, 1);
+    path.load({}, 0);
+    std::vector<double> evidence;
+    for (; !patterns.empty(); patterns = patterns.subspan(length)) {
+        path.run(nullptr, patterns, INFINITY, leaves);
+        evidence.push_back(path.result(0).evidence);
+    }
+    return evidence;
+}
+
+std::vector<double> slide(const word_rows& rows, const pattern_prior& prior,
+                          std::span<const int> taps, std::span<const int> offsets, float strength)
+{
+    tree path(rows, prior.length(), 1);
+    std::vector<double> scores;
+    for (const int offset : offsets) {
+        path.load(taps, offset);
+        path.run(&prior, {}, strength);
+        scores.push_back(path.result(0).evidence - path.result(0).cost);
+    }
+    return scores;
+}
+
+} // namespace gr::blindrx::recognition::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gr::blindrx::recognition
+{
+
+HWY_EXPORT(search);
+HWY_EXPORT(follow);
+HWY_EXPORT(slide);
+
+namespace
+{
+
+int count_rows(const word_rows& rows)
+{
+    require(rows.words > 0 && rows.soft.size() % rows.words == 0, "there must be whole words");
+    require(rows.trust > 0 && rows.trust <= 1, "trust must be in (0, 1], not ", rows.trust);
+    return static_cast<int>(rows.soft.size() / rows.words);
+}
+
+int word_length(const word_rows& rows)
+{
+    const unsigned length = count_rows(rows);
+    require(length > 1 && std::has_single_bit(length), "the length must be a power of two, not ",
+            length);
+    return static_cast<int>(length);
+}
+
+} // namespace
+
+std::vector<scored_pattern> search_patterns(const word_rows& rows, const pattern_prior& prior,
+                                            int list_size)
+{
+    require(word_length(rows) == prior.length(), "the prior is for another length");
+    require(list_size >= 1 && list_size <= max_patterns, "list_size must be 1 to ", max_patterns,
+            ", not ", list_size);
+    return HWY_DYNAMIC_DISPATCH(search)(rows, prior, list_size);
+}
+
+std::vector<double> score_patterns(const word_rows& rows, std::span<const uint8_t> patterns)
+{
+    const int length = word_length(rows);
+    require(patterns.size() % length == 0, "a pattern needs ", length, " positions");
+    return HWY_DYNAMIC_DISPATCH(follow)(rows, length, patterns, {});
+}
+
+void trace_pattern(const word_rows& rows, std::span<const uint8_t> information,
+                   std::span<float> leaves)
+{
+    const int length = word_length(rows);
+    require(std::ssize(information) == length, "a pattern needs ", length, " positions");
+    require(leaves.size() == rows.soft.size(), "the leaves must be shaped like the rows");
+    HWY_DYNAMIC_DISPATCH(follow)(rows, length, information, leaves);
+}
+
+std::vector<double> score_offsets(const word_rows& rows, const pattern_prior& prior,
+                                  std::span<const int> taps, std::span<const int> offsets,
+                                  float strength)
+{
+    require(prior.length() > 1 && std::ssize(taps) == prior.length(),
+            "there must be one tap for each position, and two or more");
+    const auto [lowest, highest] = std::ranges::minmax(taps);
+    const int count = count_rows(rows);
+    for (const int64_t offset : offsets)
+        require(offset + lowest >= 0 && offset + highest < count, "offset ", offset,
+                " lies outside the rows");
+    return HWY_DYNAMIC_DISPATCH(slide)(rows, prior, taps, offsets, strength);
+}
+
+} // namespace gr::blindrx::recognition
+#endif
