@@ -30,9 +30,13 @@ public:
     tree(const word_rows& rows, int length, int list_size)
         : d_rows(rows), d_length(length), d_list_size(list_size),
           d_width(round_up<size_t>(rows.words, lanes)), d_root(length * d_width),
-          d_scratch(list_size), d_paths(list_size, {{pattern(length)}, floats(d_width)}),
-          d_next(d_paths)
+          d_scratch(list_size), d_paths(list_size)
     {
+        for (path& each : d_paths) {
+            each.found.information.resize(length);
+            each.weights.resize(d_width);
+        }
+        d_next = d_paths;
     }
 
     void load(std::span<const int> taps, int offset)

@@ -1,0 +1,152 @@
+"""The model that best explains aligned words: pattern, frozen values, LLR scale and trust."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..blindrx_python import kernels
+from ..phy.polar import Bits, PolarCode
+from . import priors
+from .alignment import SEARCH_TRUST, difference
+from .contest import Contest, frozen_evidence
+from .priors import Pattern
+from .soft import Floats, beliefs
+
+_TRUSTS = (0.999, 0.9, SEARCH_TRUST)
+_SCALE_STEP = 1.25
+_WORTH_A_STEP = 1.0
+_CONSTANT = 12.0
+
+
+def transform(bits: NDArray[Any]) -> Bits:
+    """u F^(kron n) along the first axis, which is its own inverse."""
+    result = bits.astype(np.uint8, order="C")
+    for stage in range(len(result).bit_length() - 1):
+        pairs = result.reshape(1 << stage, 2, -1)
+        pairs[:, 0] ^= pairs[:, 1]
+    return result
+
+
+@dataclass
+class Fit:
+    """`soft` is (length, words) in natural order. `values` is u with information bits at 0."""
+
+    soft: Floats
+    pattern: Pattern
+    values: Bits
+    scale: float
+    trust: float = SEARCH_TRUST
+
+    @cached_property
+    def contest(self) -> Contest:
+        return Contest(self.beliefs(self.soft), self.trust, [self.pattern])
+
+    @property
+    def score(self) -> float:
+        """Evidence net of what it costs to name the pattern and the frozen values."""
+        ones, frozen = int(self.values.sum()), int(np.sum(~self.pattern))
+        naming = min(ones * math.log(frozen + 1), frozen * math.log(2)) + 3 if ones else 0
+        return self.contest.score - naming
+
+    def descrambled(self, soft: Floats) -> Floats:
+        """Rows as they would be with all frozen values 0."""
+        if not self.values.any():
+            return soft
+        return soft * (1 - 2 * transform(self.values).astype(np.float32))[:, None]
+
+    def beliefs(self, soft: Floats) -> Floats:
+        return beliefs(self.descrambled(soft), self.scale)
+
+    def evidence(self, soft: Floats) -> float:
+        return float(kernels.score_patterns(self.beliefs(soft), self.trust, self.pattern)[0])
+
+
+def fit_words(soft: Floats, scale: float, differenced: bool) -> Fit:
+    """With `differenced`, starts from sums of neighbouring words, in which frozen values cancel."""
+    rows = beliefs(soft, scale)
+    pattern = first_pattern(difference(rows) if differenced else rows)[0]
+    fit = Fit(soft, pattern, np.zeros(len(soft), np.uint8), scale)
+    fit = _settle(_learn_values(fit) if differenced else fit)
+    for _ in range(3):
+        mended = _mend_values(fit)
+        if mended is None or (mended := _settle(mended)).score <= fit.score:
+            break
+        fit = mended
+    return fit
+
+
+def first_pattern(rows: Floats) -> tuple[Pattern, float]:
+    """A quick search, and its net evidence."""
+    found = []
+    for prior in priors.ordered(len(rows)), priors.arbitrary(len(rows)):
+        patterns, evidence = kernels.search_patterns(rows, SEARCH_TRUST, prior, 2)
+        found.append((patterns[0].view(bool), evidence[0] - prior.cost(patterns[0])))
+    return max(found, key=lambda each: each[1])
+
+
+def _settle(fit: Fit) -> Fit:
+    """Takes turns at the pattern and at scale and trust, until neither changes."""
+    tuned = _tune(fit)
+    for _ in range(3):
+        fit = tuned
+        if np.array_equal(fit.contest.best, fit.pattern):
+            break
+        fit.pattern = fit.contest.best
+        if (tuned := _tune(fit)) is fit:
+            break
+    return fit
+
+
+def _tune(fit: Fit) -> Fit:
+    """The evidence is the likelihood of the signs given the magnitudes, so it picks the scale."""
+    best = fit.evidence(fit.soft)
+    for _ in range(24):
+        steps = [replace(fit, trust=trust) for trust in _TRUSTS if trust != fit.trust]
+        steps += [replace(fit, scale=fit.scale * _SCALE_STEP**power) for power in (-3, -1, 1)]
+        evidence = [step.evidence(fit.soft) for step in steps]
+        if max(evidence) < best + _WORTH_A_STEP:
+            break
+        fit, best = steps[np.argmax(evidence)], max(evidence)
+    return fit
+
+
+def _decided_signs(rows: Floats, pattern: Pattern) -> Floats:
+    """-1 where the decoded word has a 1, for frozen values of 0."""
+    if not pattern.any():
+        return np.ones_like(rows)
+    code = PolarCode(len(rows), np.flatnonzero(pattern))
+    return 1 - 2 * code.encode(code.decode(rows.T)).T.astype(np.float32)
+
+
+def _with_coset(fit: Fit, word: NDArray[Any]) -> Fit:
+    """The frozen values under which `word` is a codeword."""
+    return replace(fit, values=transform(word) * ~fit.pattern)
+
+
+def _learn_values(fit: Fit) -> Fit:
+    """Decodes each word's sum with a reference word. All words then vote on the reference."""
+    rows = beliefs(fit.soft[:, :256], fit.scale)
+    tried = [fit]
+    for start in np.argsort(-np.abs(rows).sum(axis=0))[:3]:
+        reference = rows[:, start]
+        for _ in range(6):
+            votes = (rows * _decided_signs(rows * -reference[:, None], fit.pattern)).mean(axis=1)
+            reference = np.clip(votes / max(np.abs(votes).mean(), 1e-30), -1, 1)
+        tried.append(_with_coset(fit, reference > 0))
+    return max(tried, key=lambda each: each.evidence(fit.soft))
+
+
+def _mend_values(fit: Fit) -> Fit | None:
+    """Freezes positions that are always 1, and flips coded bits that mostly defy the decoder."""
+    leaves = fit.contest.leaves
+    ones = fit.pattern & (frozen_evidence(-leaves).sum(axis=1) > _CONSTANT)
+    if ones.any():
+        return replace(fit, pattern=fit.pattern & ~ones, values=fit.values ^ ones)
+    rows = fit.beliefs(fit.soft[:, :256])
+    votes = (rows * _decided_signs(rows, fit.pattern)).sum(axis=1)
+    defiant = votes > 2 * np.sqrt((rows**2).sum(axis=1)) + 1e-3
+    return _with_coset(fit, transform(fit.values) ^ defiant) if defiant.any() else None

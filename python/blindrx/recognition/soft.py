@@ -1,0 +1,138 @@
+"""Soft bits of unknown scale: checking them, and turning them into LLRs."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cache
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float32]
+
+# The mean LLR of BPSK is 4 Es/N0. Estimates stay between -12 and 30 dB.
+_LEAST_MEAN, _MOST_MEAN = 0.25, 4000.0
+_BLOCK = 256
+_ENOUGH_SAMPLES = 1 << 17
+_OTHER_STRENGTHS = (0.97, 0.75, 0.5, 0.25)
+
+
+def checked(values: ArrayLike) -> NDArray[Any]:
+    """A stream or a matrix of finite real numbers."""
+    soft = np.asarray(values)
+    if soft.size == 0:
+        raise ValueError("the input is empty")
+    if soft.dtype.kind == "c":
+        raise ValueError("the input is complex: demodulate it to one real soft value a bit")
+    if soft.dtype.kind not in "biuf":
+        raise ValueError(f"the input must be numbers, not {soft.dtype}")
+    if soft.ndim not in (1, 2):
+        raise ValueError(f"the input must be a stream or (words, length), not shape {soft.shape}")
+    if soft.dtype.kind == "f" and not np.isfinite(soft).all():
+        bad = np.flatnonzero(~np.isfinite(soft))
+        raise ValueError(
+            f"the input holds {bad.size} non-finite values (NaN or infinity), the first at "
+            f"sample {bad[0]}; write 0 for a bit that is unknown"
+        )
+    return soft
+
+
+def as_soft(values: ArrayLike) -> Floats:
+    """Soft values, or hard bits as 0 and 1, as signed float32 of no particular scale."""
+    soft = checked(values)
+    lowest, highest = float(soft.min()), float(soft.max())
+    if lowest >= 0 and highest == 1 and np.count_nonzero(soft) == np.count_nonzero(soft == 1):
+        return np.where(soft, np.float32(1), np.float32(-1))
+    if soft.dtype.kind == "u" and highest > 1:
+        raise ValueError(
+            f"the input is unsigned and reaches {highest:g}: unpack bytes to bits, "
+            "or subtract the midpoint from soft values"
+        )
+    peak = max(-lowest, highest)
+    if peak and not 1e-12 < peak < 1e12:
+        soft = soft / np.float64(peak)
+    return soft.astype(np.float32, copy=False)
+
+
+def beliefs(soft: Floats, scale: float) -> Floats:
+    """tanh(LLR / 2), which is P(1) - P(0), where LLR = scale * soft."""
+    with np.errstate(over="ignore"):
+        return np.tanh(soft * np.float32(min(scale / 2, 1e38)))
+
+
+def strength(soft: Floats, scale: float) -> float:
+    """The mean squared belief: 0 for pure noise and 1 for certain bits."""
+    return float(np.mean(beliefs(soft, scale) ** 2))
+
+
+def likely_scales(stream: Floats) -> Iterator[float]:
+    """Factors that may turn `stream` into LLRs, the likeliest first. None if it is all zeros.
+
+    The first assumes Gaussian noise. Magnitudes tell nothing about hard or clipped bits, and
+    understate QAM, so a ladder of other levels follows. The code itself settles the matter later.
+    """
+    sample = _unerased(stream)
+    if not sample.size:
+        return
+    estimate = _gaussian_scale(sample)
+    yield estimate
+    sample = sample[:: 1 + 2 * (sample.size >> 13)]
+    estimated = strength(sample, estimate)
+    for other in _OTHER_STRENGTHS:
+        if other > estimated + 0.1 or (estimated > 0.75 and other < estimated - 0.02):
+            yield _solve(
+                lambda scale: strength(sample, scale), other, estimate / 1e4, estimate * 1e4
+            )
+
+
+def snr_db(stream: Floats, scale: float) -> float:
+    """The Es/N0 at which BPSK has the bit error rate that these LLRs imply."""
+    llrs = np.abs(_unerased(stream), dtype=float) * scale
+    errors = float(np.sum(1 - np.tanh(llrs / 2))) / 2
+    if errors > 10:
+        ratio = NormalDist().inv_cdf(errors / llrs.size) ** 2 / 2
+    else:
+        ratio = min(_mean_llr(np.mean(llrs**2)), _MOST_MEAN) / 4
+    return 10 * math.log10(max(ratio, 1e-6))
+
+
+def _unerased(stream: Floats) -> Floats:
+    return stream[stream != 0][:_ENOUGH_SAMPLES]
+
+
+def _mean_llr(power: Any) -> Any:
+    """The mean m of Gaussian LLRs, whose variance is 2m, from their mean square."""
+    return np.sqrt(1 + power) - 1
+
+
+def _gaussian_scale(sample: Floats) -> float:
+    """Matches mean over RMS magnitude, block by block so that the SNR may fade."""
+    size = min(_BLOCK, sample.size)
+    blocks = np.abs(sample[: sample.size // size * size], dtype=float).reshape(-1, size)
+    powers = np.mean(blocks**2, axis=1)
+    seen = float(np.mean(blocks.mean(axis=1) / np.sqrt(powers)))
+
+    def expected(scale: float) -> float:
+        return float(np.interp(_mean_llr(scale**2 * powers), *_mean_over_rms()).mean())
+
+    typical = float(np.median(powers))
+    low, high = (math.sqrt((mean**2 + 2 * mean) / typical) for mean in (_LEAST_MEAN, _MOST_MEAN))
+    return _solve(expected, seen, low, high)
+
+
+@cache
+def _mean_over_rms() -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    means = np.geomspace(1e-2, 1e5, 400)
+    folded = [
+        m * math.erf(math.sqrt(m) / 2) + 2 * math.sqrt(m / math.pi) * math.exp(-m / 4)
+        for m in means
+    ]
+    return means, folded / np.sqrt(means**2 + 2 * means)
+
+
+def _solve(rising: Callable[[float], float], value: float, low: float, high: float) -> float:
+    while high > 1.01 * low:
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if rising(middle) < value else (low, middle)
+    return math.sqrt(low * high)

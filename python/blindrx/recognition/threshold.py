@@ -1,0 +1,59 @@
+"""The rule of Tu et al.: a position is frozen if the mean of ln(1 + exp(-LLR)) is at most
+ln 2 + threshold / words. The LLRs must be true ones, and words come as (length, words) beliefs.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..blindrx_python import kernels
+from ..phy.polar import Bits
+from .contest import frozen_evidence
+from .priors import Pattern
+from .soft import Floats
+
+_UNWEIGHTED = 1.0
+
+
+def bayes_threshold(
+    frozen_prior: float = 0.5, false_information_cost: float = 1.0, false_frozen_cost: float = 1.0
+) -> float:
+    """The threshold of least risk, from the chance that a position is frozen and what it costs to
+    call a frozen position information, and the reverse.
+    """
+    if not 0 < frozen_prior < 1:
+        raise ValueError(f"frozen_prior must lie between 0 and 1, not {frozen_prior}")
+    if not (false_information_cost > 0 and false_frozen_cost > 0):
+        raise ValueError("both costs must be positive")
+    odds = frozen_prior / (1 - frozen_prior)
+    return math.log(odds * false_information_cost / false_frozen_cost)
+
+
+def realistic(rows: Floats, threshold: float | NDArray[np.float64] = 0.0) -> Pattern:
+    """The rule with its own decisions fed back. `threshold` may differ by position."""
+    prior = kernels.pattern_prior(np.broadcast_to(threshold, len(rows)))
+    return kernels.search_patterns(rows, _UNWEIGHTED, prior, 1)[0][0].view(bool)
+
+
+def ideal(rows: Floats, sent: Bits, codewords: Bits, threshold: float = 0.0) -> Pattern:
+    """The rule with the true bits fed back: u is `sent`, and x is `codewords`.
+
+    All three may be (length, trials, words), which gives one pattern a trial, (length, trials).
+    """
+    # Feeding back the true bits is the same as decoding the all-zero word.
+    leaves = _leaves(_flipped(rows, codewords).reshape(len(rows), -1), np.zeros(len(rows), bool))
+    return frozen_evidence(_flipped(leaves.reshape(rows.shape), sent)).sum(axis=-1) < -threshold
+
+
+def position_evidence(rows: Floats, pattern: Pattern) -> NDArray[np.float64]:
+    """The log-likelihood ratio of frozen over information at each position."""
+    return frozen_evidence(_leaves(rows, pattern)).sum(axis=1, dtype=float)
+
+
+def _leaves(rows: Floats, pattern: Pattern) -> Floats:
+    return kernels.trace_pattern(rows, _UNWEIGHTED, pattern)
+
+
+def _flipped(values: Floats, bits: Bits) -> Floats:
+    return values * (1 - 2 * bits.view(np.int8))
