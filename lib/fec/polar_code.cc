@@ -1,4 +1,5 @@
-#include "polar_bits.h"
+#include "polar_rows.h"
+#include "polar_search.h"
 
 #include <gnuradio/blindrx/fec/polar_code.h>
 #include <gnuradio/blindrx/require.h>
@@ -8,6 +9,18 @@
 
 namespace gr::blindrx::fec
 {
+
+/// Rows for encoding one word, zeroed.
+struct polar_code::scratch {
+    explicit scratch(int length)
+        : stride(row_stride(length)), memory(4 * stride), info(memory.data()), x(info + stride),
+          wanted(x + stride), step(wanted + stride)
+    {
+    }
+    size_t stride;
+    aligned_vector<uint8_t> memory;
+    uint8_t *info, *x, *wanted, *step;
+};
 
 polar_code::polar_code(int length, std::vector<int> info_positions, bool bit_reversed,
                        std::vector<uint8_t> frozen_values, bool systematic, std::string crc_name)
@@ -36,35 +49,86 @@ polar_code::polar_code(int length, std::vector<int> info_positions, bool bit_rev
             frozen, " frozen positions, not ", d_frozen_values.size());
     require(std::ranges::all_of(d_frozen_values, [](uint8_t bit) { return bit <= 1; }),
             "frozen_values must be 0 or 1");
+    plan_encoding();
+}
+
+void polar_code::plan_encoding()
+{
+    scratch rows(d_length);
+    d_spread_plan.assign(rows.stride, not_spread);
+    int previous = -1;
+    for (const int position : d_info_positions) {
+        const bool follows = previous >= 0 && previous / spread_run == position / spread_run;
+        d_spread_plan[position] = follows ? d_spread_plan[previous] + 1 : 0;
+        previous = position;
+    }
+
+    auto value = d_frozen_values.begin();
+    for (int i = 0; i < d_length; ++i)
+        rows.x[i] = d_spread_plan[i] == not_spread ? *value++ : 0;
+    transform_row(rows.x, d_length);
+    if (d_systematic)
+        encode_systematic(rows);
+    std::vector<uint8_t> coset(rows.stride);
+    d_coset = coset;
+    send(rows, coset.data());
+    d_coset = coset;
+}
+
+/// Each round takes the error at the information positions through the transform twice. That ends
+/// it for any designed code. For an arbitrary set the error is left only at positions with fewer
+/// ones in their index, so it is gone within log2(length) rounds.
+void polar_code::encode_systematic(scratch& rows) const
+{
+    const uint8_t* plan = d_spread_plan.data();
+    uint8_t *const x = rows.x, *const wanted = rows.wanted, *const step = rows.step;
+    const int length = d_length;
+    spread_row(rows.info, plan, length, wanted);
+    while (true) {
+        uint8_t wrong = 0;
+        for (int i = 0; i < length; ++i)
+            wrong |= step[i] = (x[i] ^ wanted[i]) & (plan[i] != not_spread);
+        if (!wrong)
+            return;
+        transform_row(step, length);
+        for (int i = 0; i < length; ++i)
+            step[i] &= plan[i] != not_spread;
+        transform_row(step, length);
+        for (int i = 0; i < length; ++i)
+            x[i] ^= step[i];
+    }
+}
+
+void polar_code::send(scratch& rows, uint8_t* word) const
+{
+    const uint8_t *sent = d_bit_reversed ? rows.step : rows.x, *coset = d_coset.data();
+    if (d_bit_reversed)
+        reverse_row(rows.x, d_length, rows.step);
+    for (int i = 0, length = d_length; i < length; ++i)
+        word[i] = (sent[i] ^ coset[i]) & 1;
 }
 
 void polar_code::encode(std::span<const uint8_t> payloads, std::span<uint8_t> words) const
 {
-    const size_t count = words.size() / d_length;
-    require(words.size() == count * d_length && payloads.size() == count * payload_bits(),
-            "each word takes ", payload_bits(), " bits and gives ", d_length);
-    std::vector<uint8_t> info(info_bits()), u(d_length), x;
+    const size_t bits = payload_bits(), count = words.size() / d_length;
+    require(words.size() == count * d_length && payloads.size() == count * bits, "each word takes ",
+            bits, " bits and gives ", d_length);
+    scratch rows(d_length);
     for (size_t word = 0; word < count; ++word) {
-        const auto payload = payloads.subspan(word * payload_bits(), payload_bits());
-        std::ranges::copy(payload, info.begin());
-        const uint32_t parity = d_crc ? d_crc->of_bits(payload) : 0;
-        for (int k = payload_bits(); k < info_bits(); ++k)
-            info[k] = parity >> (info_bits() - 1 - k);
-        for (int i = 0, k = 0; i < d_length; ++i)
-            u[i] = k < info_bits() && d_info_positions[k] == i ? info[k++] & 1
-                                                               : d_frozen_values[i - k];
-        for (bool wrong = true; wrong;) {
-            x = u;
-            polar_transform(x);
-            wrong = false;
-            for (int k = 0; d_systematic && k < info_bits(); ++k) {
-                const uint8_t error = (x[d_info_positions[k]] ^ info[k]) & 1;
-                u[d_info_positions[k]] ^= error;
-                wrong |= error;
-            }
+        std::copy_n(&payloads[word * bits], bits, rows.info);
+        if (d_crc) {
+            const uint32_t parity = crc_of_row(*d_crc, {rows.info, bits});
+            for (int i = 0, width = d_crc->width(); i < width; ++i)
+                rows.info[bits + i] = parity >> (width - 1 - i) & 1;
         }
-        for (int i = 0; i < d_length; ++i)
-            words[word * d_length + i] = x[d_bit_reversed ? reverse_index(i, d_length) : i];
+        if (d_systematic) {
+            std::fill_n(rows.x, d_length, 0);
+            encode_systematic(rows);
+        } else {
+            spread_row(rows.info, d_spread_plan.data(), d_length, rows.x);
+            transform_row(rows.x, d_length);
+        }
+        send(rows, &words[word * d_length]);
     }
 }
 

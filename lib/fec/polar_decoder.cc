@@ -1,105 +1,153 @@
-#include "polar_bits.h"
+#include "polar_rows.h"
+#include "polar_search.h"
 
 #include <gnuradio/blindrx/fec/polar_decoder.h>
 #include <gnuradio/blindrx/fec/quantize.h>
 #include <gnuradio/blindrx/require.h>
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 
 namespace gr::blindrx::fec
 {
+namespace
+{
 
-struct polar_decoder::engine {
-    /// A node of n bits has its soft bits at [n, 2n).
-    struct path {
-        std::vector<int> soft;
-        std::vector<uint8_t> x;
-        int metric = 0;
+/// The mean magnitude to scale a word to. At the noise level where a code of this rate starts to
+/// work, about Eb/N0 = 2 dB, one step is then a fixed part of a nat and 127 is beyond doubt.
+float working_magnitude(const polar_code& code)
+{
+    constexpr float steps_per_nat = 4.5f, eb_n0 = 1.6f, coarsest = 3;
+    const float mean_llr = 4 * eb_n0 * code.info_bits() / code.length();
+    const float magnitude = std::sqrt(mean_llr * (mean_llr + 4 / std::numbers::pi_v<float>));
+    return std::max(coarsest, steps_per_nat * magnitude);
+}
+
+/// A search, and the words that wait until it has a full group.
+struct stage {
+    struct entry {
+        size_t word;
+        bool decodable;
     };
-    const polar_code& code;
-    size_t list_size;
-    bool adaptive;
-    std::vector<int> frozen; ///< the value, or -1
-    std::vector<path> paths;
 
-    void leaf(int position, size_t keep)
+    stage(const polar_code& code, std::unique_ptr<polar_search> made)
+        : search(std::move(made)), width(search->width()), soft_stride(row_stride(code.length())),
+          info_stride(row_stride(code.info_bits())), soft(width * soft_stride),
+          info(width * info_stride)
     {
-        const size_t count = paths.size();
-        for (size_t i = 0; i < count; ++i) {
-            const int soft = paths[i].soft[1];
-            const uint8_t bit = frozen[position] < 0 ? soft > 0 : frozen[position];
-            paths[i].x[position] = bit;
-            paths[i].metric += bit != (soft > 0) ? std::abs(soft) : 0;
-            if (frozen[position] < 0 && keep > 1) {
-                paths.push_back(paths[i]);
-                paths.back().x[position] ^= 1;
-                paths.back().metric += std::abs(soft);
-            }
-        }
-        if (keep > 1)
-            std::ranges::stable_sort(paths, {}, &path::metric);
-        paths.resize(std::min(keep, paths.size()));
     }
 
-    void node(int first, int size, size_t keep)
-    {
-        if (size == 1)
-            return leaf(first, keep);
-        const int half = size / 2;
-        for (auto& p : paths)
-            for (int i = 0; i < half; ++i) {
-                const int a = p.soft[size + i], b = p.soft[size + half + i];
-                p.soft[half + i] = std::min(std::max(a, b), -std::min(a, b));
-            }
-        node(first, half, keep);
-        for (auto& p : paths)
-            for (int i = 0; i < half; ++i)
-                p.soft[half + i] =
-                    p.soft[size + half + i] + p.soft[size + i] * (1 - 2 * p.x[first + i]);
-        node(first + half, half, keep);
-        for (auto& p : paths)
-            for (int i = first; i < first + half; ++i)
-                p.x[i] ^= p.x[i + half];
-    }
+    int8_t* free_row() { return &soft[waiting.size() * soft_stride]; }
 
-    bool decode(std::span<const int8_t> soft, size_t keep, std::span<uint8_t> payload)
-    {
-        const int length = code.length();
-        paths.assign(1, {std::vector<int>(2 * length), std::vector<uint8_t>(length)});
-        for (int i = 0; i < length; ++i)
-            paths[0].soft[length + i] = soft[code.bit_reversed() ? reverse_index(i, length) : i];
-        node(0, length, keep);
-        std::vector<uint8_t> info;
-        for (auto& p : paths) {
-            if (!code.systematic())
-                polar_transform(p.x);
-            info.clear();
-            for (const int position : code.info_positions())
-                info.push_back(p.x[position]);
-            const bool ok = !code.check() || code.check()->of_bits(info) == 0;
-            if (ok || &p == paths.data())
-                std::copy_n(info.begin(), payload.size(), payload.begin());
-            if (ok)
-                return true;
-        }
-        return false;
-    }
+    std::unique_ptr<polar_search> search;
+    size_t width, soft_stride, info_stride;
+    aligned_vector<int8_t> soft;
+    aligned_vector<uint8_t> info;
+    std::vector<entry> waiting;
 };
+
+} // namespace
+
+class polar_decoder::engine
+{
+public:
+    engine(const polar_code& code, int list_size, bool adaptive)
+        : d_code(code), d_magnitude(working_magnitude(code)), d_sent(row_stride(code.length()))
+    {
+        if (list_size == 1 || (adaptive && code.check()))
+            d_stages.emplace_back(code, make_sc_search(code));
+        if (list_size > 1)
+            d_stages.emplace_back(code, make_list_search(code, list_size));
+    }
+
+    template <class Soft>
+    void decode(std::span<const Soft> soft, std::span<uint8_t> payloads, std::span<uint8_t> crc_ok)
+    {
+        const size_t length = d_code.length(), count = soft.size() / length;
+        require(soft.size() == count * length && payloads.size() == count * d_code.payload_bits() &&
+                    (crc_ok.empty() || crc_ok.size() == count),
+                "each word takes ", length, " soft bits and gives ", d_code.payload_bits(),
+                " bits");
+        d_payloads = payloads;
+        d_crc_ok = crc_ok;
+        stage& first = d_stages.front();
+        for (size_t word = 0; word < count; ++word) {
+            int8_t* row = d_code.bit_reversed() ? d_sent.data() : first.free_row();
+            const int known = condition(soft.subspan(word * length, length), row);
+            if (d_code.bit_reversed())
+                reverse_row(reinterpret_cast<uint8_t*>(row), length,
+                            reinterpret_cast<uint8_t*>(first.free_row()));
+            enqueue(first, {word, known >= d_code.payload_bits()});
+        }
+        for (stage& each : d_stages)
+            if (!each.waiting.empty())
+                run(each);
+    }
+
+private:
+    int condition(std::span<const int8_t> word, int8_t* row) const
+    {
+        return condition_row(word, d_code.coset().data(), d_magnitude, row);
+    }
+
+    int condition(std::span<const float> word, int8_t* row) const
+    {
+        const std::span steps(row, word.size());
+        quantize(word, d_magnitude, INT8_MAX, steps);
+        return condition_row(steps, d_code.coset().data(), 0, row);
+    }
+
+    void enqueue(stage& queue, stage::entry word)
+    {
+        queue.waiting.push_back(word);
+        if (queue.waiting.size() == queue.width)
+            run(queue);
+    }
+
+    /// Delivers the waiting words, or passes those that fail on to the list.
+    void run(stage& queue)
+    {
+        const size_t bits = d_code.payload_bits(), info_bits = d_code.info_bits();
+        const crc* check = d_code.check();
+        stage& last = d_stages.back();
+        queue.search->decode(queue.soft.data(), queue.waiting.size(), queue.info.data());
+        for (size_t row = 0; row < queue.waiting.size(); ++row) {
+            const stage::entry entry = queue.waiting[row];
+            const std::span info(&queue.info[row * queue.info_stride], info_bits);
+            const bool holds = !check || crc_of_row(*check, info) == 0;
+            if (!holds && &queue != &last) {
+                std::copy_n(&queue.soft[row * queue.soft_stride], d_code.length(), last.free_row());
+                enqueue(last, entry);
+                continue;
+            }
+            std::copy_n(info.data(), bits, &d_payloads[entry.word * bits]);
+            if (!d_crc_ok.empty())
+                d_crc_ok[entry.word] = holds && entry.decodable;
+        }
+        queue.waiting.clear();
+    }
+
+    const polar_code& d_code;
+    float d_magnitude;
+    std::vector<stage> d_stages;
+    /// A word in the order sent, on its way to natural order.
+    aligned_vector<int8_t> d_sent;
+    std::span<uint8_t> d_payloads, d_crc_ok;
+};
+
+void polar_decoder::check_list_size(int list_size)
+{
+    require(list_size >= 1 && list_size <= max_list_size, "list_size must be 1 to ", max_list_size,
+            ", not ", list_size);
+}
 
 polar_decoder::polar_decoder(std::shared_ptr<const polar_code> code, int list_size, bool adaptive)
     : d_code(std::move(code))
 {
     require(d_code != nullptr, "the decoder needs a code");
-    require(list_size >= 1 && list_size <= max_list_size, "list_size must be 1 to ", max_list_size,
-            ", not ", list_size);
-    std::vector<int> frozen(d_code->length());
-    for (const int position : d_code->info_positions())
-        frozen[position] = -1;
-    auto value = d_code->frozen_values().begin();
-    for (int& entry : frozen)
-        entry = entry < 0 ? entry : *value++;
-    d_engine = std::make_unique<engine>(
-        engine{*d_code, size_t(list_size), adaptive && d_code->check(), frozen, {}});
+    check_list_size(list_size);
+    d_engine = std::make_unique<engine>(*d_code, list_size, adaptive);
 }
 
 polar_decoder::polar_decoder(polar_decoder&&) noexcept = default;
@@ -109,29 +157,13 @@ polar_decoder::~polar_decoder() = default;
 void polar_decoder::decode(std::span<const float> soft, std::span<uint8_t> payloads,
                            std::span<uint8_t> crc_ok)
 {
-    const size_t length = d_code->length();
-    std::vector<int8_t> steps(soft.size());
-    for (size_t i = 0; i + length <= soft.size(); i += length)
-        quantize(soft.subspan(i, length), 24, 127, std::span(steps).subspan(i, length));
-    decode(steps, payloads, crc_ok);
+    d_engine->decode(soft, payloads, crc_ok);
 }
 
 void polar_decoder::decode(std::span<const int8_t> soft, std::span<uint8_t> payloads,
                            std::span<uint8_t> crc_ok)
 {
-    const size_t length = d_code->length(), bits = d_code->payload_bits();
-    const size_t count = soft.size() / length;
-    require(soft.size() == count * length && payloads.size() == count * bits &&
-                (crc_ok.empty() || crc_ok.size() == count),
-            "each word takes ", length, " soft bits and gives ", bits, " bits");
-    for (size_t i = 0; i < count; ++i) {
-        const auto word = soft.subspan(i * length, length);
-        const auto payload = payloads.subspan(i * bits, bits);
-        const bool ok = (d_engine->adaptive && d_engine->decode(word, 1, payload)) ||
-                        d_engine->decode(word, d_engine->list_size, payload);
-        if (!crc_ok.empty())
-            crc_ok[i] = ok && std::ranges::any_of(word, [](int8_t value) { return value != 0; });
-    }
+    d_engine->decode(soft, payloads, crc_ok);
 }
 
 } // namespace gr::blindrx::fec

@@ -1,6 +1,8 @@
 #include "bindings.h"
 
-#include <gnuradio/blindrx/fec/polar_decoder.h>
+#include <gnuradio/blindrx/blocks/polar_decoder.h>
+#include <gnuradio/blindrx/blocks/polar_encoder.h>
+#include <gnuradio/blindrx/require.h>
 
 using namespace gr::blindrx;
 
@@ -45,9 +47,67 @@ void bind_kernels(py::module& kernels)
         .def("decode_int8", &decode<int8_t>, "soft"_a);
 }
 
+/// The kernel of a PolarCode, or null for None.
+std::shared_ptr<const fec::polar_code> kernel_of(const py::object& code)
+{
+    if (code.is_none())
+        return nullptr;
+    const py::object kernel = py::getattr(code, "kernel", code);
+    require(py::isinstance<fec::polar_code>(kernel), "code must be a PolarCode, not ",
+            py::str(py::type::of(code)));
+    return kernel.cast<std::shared_ptr<fec::polar_code>>();
+}
+
+auto make_decoder(const py::object& code, int list_size, bool adaptive,
+                  const std::string& soft_type, int backlog, int64_t offset, int64_t period,
+                  const std::string& word_tag)
+{
+    require(offset >= 0 && period >= 0, "offset and period must be 0 or more");
+    return polar_decoder::make({kernel_of(code), uint64_t(offset), uint64_t(period), word_tag},
+                               list_size, adaptive, soft_type, backlog);
+}
+
+void bind_blocks(py::module& blocks)
+{
+    py::class_<polar_encoder, gr::block, gr::basic_block, std::shared_ptr<polar_encoder>>(
+        blocks, "polar_encoder", "Polar encoder: payload bits in, codewords out.")
+        .def(py::init([](const py::object& code) { return polar_encoder::make(kernel_of(code)); }),
+             "code"_a);
+    py::class_<polar_decoder, gr::block, gr::basic_block, std::shared_ptr<polar_decoder>>(
+        blocks, "polar_decoder",
+        "Polar decoder: soft bits in, payload bits out. The code may come on the port 'code'.")
+        .def(py::init(&make_decoder), "code"_a = py::none(), "list_size"_a = 1, "adaptive"_a = true,
+             "soft_type"_a = "float", "backlog"_a = 0, "offset"_a = 0, "period"_a = 0,
+             "word_tag"_a = "")
+        .def("words", &polar_decoder::words)
+        .def("failed_words", &polar_decoder::failed_words)
+        .def("dropped_items", &polar_decoder::dropped_items);
+}
+
+void bind_fec_objects(py::module& blocks)
+{
+    blocks.def(
+        "polar_fec_encoder",
+        [](const py::object& code) {
+            py::module::import("gnuradio.fec");
+            return polar_fec_encoder(kernel_of(code));
+        },
+        "code"_a, "A polar encoder object for gr-fec's blocks.");
+    blocks.def(
+        "polar_fec_decoder",
+        [](const py::object& code, int list_size, bool adaptive) {
+            py::module::import("gnuradio.fec");
+            return polar_fec_decoder(kernel_of(code), list_size, adaptive);
+        },
+        "code"_a, "list_size"_a = 1, "adaptive"_a = true,
+        "A polar decoder object for gr-fec's blocks.");
+}
+
 } // namespace
 
-void bind_polar(py::module&, py::module& kernels)
+void bind_polar(py::module& blocks, py::module& kernels)
 {
     bind_kernels(kernels);
+    bind_blocks(blocks);
+    bind_fec_objects(blocks);
 }

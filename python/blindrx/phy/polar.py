@@ -116,6 +116,28 @@ class PolarCode:
         batch = words.shape[:-1]
         return payloads.reshape(*batch, self.payload_bits), crc_ok.reshape(batch)
 
+    def message(self, **framing: Any) -> Any:
+        """The PMT dictionary that gives this code to a `polar_decoder`.
+
+        `framing` adds keys, such as `offset`, `period`, `word_tag`, `inverted` and `start`.
+        """
+        import pmt
+
+        fields = {
+            "length": self.length,
+            "offset": 0,
+            "period": self.length,
+            "info_positions": self.info_positions,
+            "bit_reversed": self.bit_reversed,
+            "frozen_values": self.frozen_values,
+            "systematic": self.systematic,
+            "crc": self.crc or "",
+            **framing,
+        }
+        return pmt.to_pmt(
+            {k: v.item() if isinstance(v, np.generic) else v for k, v in fields.items()}
+        )
+
     def _settings(self) -> tuple[Any, ...]:
         positions, values = tuple(self.info_positions.tolist()), tuple(self.frozen_values.tolist())
         return self.length, positions, self.bit_reversed, values, self.systematic, self.crc

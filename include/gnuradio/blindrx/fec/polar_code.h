@@ -36,11 +36,20 @@ public:
     const std::string& crc_name() const { return d_crc_name; }
     /// Null without a CRC.
     const crc* check() const { return d_crc; }
+    /// The word that carries a payload of zeros, as sent. It is all that the frozen values change:
+    /// every word is this one xor a word of the code with frozen zeros.
+    std::span<const uint8_t> coset() const { return {d_coset.data(), size_t(d_length)}; }
 
     /// Any number of words: `payload_bits()` in and `length()` out for each.
     void encode(std::span<const uint8_t> payloads, std::span<uint8_t> words) const;
 
 private:
+    struct scratch;
+    void plan_encoding();
+    /// Adds to `rows.x` the word that makes it equal `rows.info` at the information positions.
+    void encode_systematic(scratch& rows) const;
+    void send(scratch& rows, uint8_t* word) const;
+
     int d_length;
     std::vector<int> d_info_positions;
     bool d_bit_reversed;
@@ -48,6 +57,8 @@ private:
     bool d_systematic;
     std::string d_crc_name;
     const crc* d_crc;
+    /// Both are padded to whole vectors.
+    std::vector<uint8_t> d_spread_plan, d_coset;
 };
 
 } // namespace gr::blindrx::fec

@@ -12,6 +12,7 @@ class polar_decoder
 {
 public:
     static constexpr int max_list_size = 32;
+    static void check_list_size(int list_size);
 
     /// With a CRC and `adaptive`, only the words that fail plain SC go to the list.
     explicit polar_decoder(std::shared_ptr<const polar_code> code, int list_size = 1,
@@ -24,14 +25,15 @@ public:
 
     /// Any number of words: `length()` soft bits of any scale in, and `payload_bits()` out, for
     /// each. Positive means 1; 0 and NaN are erasures. `crc_ok` is empty or has one entry a word:
-    /// 1 if the CRC holds or there is none, but always 0 for a word that is wholly erased.
+    /// 1 if the CRC holds or there is none, but always 0 for a word with fewer soft bits left
+    /// than it has payload bits.
     void decode(std::span<const float> soft, std::span<uint8_t> payloads,
                 std::span<uint8_t> crc_ok = {});
     void decode(std::span<const int8_t> soft, std::span<uint8_t> payloads,
                 std::span<uint8_t> crc_ok = {});
 
 private:
-    struct engine;
+    class engine;
     std::shared_ptr<const polar_code> d_code;
     std::unique_ptr<engine> d_engine;
 };

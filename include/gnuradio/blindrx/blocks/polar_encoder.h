@@ -1,0 +1,28 @@
+#pragma once
+
+#include <gnuradio/blindrx/blocks/codeword_block.h>
+#include <gnuradio/blindrx/blocks/fec_api.h>
+#include <gnuradio/blindrx/fec/polar_code.h>
+
+namespace gr::blindrx
+{
+
+/// Payload bits in and codewords out, one bit a byte. The code's CRC is appended here.
+class polar_encoder : public codeword_block
+{
+public:
+    static std::shared_ptr<polar_encoder> make(std::shared_ptr<const fec::polar_code> code);
+
+    explicit polar_encoder(std::shared_ptr<const fec::polar_code> code);
+
+private:
+    void process(const void* in, void* out, int words) override;
+
+    std::shared_ptr<const fec::polar_code> d_code;
+};
+
+/// The same encoder as an object for gr-fec's blocks.
+gr::fec::generic_encoder::sptr
+polar_fec_encoder(const std::shared_ptr<const fec::polar_code>& code);
+
+} // namespace gr::blindrx

@@ -1,0 +1,52 @@
+// What the polar decoder asks of its searches, and what they know of the code.
+#pragma once
+
+#include <gnuradio/blindrx/aligned.h>
+#include <gnuradio/blindrx/fec/polar_code.h>
+
+#include <memory>
+
+namespace gr::blindrx::fec
+{
+
+/// Bytes from one row of `size` values to the next. Vectors may overrun a row, and the extra cache
+/// line keeps rows whose size is a power of two out of each other's cache sets.
+constexpr size_t row_stride(size_t size)
+{
+    return round_up(size, vector_bytes) + vector_bytes;
+}
+
+/// Decodes a group of words of the code with natural order and frozen zeros.
+///
+/// Within a search a NEGATIVE soft value means 1, so that a decision is the value's own sign bit.
+class polar_search
+{
+public:
+    virtual ~polar_search() = default;
+    /// Words in a full group.
+    virtual int width() const = 0;
+    /// `soft` has `width()` rows of `length()` values, of which `count` are in use. `info` gets as
+    /// many rows of `info_bits()` bits. Both are aligned and follow `row_stride`.
+    virtual void decode(const int8_t* soft, int count, uint8_t* info) = 0;
+};
+
+/// Both keep a reference to the code.
+std::unique_ptr<polar_search> make_sc_search(const polar_code& code);
+std::unique_ptr<polar_search> make_list_search(const polar_code& code, int list_size);
+
+/// What the positions under a node of the decoding tree are.
+enum class node_kind : uint8_t { frozen, info, mixed };
+
+/// Node 1 is the root, and node i has children 2i and 2i + 1. Positions from the code's length up
+/// to `leaves` are frozen.
+inline std::vector<node_kind> decoding_tree(const polar_code& code, int leaves)
+{
+    std::vector<node_kind> tree(2 * size_t(leaves), node_kind::frozen);
+    for (const int position : code.info_positions())
+        tree[leaves + position] = node_kind::info;
+    for (int node = leaves - 1; node > 0; --node)
+        tree[node] = tree[2 * node] == tree[2 * node + 1] ? tree[2 * node] : node_kind::mixed;
+    return tree;
+}
+
+} // namespace gr::blindrx::fec
