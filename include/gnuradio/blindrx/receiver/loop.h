@@ -1,0 +1,99 @@
+#pragma once
+
+#include <gnuradio/blindrx/receiver/decoder.h>
+#include <gnuradio/blindrx/receiver/equalizer.h>
+#include <gnuradio/blindrx/receiver/estimator.h>
+#include <gnuradio/blindrx/receiver/report.h>
+
+#include <functional>
+
+namespace gr::blindrx::receiver
+{
+
+/// Receiver R_k makes k + 1 passes.
+constexpr int last_branch = 8, max_passes = last_branch + 1;
+
+/// Consecutive packet items with their channel estimates, and room for their reports.
+struct packet_batch {
+    int count;
+    const float* items;
+    uint8_t* reports;
+    /// For HARQ: `loop::harq_floats()` for each packet, with the users in turn.
+    int transmission = 0;
+    harq_buffers harq = {};
+};
+
+/// How far the loop has come with one packet.
+struct packet_progress {
+    int passes = 0;
+    int users_delivered = 0;
+    /// Another pass would change nothing: the packet is unusable, or has nothing new to feed back.
+    bool stalled = false;
+};
+
+/// What a packet holds between its passes.
+struct packet_state {
+    symbol_beliefs beliefs;
+    aligned_vector<float> channel;
+    std::vector<user_decoding> users;
+    /// A decoded user's symbols are in the beliefs for good.
+    per_layer<bool> cancelled = {};
+};
+
+/// The iterative receiver. A pass feeds the decoders' soft bits back, estimates the channel again
+/// with them, equalises and decodes. The scheduler decides which packets get one.
+class loop
+{
+public:
+    loop(const waveform::packet_layout& layout, int turbo_iterations);
+
+    const waveform::packet_layout& layout() const { return d_estimator.layout(); }
+    const report_layout& reports() const { return d_reports; }
+    int harq_floats() const { return d_harq_start.back(); }
+
+    /// Every report is valid from here on, and says `failed` until a pass delivers it.
+    void begin(const packet_batch& batch);
+
+    /// One pass on each chosen packet. Each is then offered to `goes_on`, and if that says no its
+    /// state is reused at once, while still in the cache. A delivered packet that goes on is
+    /// decoded again, as a receiver with a fixed number of iterations does.
+    void pass(std::span<const int> chosen, const std::function<bool(int)>& goes_on);
+
+    /// Marks the users of a packet that are not delivered as shed.
+    void shed(int packet);
+
+    const packet_progress& progress(int packet) const { return d_progress[packet]; }
+    bool delivered(int packet) const;
+    /// Only for a packet that has had a pass and goes on.
+    const packet_state& state(int packet) const { return *d_states[packet]; }
+
+private:
+    const float* item(int packet) const { return layout().item(d_batch.items, packet); }
+    uint8_t* report(int packet) const
+    {
+        return d_batch.reports + size_t(packet) * d_reports.bytes();
+    }
+    const float* channel(int packet) const;
+
+    void acquire(int packet);
+    void release(int packet);
+    equalizer_job prepare(int packet, float* planes);
+    void equalize(std::span<const int> group);
+    void queue_for_decoding(int packet, const equalizer_job& job);
+    void conclude(int packet);
+
+    estimator d_estimator;
+    equalizer d_equalizer;
+    decoder d_decoder;
+    report_layout d_reports;
+    std::vector<int> d_harq_start{0};
+
+    packet_batch d_batch{};
+    std::vector<packet_progress> d_progress;
+    std::vector<int> d_blocks_decoded;
+    std::vector<std::unique_ptr<packet_state>> d_states, d_spare;
+    std::vector<equalizer_job> d_jobs;
+    aligned_vector<float> d_planes;
+};
+
+} // namespace gr::blindrx::receiver

@@ -1,0 +1,50 @@
+// The two halves of a pass on their own, joined by plain LLRs: `link.sent_bits()` for each packet,
+// descrambled and in the order of the users' code blocks.
+#pragma once
+
+#include <gnuradio/blindrx/receiver/decoder.h>
+#include <gnuradio/blindrx/receiver/equalizer.h>
+#include <gnuradio/blindrx/receiver/report.h>
+
+namespace gr::blindrx::receiver
+{
+
+/// The soft-PIC equations as they stand, on the channel estimate that the items bring.
+class equalizer_pass
+{
+public:
+    explicit equalizer_pass(const waveform::packet_layout& layout);
+
+    /// `priors` and `symbols` may be null. The equalised symbols come layer by layer.
+    void run(int packets, const float* items, const float* priors, float* llrs,
+             waveform::sample* symbols);
+
+private:
+    waveform::packet_layout d_layout;
+    equalizer d_equalizer;
+    std::vector<symbol_beliefs> d_beliefs;
+    aligned_vector<float> d_planes;
+};
+
+/// Decodes from a fresh state. Its reports have no SNR or EVM.
+class decoder_pass
+{
+public:
+    decoder_pass(const waveform::link::sptr& link, int turbo_iterations);
+
+    /// One packet for each number. `posteriors` may be null.
+    void run(std::span<const uint64_t> numbers, const float* llrs, uint8_t* reports,
+             float* posteriors);
+
+private:
+    void conclude(uint64_t number, std::span<user_decoding> users, uint8_t* report,
+                  float* posterior);
+
+    waveform::link::sptr d_link;
+    decoder d_decoder;
+    report_layout d_reports;
+    std::vector<user_decoding> d_decodings;
+    aligned_vector<float> d_planes;
+};
+
+} // namespace gr::blindrx::receiver
