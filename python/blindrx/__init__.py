@@ -11,11 +11,15 @@ __version__ = "0.1.0"
 # Public names written in Python, by module. Every other one is a C++ block.
 _HOMES = {
     "Channel": "phy.channel",
+    "DelayProfile": "phy.channel",
+    "equalize": "phy.front_end",
     "Link": "phy.link",
+    "Status": "phy.link",
     "PolarCode": "phy.polar",
     "TurboCode": "phy.turbo",
     "Receiver": "routing.receiver",
     "Router": "routing.router",
+    "packet_receiver": "routing.packet_receiver",
     "packet_router": "routing.packet_router",
     "recognize_polar": "recognition.recognize",
     "polar_recognizer": "recognition.polar_recognizer",

@@ -39,4 +39,6 @@ void bind_turbo(py::module& blocks, py::module& kernels);
 void bind_polar(py::module& blocks, py::module& kernels);
 void bind_recognition(py::module& blocks, py::module& kernels);
 void bind_link(py::module& blocks, py::module& kernels);
+void bind_receiver(py::module& kernels);
+void bind_link_blocks(py::module& blocks);
 void bind_radio(py::module& blocks, py::module& kernels);

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <gnuradio/blindrx/blocks/packet_block.h>
+#include <gnuradio/blindrx/receiver/estimator.h>
+
+namespace gr::blindrx
+{
+
+/// Packet items in, and the same out with channel and noise estimated from the pilots.
+class channel_estimator : public packet_block
+{
+public:
+    explicit channel_estimator(const waveform::packet_layout& layout);
+
+private:
+    void process(int packets, const gr_vector_const_void_star& in,
+                 const gr_vector_void_star& out) override;
+
+    receiver::estimator d_estimator;
+};
+
+} // namespace gr::blindrx

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <gnuradio/blindrx/blocks/packet_block.h>
+#include <gnuradio/blindrx/receiver/scheduler.h>
+
+namespace gr::blindrx
+{
+
+/// The equaliser-decoder loop. Estimated packet items in, and optionally the router's stream.
+/// One report out for each packet. Under the policy "branch" it follows the `branch` tags of either
+/// input, and a packet without one goes to the last branch.
+class iterative_receiver : public packet_block
+{
+public:
+    iterative_receiver(const waveform::packet_layout& layout, const std::string& policy = "cascade",
+                       int turbo_iterations = 4);
+
+private:
+    void process(int packets, const gr_vector_const_void_star& in,
+                 const gr_vector_void_star& out) override;
+
+    receiver::scheduler d_scheduler;
+};
+
+} // namespace gr::blindrx

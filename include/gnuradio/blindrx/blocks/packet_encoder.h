@@ -1,0 +1,23 @@
+#pragma once
+
+#include <gnuradio/blindrx/blocks/packet_block.h>
+#include <gnuradio/blindrx/waveform/encoder.h>
+
+namespace gr::blindrx
+{
+
+/// Payload bytes in, each user's in turn. Constellation symbols out, on one port for each layer.
+class packet_encoder : public packet_block
+{
+public:
+    explicit packet_encoder(const waveform::link::sptr& link);
+
+private:
+    void process(int packets, const gr_vector_const_void_star& in,
+                 const gr_vector_void_star& out) override;
+
+    waveform::encoder d_encoder;
+    size_t d_payload_bytes;
+};
+
+} // namespace gr::blindrx

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <gnuradio/blindrx/blocks/packet_block.h>
+#include <gnuradio/blindrx/waveform/scfdma.h>
+
+namespace gr::blindrx
+{
+
+/// Constellation symbols in and packets of samples out, back to back, on one port for each layer.
+class scfdma_modulator : public packet_block
+{
+public:
+    explicit scfdma_modulator(const waveform::link::sptr& link);
+
+private:
+    void process(int packets, const gr_vector_const_void_star& in,
+                 const gr_vector_void_star& out) override;
+
+    waveform::link::sptr d_link;
+    waveform::modulator d_modulator;
+};
+
+} // namespace gr::blindrx

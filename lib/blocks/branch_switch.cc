@@ -1,0 +1,79 @@
+#include <gnuradio/blindrx/blocks/branch_switch.h>
+
+#include <gnuradio/io_signature.h>
+
+namespace gr::blindrx
+{
+
+namespace
+{
+
+io_signature::sptr outputs(int item_size, const std::vector<int>& branches)
+{
+    require(!branches.empty() && branches.front() >= 0 &&
+                branches.back() <= receiver::last_branch &&
+                std::adjacent_find(branches.begin(), branches.end(), std::greater_equal()) ==
+                    branches.end(),
+            "branches must be ascending numbers from 0 to ", receiver::last_branch);
+    const int ports = 1 + static_cast<int>(branches.size());
+    return io_signature::makev(ports, ports, {1, item_size});
+}
+
+} // namespace
+
+branch_switch::branch_switch(const waveform::packet_layout& layout, std::vector<int> branches)
+    : gr::block("branch_switch",
+                io_signature::makev(1, 2, {layout.bytes(), receiver::max_passes * sizeof(float)}),
+                outputs(layout.bytes(), branches)),
+      d_branches(std::move(branches)), d_item_size(layout.bytes())
+{
+    for (int port = 1; port <= std::ssize(d_branches); ++port)
+        set_min_output_buffer(port, buffer_items(2 * layout.batch() + 1, layout.bytes()));
+    set_tag_propagation_policy(TPP_DONT);
+}
+
+void branch_switch::forecast(int, gr_vector_int& ninput_items_required)
+{
+    std::fill(ninput_items_required.begin(), ninput_items_required.end(), 1);
+}
+
+int branch_switch::general_work(int noutput_items, gr_vector_int& ninput_items,
+                                gr_vector_const_void_star& input_items,
+                                gr_vector_void_star& output_items)
+{
+    const int packets =
+        std::min(noutput_items, *std::min_element(ninput_items.begin(), ninput_items.end()));
+    std::vector<gr::tag_t> tags, found;
+    for (size_t input = 0; input < input_items.size(); ++input) {
+        get_tags_in_window(found, input, 0, packets);
+        tags.insert(tags.end(), found.begin(), found.end());
+    }
+
+    auto* order = static_cast<uint8_t*>(output_items[0]);
+    std::fill_n(order, packets, d_branches.size() - 1);
+    for (const auto& tag : tags)
+        if (const auto k = branch_of(tag))
+            order[tag.offset - nitems_read(0)] =
+                std::lower_bound(d_branches.begin(), d_branches.end() - 1, *k) - d_branches.begin();
+
+    std::vector<int> counts(d_branches.size()), places(packets);
+    for (int packet = 0; packet < packets; ++packet) {
+        places[packet] = counts[order[packet]]++;
+        std::memcpy(static_cast<char*>(output_items[1 + order[packet]]) +
+                        places[packet] * d_item_size,
+                    static_cast<const char*>(input_items[0]) + packet * d_item_size, d_item_size);
+    }
+    for (auto& tag : tags) {
+        const size_t packet = tag.offset - nitems_read(0);
+        tag.offset = nitems_written(1 + order[packet]) + places[packet];
+        add_item_tag(1 + order[packet], tag);
+    }
+
+    produce(0, packets);
+    for (size_t branch = 0; branch < counts.size(); ++branch)
+        produce(1 + branch, counts[branch]);
+    consume_each(packets);
+    return WORK_CALLED_PRODUCE;
+}
+
+} // namespace gr::blindrx

@@ -1,0 +1,180 @@
+// The receiver's kernels. Packet items are the rows of a float array.
+#include "bindings.h"
+
+#include <gnuradio/blindrx/receiver/scheduler.h>
+#include <gnuradio/blindrx/receiver/single_pass.h>
+#include <gnuradio/blindrx/waveform/scfdma.h>
+
+namespace gr::blindrx::receiver
+{
+namespace
+{
+
+using waveform::packet_layout;
+using waveform::sample;
+
+int count_items(const packet_layout& layout, const array<float>& items)
+{
+    require(items.ndim() == 2 && items.shape(1) == layout.floats() &&
+                reinterpret_cast<uintptr_t>(items.data()) % vector_bytes == 0,
+            "items must come from a front end of the same link and antennas");
+    return items.shape(0);
+}
+
+/// Demodulator and estimator, with room for one batch of items.
+class front_end
+{
+public:
+    explicit front_end(const packet_layout& layout) : d_demodulator(layout), d_estimator(layout) {}
+
+    const packet_layout& layout() const { return d_estimator.layout(); }
+
+    /// The items are valid until the next call. With a `response`, the channel is taken as known.
+    array<float> run(const array<sample>& iq, const array<uint64_t>& numbers,
+                     const std::optional<array<sample>>& response, float noise)
+    {
+        const auto& link = layout().link();
+        const py::ssize_t packets = numbers.size(), antennas = layout().antennas();
+        const size_t terms =
+            antennas * link.layers() * waveform::channel_terms * link.subcarriers();
+        require(packets <= layout().batch() &&
+                    iq.size() == packets * antennas * link.packet_samples(),
+                "iq does not fit the link");
+        require(!response || size_t(response->size()) == packets * terms,
+                "the true channel does not fit iq");
+        d_items.reserve(size_t(layout().batch()) * layout().floats());
+        d_items.resize(std::max<size_t>(d_items.size(), packets * layout().floats()));
+        without_gil([&] {
+            // In groups, so that the estimator finds the grids in the cache.
+            const int group = std::max(1, (256 << 10) / layout().bytes() / 8 * 8);
+            for (int first = 0; first < packets; first += group) {
+                const int last = std::min<int>(packets, first + group);
+                for (int packet = first; packet < last; ++packet)
+                    demodulate(view(numbers)[packet], iq.data(), packet);
+                d_demodulator.flush();
+                for (int packet = first; packet < last; ++packet) {
+                    float* item = layout().item(d_items.data(), packet);
+                    if (response)
+                        d_estimator.assume(item, view(*response).subspan(packet * terms, terms),
+                                           noise, item + layout().grid_floats());
+                    else
+                        d_estimator.from_pilots(item, item + layout().grid_floats());
+                }
+            }
+        });
+        return array<float>({packets, py::ssize_t{layout().floats()}}, d_items.data(),
+                            py::cast(this));
+    }
+
+private:
+    void demodulate(uint64_t number, const sample* iq, size_t packet)
+    {
+        const size_t antennas = layout().antennas();
+        const sample* rows[waveform::max_antennas];
+        for (size_t antenna = 0; antenna < antennas; ++antenna)
+            rows[antenna] = iq + (packet * antennas + antenna) * layout().link().packet_samples();
+        d_demodulator.add(number, {rows, antennas}, layout().item(d_items.data(), packet));
+    }
+
+    waveform::demodulator d_demodulator;
+    estimator d_estimator;
+    aligned_vector<float> d_items;
+};
+
+/// The grid, the channel estimate and the noise of items, on the scale of the samples.
+py::dict unpack(const packet_layout& layout, const array<float>& items)
+{
+    using namespace waveform;
+    const auto& link = layout.link();
+    const py::ssize_t packets = count_items(layout, items), antennas = layout.antennas();
+    const py::ssize_t width = link.subcarriers(), layers = link.layers(), symbols = link.symbols();
+    array<sample> grid({packets, antennas, symbols, width});
+    array<sample> channel({packets, antennas, layers, py::ssize_t{channel_terms}, width});
+    array<float> noise({packets, antennas}), rotation({packets, layers}), excess(packets),
+        gain(packets);
+    for (py::ssize_t p = 0; p < packets; ++p) {
+        const float *item = items.data(p), *rows = item + layout.grid_floats();
+        const auto& estimate = header<channel_header>(rows);
+        gain.mutable_at(p) = header<packet_header>(item).gain;
+        excess.mutable_at(p) = estimate.excess_noise;
+        std::copy_n(estimate.noise.begin(), antennas, noise.mutable_data(p));
+        std::copy_n(estimate.rotation.begin(), layers, rotation.mutable_data(p));
+        for (int a = 0; a < antennas; ++a) {
+            for (int symbol = 0; symbol < symbols; ++symbol)
+                from_row(item + layout.grid(a, symbol), width, grid.mutable_data(p, a, symbol));
+            for (int layer = 0; layer < layers; ++layer)
+                for (const int term : {level, slope})
+                    from_row(rows + layout.channel(a, layer, term), width,
+                             channel.mutable_data(p, a, layer, term));
+        }
+    }
+    return py::dict("grid"_a = grid, "channel"_a = channel, "noise"_a = noise,
+                    "rotation"_a = rotation, "excess_noise"_a = excess, "gain"_a = gain);
+}
+
+py::tuple equalize(const packet_layout& layout, const array<float>& items,
+                   const std::optional<array<float>>& priors)
+{
+    const auto& link = layout.link();
+    const py::ssize_t packets = count_items(layout, items), bits = link.sent_bits();
+    require(!priors || priors->size() == packets * bits, "prior must have shape (packets, ", bits,
+            ")");
+    array<float> llrs({packets, bits});
+    array<sample> symbols({packets, py::ssize_t{link.layers()}, py::ssize_t{link.layer_symbols()}});
+    without_gil([&, soft = llrs.mutable_data(), points = symbols.mutable_data()] {
+        equalizer_pass(layout).run(packets, items.data(), priors ? priors->data() : nullptr, soft,
+                                   points);
+    });
+    return py::make_tuple(llrs, symbols);
+}
+
+using optional_floats = std::optional<py::array_t<float, py::array::c_style>>;
+
+/// Returns the reports as bytes. `combined` is written in place.
+array<uint8_t> receive(scheduler& scheduler, const array<float>& items,
+                       const std::vector<int>& branches, int transmission,
+                       const optional_floats& earlier, optional_floats combined)
+{
+    const auto& loop = scheduler.loop();
+    const py::ssize_t packets = count_items(loop.layout(), items);
+    require(transmission >= 0 && transmission < loop.layout().link().transmissions(),
+            "the link has no rv for transmission ", transmission);
+    for (const auto& buffer : {earlier, combined})
+        require(!buffer || buffer->size() == packets * loop.harq_floats(),
+                "the HARQ buffer does not fit the link");
+    array<uint8_t> reports({packets, py::ssize_t{loop.reports().bytes()}});
+    const packet_batch batch{
+        int(packets),
+        items.data(),
+        reports.mutable_data(),
+        transmission,
+        {earlier ? earlier->data() : nullptr, combined ? combined->mutable_data() : nullptr}};
+    without_gil([&] { scheduler.receive(batch, branches); });
+    return reports;
+}
+
+} // namespace
+} // namespace gr::blindrx::receiver
+
+void bind_receiver(py::module& kernels)
+{
+    using namespace gr::blindrx;
+    using namespace receiver;
+    py::class_<packet_layout>(kernels, "packet_layout")
+        .def(py::init<std::shared_ptr<waveform::link>, int>(), "link"_a.none(false), "antennas"_a)
+        .def_property_readonly("batch", &packet_layout::batch)
+        .def("unpack", &unpack, "items"_a)
+        .def("equalize", &equalize, "items"_a, "priors"_a = py::none());
+    py::class_<front_end>(kernels, "front_end")
+        .def(py::init<packet_layout>())
+        .def("run", &front_end::run, "iq"_a, "numbers"_a, "response"_a = py::none(), "noise"_a = 0);
+    py::class_<policy>(kernels, "policy")
+        .def(py::init<std::string>())
+        .def_readonly("branches", &policy::branches);
+    py::class_<scheduler>(kernels, "scheduler")
+        .def(py::init<packet_layout, policy, int>(), "layout"_a, "policy"_a, "turbo_iterations"_a)
+        .def_property_readonly("harq_floats",
+                               [](const scheduler& s) { return s.loop().harq_floats(); })
+        .def("receive", &receive, "items"_a, "branches"_a = std::vector<int>(),
+             "transmission"_a = 0, "earlier"_a = py::none(), "combined"_a.noconvert() = py::none());
+}

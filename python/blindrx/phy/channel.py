@@ -1,0 +1,206 @@
+"""A MIMO fading channel in the time domain, with noise."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..blindrx_python import kernels
+from .link import HARQ_ROUND_TRIP, Link
+
+# Half the length of the pulse that makes a fractional delay, in samples.
+_PULSE_REACH = 6
+_LONGEST_DELAY_US = 1000
+
+
+@dataclass(frozen=True)
+class DelayProfile:
+    """Rayleigh-fading paths. Their powers are scaled to add up to 1."""
+
+    delays_ns: Sequence[float]
+    powers_db: Sequence[float]
+    doppler_hz: float = 0
+
+
+# TS 36.104 annex B.2, with the paper's Doppler shifts. "awgn" passes each layer to its own antenna.
+PROFILES = {
+    "awgn": DelayProfile([0], [0]),
+    "flat": DelayProfile([0], [0]),
+    "epa": DelayProfile([0, 30, 70, 90, 110, 190, 410], [0, -1, -2, -3, -8, -17.2, -20.8], 5),
+    "eva": DelayProfile(
+        [0, 30, 150, 310, 370, 710, 1090, 1730, 2510],
+        [0, -1.5, -1.4, -3.6, -0.6, -9.1, -7, -12, -16.9],
+        70,
+    ),
+    "etu": DelayProfile(
+        [0, 50, 120, 200, 230, 500, 1600, 2300, 5000], [-1, -1, -1, 0, 0, 0, -3, -5, -7], 70
+    ),
+}
+# TS 36.104 annex B.5: between the outer receive antennas, and between the layers.
+CORRELATIONS = {"low": (0.0, 0.0), "medium": (0.9, 0.3), "high": (0.9, 0.9)}
+
+
+class TrueChannel(NamedTuple):
+    """What `Receiver.decode` takes in place of its own estimate, as a reference."""
+
+    response: NDArray[np.complex64]
+    """(packets, antennas, layers, 2, subcarriers): mid-packet, and the change in one symbol."""
+    noise: float
+
+
+class Channel(kernels.fading_spec):
+    """From the layers of `link` to `antennas`. Threads may share one.
+
+    `profile` is a name in `PROFILES` or a `DelayProfile`. Fixed `gains`, of shape (paths,
+    antennas, layers), multiply the paths' amplitudes in place of its fading.
+    `power_db`, `delay_us` and
+    `offset_hz` have one value for all layers or one for each, which on an LTE link are the users.
+
+    The SNR is signal over noise on an occupied subcarrier of one antenna, summed over the layers
+    and averaged over the fading, so `power_db` only shifts power between layers.
+    """
+
+    def __init__(
+        self,
+        link: Link,
+        profile: str | DelayProfile = "eva",
+        antennas: int = 2,
+        *,
+        doppler_hz: float | None = None,
+        correlation: str = "low",
+        gains: ArrayLike | None = None,
+        power_db: ArrayLike = 0,
+        delay_us: ArrayLike = 0,
+        offset_hz: ArrayLike = 0,
+        seed: int = 0,
+    ) -> None:
+        paths = _named(PROFILES, profile, "profile") if isinstance(profile, str) else profile
+        _check(paths, antennas, seed)
+        if gains is None and paths is PROFILES["awgn"]:
+            gains = _direct_gains(antennas, link.layers)
+        if gains is not None and np.shape(gains) != (len(paths.delays_ns), antennas, link.layers):
+            raise ValueError(
+                f"gains must have shape (paths, antennas, layers), not {np.shape(gains)}"
+            )
+        doppler = paths.doppler_hz if doppler_hz is None else doppler_hz
+        if not 0 <= doppler <= 5000:
+            raise ValueError(f"doppler_hz must be 0 to 5000, not {doppler}")
+
+        power = 10 ** (_per_layer(link, power_db, "power_db", 200) / 10)
+        late_us = _per_layer(link, delay_us, "delay_us", _LONGEST_DELAY_US)
+        delays = np.add.outer(late_us * 1e-6, np.multiply(paths.delays_ns, 1e-9))
+        taps, pulses = _pulses(delays * link.sample_rate)
+        path_power = 10 ** (np.asarray(paths.powers_db) / 10)
+        amplitude = np.sqrt(np.outer(power / power.mean(), path_power / path_power.sum()))
+        super().__init__(
+            layers=link.layers,
+            antennas=antennas,
+            paths=len(path_power),
+            delays=taps,
+            pulses=(pulses * amplitude[..., None]).ravel(),
+            mixing=_mixing(antennas, link.layers, correlation).ravel(),
+            fixed_gains=[] if gains is None else np.asarray(gains, complex).ravel().tolist(),
+            doppler=doppler / link.sample_rate,
+            offsets=_per_layer(link, offset_hz, "offset_hz", 2000) / link.sample_rate,
+            unit_noise=link.fft_size / link.subcarriers,
+            seed=seed,
+        )
+        self.link = link
+
+    def apply(
+        self, sent: ArrayLike, snr_db: float, first_packet: int = 0, transmission: int = 0
+    ) -> NDArray[np.complex64]:
+        """(packets, layers, samples) -> (packets, antennas, samples), still aligned.
+
+        Each packet number has fading and noise of its own, which depend on the seed alone.
+        A later HARQ `transmission` meets the same fading process 8 packets further on.
+        """
+        samples = np.asarray(sent, np.complex64)
+        if samples.ndim != 3 or samples.shape[1] != self.layers:
+            raise ValueError(
+                f"sent must have shape (packets, {self.layers}, samples), not {samples.shape}"
+            )
+        if not snr_db > -200:
+            raise ValueError(f"snr_db must be a number above -200, not {snr_db}")
+        return kernels.fade(
+            self, samples, snr_db, *self._when(len(samples), first_packet, transmission)
+        )
+
+    def truth(
+        self, packets: int, snr_db: float, first_packet: int = 0, transmission: int = 0
+    ) -> TrueChannel:
+        """The channel that `apply` gives the same packets, as a line through their symbols."""
+        link = self.link
+        realisations, starts = self._when(packets, first_packet, transmission)
+        middles = [link.symbol_start(s + 1) - link.fft_size // 2 for s in range(link.symbols)]
+        taps = kernels.fading_taps(self, realisations, np.add.outer(starts, middles))
+        time = np.arange(link.symbols) - (link.symbols - 1) / 2
+        line = np.linalg.pinv(np.stack([np.ones_like(time), time], 1)).astype(np.float32)
+        tones = (link.first_subcarrier + 0.5 + np.arange(link.subcarriers)) / link.fft_size
+        to_subcarriers = np.exp(-2j * np.pi * np.outer(self.delays, tones))
+        to_subcarriers *= np.sqrt(self.unit_noise / link.layers)
+        response = np.einsum("ts,psald->paltd", line, taps) @ to_subcarriers.astype(np.complex64)
+        return TrueChannel(response, self.unit_noise * 10 ** (-snr_db / 10))
+
+    def _when(self, packets: int, first: int, transmission: int) -> tuple[Any, Any]:
+        start = transmission * HARQ_ROUND_TRIP * self.link.packet_samples
+        return np.arange(first, first + packets, dtype=np.uint64), np.full(packets, start)
+
+
+def _named(table: dict[str, Any], name: str, what: str) -> Any:
+    if name.lower() not in table:
+        raise ValueError(f"{what} must be one of {', '.join(table)}, not {name!r}")
+    return table[name.lower()]
+
+
+def _check(paths: DelayProfile, antennas: int, seed: int) -> None:
+    if not 0 < len(paths.delays_ns) == len(paths.powers_db) <= 1024:
+        raise ValueError("a profile needs one power for each of 1 to 1024 delays")
+    if not np.all(
+        np.isfinite(paths.powers_db) & (np.abs(paths.delays_ns) <= 1e3 * _LONGEST_DELAY_US)
+    ):
+        raise ValueError(f"a profile needs finite powers, and delays within {_LONGEST_DELAY_US} us")
+    if antennas not in range(1, 5):
+        raise ValueError(f"antennas must be 1 to 4, not {antennas}")
+    if seed < 0:
+        raise ValueError(f"seed must not be negative, not {seed}")
+
+
+def _per_layer(link: Link, values: ArrayLike, name: str, limit: float) -> NDArray[np.float64]:
+    given = np.asarray(values, float).ravel()
+    if given.size not in (1, link.layers) or not np.all(np.abs(given) <= limit):
+        raise ValueError(f"{name} needs one value or one for each layer, within +-{limit}")
+    return np.broadcast_to(given, link.layers)
+
+
+def _direct_gains(antennas: int, layers: int) -> NDArray[np.float64]:
+    """Antennas take the layers in turn, and a lone one takes them all."""
+    if antennas < layers:
+        return np.ones((1, antennas, layers))
+    return np.sqrt(layers) * np.eye(layers)[None, np.arange(antennas) % layers]
+
+
+def _pulses(delays: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """The taps that delays in samples reach, and a windowed sinc over them for each delay."""
+    taps = np.arange(int(delays.min()) - _PULSE_REACH, int(delays.max()) + _PULSE_REACH + 1)
+    distance = taps - delays[..., None]
+    inside = np.maximum(1 - (distance / _PULSE_REACH) ** 2, 0)
+    pulses = np.sinc(distance) * np.i0(7 * np.sqrt(inside)) / np.i0(7) * (inside > 0)
+    used = np.abs(pulses).max(axis=(0, 1)) > 1e-3
+    return taps[used], pulses[..., used]
+
+
+def _mixing(antennas: int, layers: int, correlation: str) -> NDArray[np.float64]:
+    """The square root of the Kronecker product of both ends' correlation matrices."""
+
+    def between(count: int, outer: float) -> NDArray[np.float64]:
+        place = np.linspace(0, 1, count)
+        return outer ** (np.subtract.outer(place, place) ** 2)
+
+    receive, transmit = _named(CORRELATIONS, correlation, "correlation")
+    power, vectors = np.linalg.eigh(np.kron(between(antennas, receive), between(layers, transmit)))
+    return (vectors * np.sqrt(np.maximum(power, 0))) @ vectors.T

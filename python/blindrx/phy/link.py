@@ -1,0 +1,173 @@
+"""A link: everything that a transmitter and a receiver must agree on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomli
+from numpy.typing import ArrayLike, NDArray
+
+from ..blindrx_python import kernels
+from ..files import StrPath
+from .frames import describe, polar_code
+
+_PRESETS = Path(__file__).with_name("presets")
+# LTE repeats a transport block 8 subframes later.
+HARQ_ROUND_TRIP = 8
+
+
+class Status(IntEnum):
+    """A report's `status`. A shed packet was skipped or given up to save time."""
+
+    DELIVERED = 0
+    FAILED = 1
+    SHED = 2
+
+
+class Link(kernels.link):
+    """Made from the keys of a link file, which docs/links.md lists. Threads may share one.
+
+    `settings` has those keys with their defaults filled in. `user_bytes` is each user's payload
+    size, and `payload_bytes` the largest. The kernel adds `sample_rate`, `fft_size`, `subcarriers`,
+    `layers`, `users`, `symbols`, `packet_samples`, `sent_bits` and `transmissions`.
+    """
+
+    def __init__(self, settings: Mapping[str, Any], name: str = "custom") -> None:
+        self.settings, spec = describe(settings)
+        super().__init__(spec)
+        self.name = name
+        self.frame: str = self.settings["frame"]
+        self.user_bytes: tuple[int, ...] = tuple(self._user_bytes)
+        self.payload_bytes = max(self.user_bytes)
+
+    @staticmethod
+    def presets() -> list[str]:
+        return sorted(path.stem for path in _PRESETS.glob("*.toml"))
+
+    @classmethod
+    def load(cls, source: StrPath | Link, **changes: Any) -> Link:
+        """A preset or a TOML file, with any of its keys changed."""
+        if isinstance(source, Link):
+            return cls(source.settings | changes, source.name) if changes else source
+        preset = str(source) in cls.presets()
+        path = _PRESETS / f"{source}.toml" if preset else Path(source)
+        if not path.exists():
+            raise ValueError(
+                f"link {str(source)!r} is no file and no preset; "
+                f"the presets are {', '.join(cls.presets())}"
+            )
+        try:
+            return cls(tomli.loads(path.read_text(encoding="utf-8-sig")) | changes, path.stem)
+        except UnicodeDecodeError as error:
+            raise ValueError(f"{source}: not UTF-8 text; save it as UTF-8") from error
+        except ValueError as error:
+            raise ValueError(f"{source}: {error}") from error
+
+    @cached_property
+    def polar_code(self) -> Any:
+        """The `PolarCode` on each layer, or None on a turbo-coded link."""
+        return polar_code(self.settings) if self.settings.get("code") == "polar" else None
+
+    @cached_property
+    def report_dtype(self) -> np.dtype[Any]:
+        """One user's record in a receiver's output item, which holds `users` of them."""
+        return np.dtype(
+            {
+                "names": [
+                    "packet",
+                    "snr_db",
+                    "evm",
+                    "turbo_iterations",
+                    "status",
+                    "passes",
+                    "payload",
+                ],
+                "formats": ["u8", "f4", "f4", "u4", "u1", "u1", ("u1", (self.payload_bytes,))],
+                "offsets": [0, 8, 12, 16, 20, 21, 24],
+                "itemsize": self.report_size // self.users,
+            }
+        )
+
+    def reports(self, items: ArrayLike) -> NDArray[Any]:
+        """The bytes of a receiver block's output, as (packets, users) of `report_dtype`."""
+        flat = np.ascontiguousarray(items, np.uint8).reshape(-1)
+        return flat.view(self.report_dtype).reshape(-1, self.users)
+
+    def random_payloads(self, count: int, rng: np.random.Generator) -> NDArray[np.uint8]:
+        """Shaped as `transmit` takes them and as a receiver returns them."""
+        shape = (count, self.users, self.payload_bytes)
+        payloads = np.frombuffer(rng.bytes(int(np.prod(shape))), np.uint8).reshape(shape).copy()
+        for user, size in enumerate(self.user_bytes):
+            payloads[:, user, size:] = 0
+        return payloads if self.users > 1 else payloads[:, 0]
+
+    def transmit(
+        self,
+        payloads: ArrayLike | Sequence[ArrayLike],
+        first_packet: int = 0,
+        transmission: int = 0,
+    ) -> NDArray[np.complex64]:
+        """(packets, payload_bytes) -> (packets, layers, samples), with a total power near 1.
+
+        Two users take (packets, 2, payload_bytes), the shorter payload padded with zeros, or a
+        list of one array for each. Packet n of an LTE link is subframe `first_subframe` + n.
+        HARQ `transmission` t uses the link's t-th rv, and is sent 8 t packets later.
+        """
+        return self._encode(payloads, first_packet, transmission, modulate=True)
+
+    def encode(
+        self,
+        payloads: ArrayLike | Sequence[ArrayLike],
+        first_packet: int = 0,
+        transmission: int = 0,
+    ) -> NDArray[np.complex64]:
+        """As `transmit`, but only as far as the (packets, layers, symbols) of the constellation."""
+        return self._encode(payloads, first_packet, transmission, modulate=False)
+
+    def _encode(self, payloads: Any, first: int, transmission: int, modulate: bool) -> Any:
+        joined = np.hstack(self._user_payloads(payloads))
+        numbers = packet_numbers(first, len(joined), transmission)
+        return self._transmit(joined, numbers, transmission, modulate)
+
+    def _user_payloads(self, payloads: Any) -> list[NDArray[np.uint8]]:
+        if self.users == 1:
+            return [_checked(payloads, self.payload_bytes)]
+        if isinstance(payloads, list | tuple) and len(payloads) == self.users:
+            return [_checked(*pair) for pair in zip(payloads, self.user_bytes, strict=True)]
+        padded = _checked(payloads, self.users, self.payload_bytes)
+        for user, size in enumerate(self.user_bytes):
+            if padded[:, user, size:].any():
+                raise ValueError(f"payloads of user {user} have {size} bytes: the rest must be 0")
+        return [padded[:, user, :size] for user, size in enumerate(self.user_bytes)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.settings, self.name)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Link {self.name}: {self.layers} layers, {self.subcarriers} subcarriers, "
+            f"{' + '.join(map(str, self.user_bytes))} bytes in {self.packet_samples} samples>"
+        )
+
+
+def packet_numbers(first: int, count: int, transmission: int = 0) -> NDArray[np.uint64]:
+    if first < 0 or transmission < 0:
+        raise ValueError("first_packet and transmission must not be negative")
+    first += HARQ_ROUND_TRIP * transmission
+    return np.arange(first, first + count, dtype=np.uint64)
+
+
+def _checked(payloads: ArrayLike, *shape: int) -> NDArray[np.uint8]:
+    given = np.asarray(payloads)
+    if given.shape[1:] != shape:
+        wanted = ", ".join(map(str, shape))
+        raise ValueError(f"payloads must have shape (packets, {wanted}), not {given.shape}")
+    as_bytes = given.astype(np.uint8, copy=False)
+    if as_bytes is not given and (as_bytes != given).any():
+        raise ValueError("payloads must be bytes, from 0 to 255")
+    return as_bytes
