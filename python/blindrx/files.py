@@ -36,6 +36,13 @@ def atomic(path: StrPath) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def check_writable(*paths: StrPath | None) -> None:
+    """Fails now, not after a long run, if an output's folder is missing or read-only."""
+    for path in filter(None, paths):
+        if not (Path(path).exists() or os.access(Path(path).resolve().parent, os.W_OK)):
+            raise OSError(f"{path}: its folder does not exist or cannot be written")
+
+
 def save_json(path: StrPath, content: Any) -> None:
     with atomic(path) as draft:
         draft.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")

@@ -40,4 +40,6 @@ def print_table(
 def progress() -> Progress:
     """A progress bar on stderr, shown on terminals only."""
     console = Console(stderr=True)
-    return Progress(console=console, transient=True, disable=not console.is_terminal)
+    return Progress(
+        console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    )
