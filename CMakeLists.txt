@@ -16,6 +16,7 @@ if(SKBUILD)
     set(PYTHON_EXECUTABLE ${Python_EXECUTABLE})
 endif()
 find_package(Gnuradio 3.10 REQUIRED COMPONENTS blocks fft fec)
+find_package(FFTW3f REQUIRED)
 find_package(hwy 1.0 REQUIRED)
 # Only the pybind11 that built GNU Radio shares its block types, so pip never supplies one.
 find_package(pybind11 REQUIRED)
