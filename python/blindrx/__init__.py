@@ -11,7 +11,7 @@ __version__ = "0.1.0"
 # Public names written in Python, by module. Every other one is a C++ block.
 _HOMES = {
     "Channel": "phy.channel",
-    "DelayProfile": "phy.channel",
+    "DelayProfile": "phy.profiles",
     "equalize": "phy.front_end",
     "Link": "phy.link",
     "Status": "phy.link",

@@ -8,8 +8,9 @@ from typing import Any
 import click
 
 from ..experiments.scenario import Scenario
-from ..phy.channel import CORRELATIONS, PROFILES
+from ..phy.channel import CORRELATIONS
 from ..phy.link import Link
+from ..phy.profiles import PROFILES
 
 _MOST_VALUES = 1000
 

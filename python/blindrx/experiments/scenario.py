@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..phy.channel import Channel, DelayProfile, TrueChannel
+from ..phy.channel import Channel, TrueChannel
 from ..phy.link import Link
+from ..phy.profiles import DelayProfile
 
 
 @dataclass(frozen=True)

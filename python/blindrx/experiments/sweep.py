@@ -3,65 +3,29 @@
 from __future__ import annotations
 
 import json
-import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
-from functools import partial
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import __version__
 from ..files import save_json
 from ..routing.receiver import Receiver
+from .point import Point
 from .scenario import Scenario
 from .workers import Workers
 
 # One piece of work holds about this many samples on each antenna.
 _CHUNK_SAMPLES = 1 << 21
 _BATCH_SAMPLES = 1 << 18
+# Turns of a HARQ process on one fading process: half a second.
+_HARQ_RUN = 64
 _CHECKPOINT_SECONDS = 2
-
-
-def wilson_interval(errors: int, trials: int) -> tuple[float, float]:
-    """The 95% confidence interval of a proportion."""
-    z = 1.96
-    centre = errors + z * z / 2
-    reach = z * math.sqrt(errors * (1 - errors / trials) + z * z / 4)
-    return max(0.0, centre - reach) / (trials + z * z), min(
-        1.0, (centre + reach) / (trials + z * z)
-    )
-
-
-@dataclass
-class Point:
-    """Counts for one policy at one SNR. The lists have one entry for each user."""
-
-    policy: str
-    snr_db: float
-    packets: int = 0
-    passes: int = 0
-    errors: list[int] = field(default_factory=list)
-    transmissions: list[int] = field(default_factory=list)
-
-    def add(self, other: Point) -> None:
-        self.packets += other.packets
-        self.passes += other.passes
-        self.errors = np.add(self.errors or 0, other.errors).tolist()
-        self.transmissions = np.add(self.transmissions or 0, other.transmissions).tolist()
-
-    def summary(self) -> dict[str, Any]:
-        """With the PER over all users, and throughput as a share of the peak."""
-        trials, errors = self.packets * len(self.errors), sum(self.errors)
-        return asdict(self) | {
-            "per": errors / trials,
-            "per_interval": wilson_interval(errors, trials),
-            "user_per": [each / self.packets for each in self.errors],
-            "mean_passes": self.passes / self.packets,
-            "throughput": (trials - errors) / sum(self.transmissions),
-        }
 
 
 @dataclass(frozen=True)
@@ -102,7 +66,7 @@ class Sweep:
         points = self._resume(checkpoint)
         saved = time.monotonic()
         for index, point in enumerate(points):
-            firsts = range(point.packets, self.max_packets, self._packets_in(_CHUNK_SAMPLES))
+            firsts = range(point.drawn, self.max_packets, self._packets_in(_CHUNK_SAMPLES))
             chunks = workers.map(partial(self._chunk, point.policy, point.snr_db), firsts)
             while (share := self._share_done(point)) < 1:
                 on_progress(index + share)
@@ -128,10 +92,16 @@ class Sweep:
         ]
 
     def _share_done(self, point: Point) -> float:
-        return max(sum(point.errors) / self.min_errors, point.packets / self.max_packets)
+        return max(sum(point.errors) / self.min_errors, point.drawn / self.max_packets)
 
     def _packets_in(self, samples: int) -> int:
-        return max(16, samples // self.scenario.link.packet_samples)
+        fewest = _HARQ_RUN if self.scenario.link.transmissions > 1 else 16
+        return max(fewest, samples // self.scenario.link.packet_samples)
+
+    @cached_property
+    def _source(self) -> Scenario:
+        harq = {"continuous": self.scenario.link.transmissions > 1}
+        return replace(self.scenario, options=self.scenario.options | harq)
 
     def _chunk(self, policy: str, snr_db: float, first: int) -> Point:
         receiver = Receiver(self.scenario.link, policy, **self.receiver)
@@ -143,21 +113,46 @@ class Sweep:
         return point
 
     def _batch(self, receiver: Receiver, snr_db: float, first: int, count: int) -> Point:
-        scenario, link = self.scenario, self.scenario.link
+        scenario, link = self._source, self.scenario.link
         payloads = scenario.payloads(first, count)
         waiting = np.ones((count, link.users), bool)
-        result, passes, transmissions = None, 0, np.zeros(link.users, int)
+        result, passes, sendings = None, np.zeros(count, int), np.zeros(waiting.shape, int)
         for turn in range(link.transmissions):
             truth = scenario.truth(count, snr_db, first, turn) if self.true_channel else None
             iq = scenario.received(payloads, snr_db, first, turn)
             result = receiver.decode(iq, first, earlier=result, truth=truth)
-            passes += int(result.reports["passes"][waiting.any(axis=1), 0].sum())
-            transmissions += waiting.sum(axis=0)
+            passes += result.reports["passes"][:, 0] * waiting.any(axis=1)
+            sendings += waiting
             waiting = ~result.crc_ok.reshape(waiting.shape)
-            wrong = (result.payloads != payloads).any(axis=-1).reshape(waiting.shape)
+            lost = waiting | (result.payloads != payloads).any(axis=-1).reshape(waiting.shape)
             if not waiting.any():
                 break
-        errors = (waiting | wrong).sum(axis=0)
+
+        harq = link.transmissions > 1
+        sent = _sent(sendings.max(axis=1), len(scenario.profiles)) if harq else np.arange(count)
+        group_errors = lost[sent].sum(axis=None if harq else 1)
         return Point(
-            receiver.policy, snr_db, count, passes, errors.tolist(), transmissions.tolist()
+            receiver.policy,
+            snr_db,
+            packets=len(sent),
+            drawn=count,
+            passes=int(passes[sent].sum()),
+            groups=group_errors.size,
+            squared_errors=int(np.sum(group_errors**2)),
+            errors=lost[sent].sum(axis=0).tolist(),
+            transmissions=sendings[sent].sum(axis=0).tolist(),
         )
+
+
+def _sent(sendings: NDArray[np.int64], processes: int) -> NDArray[np.int64]:
+    """The packets that interleaved HARQ processes do send, of one tried at every turn.
+
+    A new packet starts when the last has ended, so most start while the channel is good. Packets
+    that each met a fresh channel would understate the throughput.
+    """
+    sent = []
+    for turn in range(processes):
+        while turn < len(sendings):
+            sent.append(turn)
+            turn += processes * sendings[turn]
+    return np.array(sent)

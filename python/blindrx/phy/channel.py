@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,35 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..blindrx_python import kernels
 from .link import HARQ_ROUND_TRIP, Link
+from .profiles import PROFILES, DelayProfile
 
 # Half the length of the pulse that makes a fractional delay, in samples.
 _PULSE_REACH = 6
 _LONGEST_DELAY_US = 1000
 
-
-@dataclass(frozen=True)
-class DelayProfile:
-    """Rayleigh-fading paths. Their powers are scaled to add up to 1."""
-
-    delays_ns: Sequence[float]
-    powers_db: Sequence[float]
-    doppler_hz: float = 0
-
-
-# TS 36.104 annex B.2, with the paper's Doppler shifts. "awgn" passes each layer to its own antenna.
-PROFILES = {
-    "awgn": DelayProfile([0], [0]),
-    "flat": DelayProfile([0], [0]),
-    "epa": DelayProfile([0, 30, 70, 90, 110, 190, 410], [0, -1, -2, -3, -8, -17.2, -20.8], 5),
-    "eva": DelayProfile(
-        [0, 30, 150, 310, 370, 710, 1090, 1730, 2510],
-        [0, -1.5, -1.4, -3.6, -0.6, -9.1, -7, -12, -16.9],
-        70,
-    ),
-    "etu": DelayProfile(
-        [0, 50, 120, 200, 230, 500, 1600, 2300, 5000], [-1, -1, -1, 0, 0, 0, -3, -5, -7], 70
-    ),
-}
 # TS 36.104 annex B.5: between the outer receive antennas, and between the layers.
 CORRELATIONS = {"low": (0.0, 0.0), "medium": (0.9, 0.3), "high": (0.9, 0.9)}
 
@@ -56,9 +31,10 @@ class Channel(kernels.fading_spec):
     """From the layers of `link` to `antennas`. Threads may share one.
 
     `profile` is a name in `PROFILES` or a `DelayProfile`. Fixed `gains`, of shape (paths,
-    antennas, layers), multiply the paths' amplitudes in place of its fading.
-    `power_db`, `delay_us` and
-    `offset_hz` have one value for all layers or one for each, which on an LTE link are the users.
+    antennas, layers), multiply the paths' amplitudes in place of its fading. `power_db`,
+    `delay_us` and `offset_hz` have one value for all layers or one for each, which on an LTE link
+    are the users. Packets fade independently, unless the channel is `continuous`: then those of
+    one call are the turns of one HARQ process, 8 packets apart on one fading process.
 
     The SNR is signal over noise on an occupied subcarrier of one antenna, summed over the layers
     and averaged over the fading, so `power_db` only shifts power between layers.
@@ -76,6 +52,7 @@ class Channel(kernels.fading_spec):
         power_db: ArrayLike = 0,
         delay_us: ArrayLike = 0,
         offset_hz: ArrayLike = 0,
+        continuous: bool = False,
         seed: int = 0,
     ) -> None:
         paths = _named(PROFILES, profile, "profile") if isinstance(profile, str) else profile
@@ -110,13 +87,14 @@ class Channel(kernels.fading_spec):
             seed=seed,
         )
         self.link = link
+        self.continuous = continuous
 
     def apply(
         self, sent: ArrayLike, snr_db: float, first_packet: int = 0, transmission: int = 0
     ) -> NDArray[np.complex64]:
         """(packets, layers, samples) -> (packets, antennas, samples), still aligned.
 
-        Each packet number has fading and noise of its own, which depend on the seed alone.
+        Fading and noise depend on the seed and the packet numbers alone.
         A later HARQ `transmission` meets the same fading process 8 packets further on.
         """
         samples = np.asarray(sent, np.complex64)
@@ -147,8 +125,10 @@ class Channel(kernels.fading_spec):
         return TrueChannel(response, self.unit_noise * 10 ** (-snr_db / 10))
 
     def _when(self, packets: int, first: int, transmission: int) -> tuple[Any, Any]:
-        start = transmission * HARQ_ROUND_TRIP * self.link.packet_samples
-        return np.arange(first, first + packets, dtype=np.uint64), np.full(packets, start)
+        """Each packet's realisation of the fading, and its first sample there."""
+        turns = np.arange(packets) * self.continuous
+        realisations = (first + np.arange(packets) - turns).astype(np.uint64)
+        return realisations, (turns + transmission) * HARQ_ROUND_TRIP * self.link.packet_samples
 
 
 def _named(table: dict[str, Any], name: str, what: str) -> Any:

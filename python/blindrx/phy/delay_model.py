@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..blindrx_python import kernels
+from .profiles import PROFILES
 
 SUBCARRIER_SPACING = 15e3
 _BASIS = kernels.delay_model.basis_size
@@ -17,16 +18,31 @@ _NEGLIGIBLE = 1e-6
 _DELAY_STEP_US = 0.05
 
 Matrix = NDArray[np.complex128]
+Powers = NDArray[np.float64]
 
 
-def _profiles(delays: NDArray[np.float64]) -> Iterator[NDArray[np.float64]]:
-    """Power over `delays`, in microseconds: short, medium and long channels at every timing."""
+def _decaying(late: Powers, step: float, decay: float) -> Powers:
+    """Flat across the step, to cover the timings between this profile and the next."""
+    return np.exp(-np.maximum(late - step / 2, 0) / decay) * (late > -step / 2 - 1e-9)
+
+
+def _profiles(delays: Powers) -> Iterator[Powers]:
+    """Power over `delays`, in microseconds: flat, short and medium channels at every timing, and
+    3GPP's two long ones near the right timing."""
+
+    def timings(step: float, latest: float) -> list[Powers]:
+        first = np.ceil((delays[0] + 0.4) / step) * step
+        return [delays - start for start in np.arange(first, latest + 0.1, step)]
+
     yield np.ones_like(delays)
-    for decay, step, latest in ((0.06, 0.25, 3.0), (0.3, 0.5, 3.0), (1.0, 1.0, 2.0)):
-        for start in np.arange(np.ceil((delays[0] + 0.4) / step) * step, latest + 0.1, step):
-            late = delays - start
-            # Flat across the step, to cover the timings between this profile and the next.
-            yield np.exp(-np.maximum(late - step / 2, 0) / decay) * (late > -step / 2 - 1e-9)
+    for late in timings(0.25, 3):
+        yield _decaying(late, 0.25, 0.06)
+    for late in timings(1, 3):
+        yield _decaying(late, 1, 0.6) + 0.05 * _decaying(late, 1, 4)
+    for paths in (PROFILES["eva"], PROFILES["etu"]):
+        for start in np.linspace(-1, 1, 7):
+            off_path = np.subtract.outer(delays - start, np.divide(paths.delays_ns, 1000))
+            yield np.exp(-((off_path / 0.1) ** 2) / 2) @ 10 ** (np.divide(paths.powers_db, 10))
 
 
 def _modes(covariance: Matrix) -> tuple[NDArray[np.float64], Matrix]:
