@@ -1,0 +1,58 @@
+#pragma once
+
+#include <gnuradio/blindrx/waveform/sync_math.h>
+
+#include <optional>
+#include <vector>
+
+namespace gr::blindrx::waveform
+{
+
+/// Finds DC and steady tones, and subtracts them. SC-FDMA leaves no subcarrier empty for them.
+///
+/// A *survey* looks for lines that stand out of the spectrum around them, and a loop then follows
+/// each line's amplitude and frequency. Without a line, samples pass unchanged. With one, the loop
+/// is a notch about a hundredth of a subcarrier wide. Its output lags by no sample.
+class tone_canceller
+{
+public:
+    static constexpr int max_tones = 8;
+
+    /// The loops are updated once for each `block` samples.
+    tone_canceller(int antennas, int block);
+
+    /// The most samples that a survey reads.
+    int survey_length() const { return d_fft.size(); }
+
+    /// Looks at `count` samples from `first` on. `cancel` must stand at the start of a block.
+    void survey(std::span<sample* const> antennas, int64_t first, int count);
+
+    /// Cleans the next `count` samples in place. Those of the same block must lie before them.
+    void cancel(std::span<sample* const> antennas, int count);
+
+private:
+    struct tone {
+        double frequency;
+        /// At the start of the present block.
+        double phase;
+        std::vector<sample> amplitudes;
+        /// Blocks over which the loop averages. It grows, so that a new tone settles quickly.
+        int memory;
+        aligned_vector<sample> wave;
+    };
+
+    std::optional<double> strongest_line(int count, float least_power);
+    tone fit(double frequency, int count);
+    void follow(tone& tone, std::span<sample* const> ends);
+
+    int d_block;
+    int64_t d_position = 0;
+    std::vector<tone> d_tones;
+    single_fft d_fft;
+    /// A survey's own copy of each antenna.
+    std::vector<aligned_vector<sample>> d_rest;
+    aligned_vector<sample> d_ones, d_taper;
+    std::vector<float> d_spectrum;
+};
+
+} // namespace gr::blindrx::waveform

@@ -1,0 +1,197 @@
+#include <gnuradio/blindrx/waveform/lte_sync_search.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace gr::blindrx::waveform
+{
+
+namespace
+{
+
+constexpr int slot_symbols = 7, subframe_symbols = 14;
+/// The band filter works on this many FFT lengths: a subframe, and one for the prefixes' copies.
+constexpr int filter_symbols = 16;
+/// Symbol timings tried, when gaps have left several in one span.
+constexpr int most_timings = 3;
+/// Each subframe adds what its evidence exceeds `chance_evidence` by. Noise reaches the total about
+/// once in a day.
+constexpr float chance_evidence = 2, least_evidence = 23;
+/// On this many subcarriers or more, decodable subframes always show in their prefixes. That saves
+/// testing the pilots on most noise.
+constexpr int wide_band = 72;
+constexpr float least_prefix_contrast = 5;
+
+int decimation_for(const link& link, int spare)
+{
+    int factor = 1;
+    while (link.fft_size() % (256 * factor) == 0 &&
+           link.fft_size() / (2 * factor) >= link.subcarriers() + 2 * spare)
+        factor *= 2;
+    return factor;
+}
+
+} // namespace
+
+subframe_search::subframe_search(const link& link, pilot_matcher& pilots, double max_offset)
+    : d_link(link), d_pilots(pilots), d_max_offset(max_offset),
+      d_decimation(decimation_for(link, pilots.spare())),
+      d_wide(single_fft::forward, filter_symbols * link.fft_size()),
+      d_narrow(single_fft::inverse, d_wide.size() / d_decimation)
+{
+}
+
+std::optional<subframe_timing> subframe_search::find(const sync_input& input, int64_t origin,
+                                                     int expected)
+{
+    const std::vector<sample> correlation = prefix_correlation(input, origin);
+    const int slot = std::ssize(correlation);
+    std::vector<float> strength(slot);
+    std::ranges::transform(correlation, strength.begin(), [](sample sum) { return std::abs(sum); });
+    const double mean_square =
+        std::inner_product(strength.begin(), strength.end(), strength.begin(), 0.0, std::plus(),
+                           std::multiplies<double>()) /
+        slot;
+
+    std::optional<subframe_timing> earliest;
+    for (int attempt = 0; attempt < most_timings; ++attempt) {
+        const int peak = std::ranges::max_element(strength) - strength.begin();
+        const float contrast = d_link.subcarriers() >= wide_band ? least_prefix_contrast : 0;
+        if (!(strength[peak] > std::sqrt((attempt ? 0 : contrast) * mean_square)))
+            break;
+        // The prefix is the negated tail of its symbol.
+        const auto found =
+            identify(input, origin, peak * d_decimation, cycles(-correlation[peak]), expected);
+        if (!found && !earliest)
+            break;
+        // Anything less than most of a subframe earlier is the same signal at a wrong timing.
+        if (found && (!earliest || found->start < earliest->start - d_link.symbol_start(11)))
+            earliest = found;
+        if (earliest->start < origin + d_link.symbol_start(11))
+            break;
+        const int width = d_link.prefix_length(0) / d_decimation;
+        for (int symbol = 0; symbol < slot_symbols; ++symbol)
+            for (int i = -width; i <= width; ++i)
+                strength[wrap(peak + symbol * slot / slot_symbols + i, slot)] = 0;
+    }
+    return earliest;
+}
+
+/// For each decimated sample of a slot, as its start: the sum over all prefixes in the link's band
+/// of their products with what they are copies of.
+std::vector<sample> subframe_search::prefix_correlation(const sync_input& input, int64_t origin)
+{
+    const int lag = d_link.fft_size() / d_decimation, slot = 15 * lag / 2, spare = d_pilots.spare();
+    const int lowest = filter_symbols * (d_link.spec().first_subcarrier - spare);
+    const int bins = std::min(d_narrow.size(), filter_symbols * (d_link.subcarriers() + 2 * spare));
+    const float scale = 1.0f / d_wide.size();
+
+    std::vector<std::complex<double>> sums(2 * slot + 1);
+    for (int subframe = 0; subframe <= span; ++subframe) {
+        for (int antenna = 0; antenna < input.antennas(); ++antenna) {
+            const int64_t first = origin + subframe * d_link.packet_samples();
+            rotate(input.at(antenna, first, d_wide.size()), 0, -lowest / double(d_wide.size()),
+                   d_wide.in());
+            std::ranges::transform(d_wide.run().first(bins), d_narrow.in(),
+                                   [&](sample bin) { return bin * scale; });
+            const auto band = d_narrow.run();
+            for (int i = 0; i < slot; ++i)
+                sums[1 + i] += std::conj(band[i]) * band[i + lag] +
+                               std::conj(band[slot + i]) * band[slot + i + lag];
+        }
+    }
+    std::copy_n(&sums[1], slot, &sums[1 + slot]);
+    std::partial_sum(sums.begin(), sums.end(), sums.begin());
+
+    std::vector<sample> correlation(slot);
+    for (int symbol = 0; symbol < slot_symbols; ++symbol) {
+        const int start = d_link.symbol_start(symbol) / d_decimation;
+        const int end = start + d_link.prefix_length(symbol) / d_decimation;
+        for (int i = 0; i < slot; ++i)
+            correlation[i] += sample(sums[i + end] - sums[i + start]);
+    }
+    return correlation;
+}
+
+std::optional<subframe_timing> subframe_search::identify(const sync_input& input, int64_t origin,
+                                                         int slot_start, double fraction,
+                                                         int expected)
+{
+    // Which symbol has the longer prefix is not known yet, so they are taken as evenly spaced.
+    const double spacing = d_link.packet_samples() / double(subframe_symbols);
+    const double middle = slot_start + d_link.symbol_start(4) - d_link.fft_size();
+    const double first_end =
+        origin + d_link.prefix_length(0) + std::fmod(middle - d_link.prefix_length(0), spacing);
+    const auto prefix_end = [&](int symbol) { return std::llround(first_end + symbol * spacing); };
+    symbols received;
+    for (int symbol = 0; symbol < (span + 1) * subframe_symbols - 1; ++symbol)
+        received.push_back(d_pilots.receive(input, prefix_end(symbol), fraction));
+    const std::vector<float> in_band = band_energies(received);
+
+    std::optional<subframe_timing> best;
+    float best_fit = 0;
+    const int pilot = d_link.pilot_symbols()[0];
+    for (int shift = -d_pilots.spare(); shift <= d_pilots.spare(); ++shift) {
+        if (std::abs(shift + fraction) > d_max_offset + 0.1)
+            continue;
+        for (int guess = 0; guess < subframe_symbols * d_link.period(); ++guess) {
+            const int symbol = guess / d_link.period(), number = guess % d_link.period();
+            const verdict says = judge(received, symbol, number, shift);
+            const int first_number = (number + says.first) % d_link.period();
+            const float fit = says.fit * (first_number == expected ? 1.03f : 1) +
+                              in_band[d_pilots.spare() + shift];
+            if (says.evidence < least_evidence || fit <= best_fit)
+                continue;
+            best_fit = fit;
+            const int64_t end = prefix_end(symbol + says.first * subframe_symbols + pilot);
+            best = {double(end + d_link.fft_size() - d_link.symbol_start(pilot + 1)), first_number,
+                    shift + fraction};
+        }
+    }
+    return best;
+}
+
+subframe_search::verdict subframe_search::judge(symbols& received, int first_symbol, int number,
+                                                int shift)
+{
+    verdict says;
+    for (int subframe = span - 1; subframe >= 0; --subframe) {
+        const int symbol = first_symbol + subframe * subframe_symbols + d_link.pilot_symbols()[0];
+        const int slot = 2 * (number + subframe);
+        const auto early = d_pilots.test(received[symbol], slot, shift);
+        const auto late = d_pilots.test(received[symbol + slot_symbols], slot + 1, shift);
+        // One strong pilot alone is some other slot's, which has the same shift by chance.
+        const auto [weak, strong] = std::minmax({early.evidence, late.evidence});
+        const float evidence = weak + std::min(strong, 4 * weak) - chance_evidence;
+        if (evidence <= 0)
+            continue;
+        says.evidence += evidence;
+        says.fit += early.centred + late.centred;
+        if (weak > chance_evidence)
+            says.first = subframe;
+    }
+    return says;
+}
+
+/// For each whole offset, the energy at the band's edges that it would take in. No subcarrier
+/// counts for more than the band's mean, or a strong neighbour would pull the band towards itself.
+std::vector<float> subframe_search::band_energies(const symbols& received) const
+{
+    const int width = d_link.subcarriers(), spare = d_pilots.spare();
+    std::vector<float> power(width + 2 * spare), energies(2 * spare + 1);
+    for (const auto& symbol : received)
+        for (const auto& spectrum : symbol.spectra)
+            add_power(spectrum, power.data());
+    const int edge = std::min(2 * spare, width / 2 + spare - 1);
+    const float mean =
+        std::reduce(power.begin() + edge, power.end() - edge) / (power.size() - 2 * edge);
+    for (int shift = 0; shift <= 2 * spare; ++shift)
+        for (int i = shift; i < shift + width; ++i)
+            energies[shift] += std::min(power[i], mean);
+    const float least = std::ranges::min(energies);
+    for (float& each : energies)
+        each -= least;
+    return energies;
+}
+
+} // namespace gr::blindrx::waveform
