@@ -23,6 +23,11 @@ _HOMES = {
     "packet_router": "routing.packet_router",
     "recognize_polar": "recognition.recognize",
     "polar_recognizer": "recognition.polar_recognizer",
+    "burst_timer": "radio.burst_timer",
+    "file_packet_sink": "radio.file_blocks",
+    "file_packet_source": "radio.file_blocks",
+    "packet_statistics": "radio.packet_statistics",
+    "recording_source": "radio.file_blocks",
     "receiver": "radio.receiver",
     "transmitter": "radio.transmitter",
 }

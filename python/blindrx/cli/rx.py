@@ -1,0 +1,77 @@
+"""`blindrx rx`: its options. cli/reception.py does the work."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..radio.streams import STANDARD_STREAM, stop_on_signals
+from .console import json_option
+from .radio_options import (
+    PATH,
+    POSITIVE,
+    Number,
+    format_option,
+    keep_logs_off_stdout,
+    link_option,
+    usrp_options,
+    usrp_settings,
+)
+
+
+@click.command()
+@click.argument("recordings", type=PATH, nargs=-1, metavar="[RECORDING]...")
+@link_option
+@click.option(
+    "-o", "--output", type=PATH, help="Write the file that tx sent here, or - for stdout."
+)
+@json_option
+@click.option("--test-pattern", is_flag=True, help="Score the test pattern that tx sent.")
+@click.option("--aligned", is_flag=True, help="Packets lie back to back from sample 0.")
+@click.option("--start", type=Number(0), help="Seconds of the recording to skip.")
+@click.option("--duration", type=POSITIVE, help="Seconds to decode.")
+@click.option("--freq-offset", type=Number(), help="Hz by which the signal lies above the centre.")
+@click.option("--max-offset", type=Number(0), help="Hz to search to each side. Default: 30000.")
+@format_option
+@click.option(
+    "--channels",
+    type=click.IntRange(1, 4),
+    help="Antennas in a file or on the USRP. Default: as the metadata say, or the link's layers.",
+)
+@click.option("--rate", type=POSITIVE, help="Samples a second. Default: metadata, or the link's.")
+@click.option(
+    "--record", type=PATH, help="Also write the samples to NAME.sigmf-meta or a raw file."
+)
+@click.option(
+    "--annotate", is_flag=True, help="Mark the packets in the SigMF recording, or in --record's."
+)
+@click.option(
+    "--policy",
+    help="cascade, fixed:K, branch or adaptive. Default: cascade, and adaptive on a USRP.",
+)
+@click.option("--model", metavar="MODEL", help="The router: blind, pilot, paper or a file.")
+@click.option("--budget", type=POSITIVE, help="Passes to spend on a packet, on average.")
+@click.option("--loss", type=Number(0, 1), help="Extra PER that the adaptive policy may cause.")
+@usrp_options
+def command(recordings: tuple[Path, ...], **options: Any) -> None:
+    """Decode a RECORDING or a USRP.
+
+    A recording is SigMF, raw IQ or - for stdin. Several are one antenna each.
+
+    With -o, the exit status is 0 only if the file's length and hash prove it whole. Otherwise the
+    missing packets are listed, and what arrived is kept without replacing an earlier file.
+    """
+    usrp = usrp_settings(options, required=("freq",))
+    if bool(recordings) == bool(usrp):
+        raise click.UsageError("give either a RECORDING or --usrp")
+    if usrp and (options["aligned"] or options["start"]):
+        raise click.UsageError("--aligned and --start are for recordings")
+    if options["output"] and options["test_pattern"]:
+        raise click.UsageError("a test pattern holds no file for -o")
+    if [options["output"], options["record"]].count(STANDARD_STREAM) + options["as_json"] > 1:
+        raise click.UsageError("only one of --json, -o and --record can have stdout")
+    keep_logs_off_stdout()
+    with stop_on_signals() as stop:
+        from .reception import Reception
+
+        Reception(recordings, usrp, options, stop).run()

@@ -1,0 +1,142 @@
+"""Runs a recording or a USRP through synchroniser and receiver, and hands on the packets."""
+
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..blindrx_python import burst_sync, kernels
+from ..phy.link import Link
+from ..routing.packet_receiver import packet_receiver
+from .flow import Flow
+from .monitor import Monitor
+from .packets import Packets, Tally
+from .recording import Recording
+from .resampling import Resampling
+from .usrp import Watchdog
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Where to look. Times are in seconds and frequencies in Hz."""
+
+    start: float = 0.0
+    duration: float | None = None
+    freq_offset: float = 0.0
+    max_offset: float = kernels.default_max_offset
+    #: Packets lie back to back from sample 0, with no preamble.
+    aligned: bool = False
+
+
+class Listener:
+    """One run of the receiver. `decoding` are the options of `packet_receiver`."""
+
+    def __init__(
+        self,
+        link: Link,
+        antennas: int,
+        monitor: Monitor,
+        tuning: Tuning,
+        stop: threading.Event,
+        **decoding: Any,
+    ) -> None:
+        self.monitor, self.tally = monitor, Tally()
+        #: Each is called with every batch of packets.
+        self.consumers: list[Callable[[Packets], None]] = [self.tally.add]
+        self._link, self._antennas, self._tuning = link, antennas, tuning
+        self._flow = Flow(stop)
+        self._resampling = Resampling(link, monitor.sample_rate, tuning.freq_offset)
+        self._receiver = self._flow.keep(packet_receiver(link, antennas, **decoding))
+        self._first_wanted = round(tuning.start * monitor.sample_rate)
+        # Where the flowgraph's input starts: in samples of the source, and in aligned packets.
+        self.first_sample = self._first_packet = 0
+
+    def play(self, recording: Recording, tick: Callable[[], None]) -> None:
+        self.first_sample = self._first_wanted
+        if self._tuning.aligned:
+            # From a whole radio frame on, so that the receiver's count gives the right subframe.
+            packet = self._link.packet_samples / self._resampling.ratio
+            self._first_packet = self._first_wanted // (10 * packet) * 10
+            self.first_sample = round(self._first_packet * packet)
+        count = self._wanted_samples() + self._first_wanted - self.first_sample
+
+        def chunks() -> Any:
+            for chunk in recording.chunks(self.first_sample, count, self._flow.stopping):
+                self.monitor.add(*chunk)
+                yield chunk
+
+        padded = self._resampling.padded(chunks(), self._antennas)
+        self._connect(self._flow.source(padded, np.complex64, self._antennas))
+        self._flow.run_until(tick)
+
+    def listen(self, usrp: Any, name: str, tick: Callable[[], None]) -> None:
+        """Until the duration is over or the stop event is set. The packets under way come out."""
+        from gnuradio import blocks
+
+        limit = min(self._wanted_samples(), 1 << 62)
+        gates = [blocks.head(np.complex64().nbytes, limit) for _ in range(self._antennas)]
+        streams = [np.complex64] * self._antennas
+        watcher = self._flow.sink(self.monitor.add, streams, self.monitor.add_tag)
+        for port, gate in enumerate(gates):
+            self._flow.connect((usrp, port), gate, (watcher, port))
+        self._connect(*gates)
+        watchdog = Watchdog(f"USRP {name!r} has delivered no samples")
+
+        def watch() -> None:
+            watchdog.check(self.monitor.samples)
+            if self._flow.stopping.is_set():
+                for gate in gates:
+                    gate.set_length(0)
+            tick()
+
+        self._flow.run_until(watch)
+
+    def finish(self) -> None:
+        """Takes no more samples."""
+        self._flow.stopping.set()
+
+    def _wanted_samples(self) -> float:
+        duration = self._tuning.duration
+        return math.inf if duration is None else round(duration * self.monitor.sample_rate)
+
+    def _connect(self, *sources: Any) -> None:
+        """`sources` is one block with all antennas, or one block for each."""
+        flow, receiver = self._flow, self._receiver
+        reports = self._link.report_dtype, (self._link.users,)
+        if self._tuning.aligned:
+            front = receiver
+            flow.connect(receiver, flow.sink(self._take_aligned, [reports]))
+        else:
+            front = burst_sync(self._link, self._antennas, self._tuning.max_offset)
+            sink = flow.sink(self._take, [reports, kernels.arrival_dtype])
+            flow.connect_all(self._antennas, front, receiver)
+            flow.connect(receiver, (sink, 0))
+            flow.connect((front, self._antennas), (sink, 1))
+        for port in range(self._antennas):
+            source = sources[port] if len(sources) > 1 else (sources[0], port)
+            flow.connect(source, *self._resampling.blocks(), (front, port))
+
+    def _take_aligned(self, reports: np.ndarray) -> None:
+        arrivals = np.zeros(len(reports), kernels.arrival_dtype)
+        numbers = reports["packet"][:, 0]
+        arrivals["packet"] = numbers + self._first_packet
+        arrivals["start"] = numbers * self._link.packet_samples
+        wanted = self._source_samples(arrivals["start"]) >= self._first_wanted
+        if wanted.any():
+            self._take(reports[wanted], arrivals[wanted])
+
+    def _take(self, reports: np.ndarray, arrivals: np.ndarray) -> None:
+        packets = Packets(
+            reports,
+            arrivals["packet"].astype(np.int64),
+            self._source_samples(arrivals["start"]),
+            arrivals["freq_offset"] + self._tuning.freq_offset,
+        )
+        for consume in self.consumers:
+            consume(packets)
+
+    def _source_samples(self, samples: np.ndarray) -> np.ndarray:
+        return self.first_sample + np.rint(samples / float(self._resampling.ratio)).astype(np.int64)
