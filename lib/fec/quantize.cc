@@ -16,42 +16,56 @@ namespace gr::blindrx::fec::HWY_NAMESPACE
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// Calls `visit` with each run of N values, and with the rest padded by zeros.
-template <size_t N, class T, class Visit>
-HWY_INLINE void for_runs(std::span<const T> values, const Visit& visit)
+/// Calls `visit(vector, index in its run)` on runs of N values. The last run overlaps the one
+/// before it, with zeros for the values already seen.
+template <size_t N, class D, class Visit>
+HWY_INLINE void visit_runs(D d, std::span<const hn::TFromD<D>> values, const Visit& visit)
 {
-    size_t i = 0;
-    for (; i + N <= values.size(); i += N)
-        visit(&values[i]);
-    if (i < values.size()) {
-        T rest[N] = {};
-        std::copy(values.begin() + i, values.end(), rest);
-        visit(rest);
+    constexpr size_t lanes = hn::MaxLanes(D());
+    hn::TFromD<D> padded[N];
+    if (values.size() < N) {
+        std::fill(std::ranges::copy(values, padded).out, padded + N, 0);
+        values = padded;
+    }
+    const size_t last = values.size() - N;
+    size_t seen = 0;
+    for (; seen < last; seen += N)
+#pragma GCC unroll 8
+        for (size_t i = 0; i < N / lanes; ++i)
+            visit(hn::LoadU(d, &values[seen + i * lanes]), i);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < N / lanes; ++i) {
+        const size_t at = last + i * lanes, repeated = std::min(lanes, seen - std::min(seen, at));
+        visit(hn::IfThenZeroElse(hn::FirstN(d, repeated), hn::LoadU(d, &values[at])), i);
     }
 }
 
-/// Calls `convert(from, to)` on runs of N values. The last run overlaps the one before it.
+/// Calls `convert(from, to)` on runs of N values. The last run overlaps the one before it,
+/// and is converted first in case `out` is `values`.
 template <size_t N, class T, class Convert>
 HWY_INLINE void convert_runs(std::span<const T> values, int8_t* out, const Convert& convert)
 {
+    int8_t converted[N];
     if (values.size() < N) {
-        int8_t converted[N] = {};
-        for_runs<N>(values, [&](const T* run) { convert(run, converted); });
+        T padded[N] = {};
+        std::ranges::copy(values, padded);
+        convert(padded, converted);
         std::copy_n(converted, values.size(), out);
         return;
     }
     const size_t last = values.size() - N;
+    convert(&values[last], converted);
     for (size_t i = 0; i < last; i += N)
         convert(&values[i], out + i);
-    convert(&values[last], out + last);
+    std::copy_n(converted, N, out + last);
 }
 
 size_t count_erasures(std::span<const int8_t> soft)
 {
     const hn::ScalableTag<int8_t> d;
     size_t known = 0;
-    for_runs<hn::MaxLanes(decltype(d)())>(soft, [&](const int8_t* run) {
-        known += hn::CountTrue(d, hn::Ne(hn::LoadU(d, run), hn::Zero(d)));
+    visit_runs<hn::MaxLanes(decltype(d)())>(d, soft, [&](auto values, size_t) {
+        known += hn::CountTrue(d, hn::Ne(values, hn::Zero(d)));
     });
     return soft.size() - known;
 }
@@ -73,14 +87,11 @@ magnitudes measure(std::span<const float> soft, float ceiling)
     for (auto& sum : sums)
         sum = hn::Zero(d);
     auto count = hn::Zero(di);
-    for_runs<partials>(soft, [&](const float* run) {
-#pragma GCC unroll 8
-        for (size_t i = 0; i < partials / lanes; ++i) {
-            auto size = hn::Abs(hn::LoadU(d, run + i * lanes));
-            size = hn::IfThenElseZero(hn::Le(size, hn::Set(d, ceiling)), size);
-            sums[i] = hn::MulAdd(size, hn::Set(d, 1 / headroom), sums[i]);
-            count += hn::Min(hn::BitCast(di, size), hn::Set(di, 1));
-        }
+    visit_runs<partials>(d, soft, [&](auto values, size_t i) {
+        const auto size = hn::Abs(values);
+        const auto counted = hn::IfThenElseZero(hn::Le(size, hn::Set(d, ceiling)), size);
+        sums[i] = hn::MulAdd(counted, hn::Set(d, 1 / headroom), sums[i]);
+        count += hn::Min(hn::BitCast(di, counted), hn::Set(di, 1));
     });
     float partial[partials];
     for (size_t i = 0; i < partials / lanes; ++i)
@@ -111,9 +122,16 @@ void round_to_steps(std::span<const float> soft, float step, int limit, int8_t* 
     });
 }
 
-float quantize_floats(std::span<const float> soft, float mean, int limit, std::span<int8_t> out)
+float raised(float mean, float highest_mean, size_t count, size_t size)
+{
+    return std::max(mean, std::min(highest_mean, mean * size / std::max<size_t>(count, 1)));
+}
+
+float quantize_floats(std::span<const float> soft, float mean, int limit, std::span<int8_t> out,
+                      float highest_mean)
 {
     magnitudes found = measure(soft, FLT_MAX);
+    mean = raised(mean, highest_mean, found.count, soft.size());
     while (true) {
         const float step = found.mean / mean;
         round_to_steps(soft, step, limit, out.data());
@@ -127,16 +145,18 @@ float quantize_floats(std::span<const float> soft, float mean, int limit, std::s
     }
 }
 
-float quantize_bytes(std::span<const int8_t> soft, float mean, int limit, std::span<int8_t> out)
+float quantize_bytes(std::span<const int8_t> soft, float mean, int limit, std::span<int8_t> out,
+                     float highest_mean)
 {
     const hn::ScalableTag<int8_t> d;
     const hn::ScalableTag<uint64_t> d64;
     auto sums = hn::Zero(d64);
-    for_runs<hn::MaxLanes(decltype(d)())>(soft, [&](const int8_t* run) {
-        sums += hn::SumsOf8(hn::BitCast(hn::ScalableTag<uint8_t>(), hn::Abs(hn::LoadU(d, run))));
+    visit_runs<hn::MaxLanes(decltype(d)())>(d, soft, [&](auto values, size_t) {
+        sums += hn::SumsOf8(hn::BitCast(hn::ScalableTag<uint8_t>(), hn::Abs(values)));
     });
     const float sum = hn::GetLane(hn::SumOfLanes(d64, sums));
-    const float count = soft.size() - count_erasures(soft);
+    const size_t count = soft.size() - count_erasures(soft);
+    mean = raised(mean, highest_mean, count, soft.size());
 
     constexpr int gain_bits = 9;
     const int16_t gain = std::lround((1 << gain_bits) * mean * count / std::max(sum, 1.0F));
@@ -164,14 +184,16 @@ HWY_EXPORT(quantize_floats);
 HWY_EXPORT(quantize_bytes);
 HWY_EXPORT(count_erasures);
 
-float quantize(std::span<const float> soft, float mean, int limit, std::span<int8_t> out)
+float quantize(std::span<const float> soft, float mean, int limit, std::span<int8_t> out,
+               float highest_mean)
 {
-    return HWY_DYNAMIC_DISPATCH(quantize_floats)(soft, mean, limit, out);
+    return HWY_DYNAMIC_DISPATCH(quantize_floats)(soft, mean, limit, out, highest_mean);
 }
 
-float quantize(std::span<const int8_t> soft, float mean, int limit, std::span<int8_t> out)
+float quantize(std::span<const int8_t> soft, float mean, int limit, std::span<int8_t> out,
+               float highest_mean)
 {
-    return HWY_DYNAMIC_DISPATCH(quantize_bytes)(soft, mean, limit, out);
+    return HWY_DYNAMIC_DISPATCH(quantize_bytes)(soft, mean, limit, out, highest_mean);
 }
 
 size_t count_erasures(std::span<const int8_t> soft)

@@ -1,3 +1,4 @@
+#include <gnuradio/blindrx/aligned.h>
 #include <gnuradio/blindrx/fec/turbo_codec.h>
 #include <gnuradio/blindrx/require.h>
 

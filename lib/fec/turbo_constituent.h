@@ -1,7 +1,10 @@
 // The max-log BCJR decoder of one constituent code, on 64 windows at once.
 //
-// Metrics are costs in unsigned bytes: a branch pays for each LLR that it contradicts. The best
-// path stays near 0, so saturation touches only paths that have already lost.
+// The code's two polynomials mirror each other. Read backwards it is therefore the same trellis,
+// with the bits of each state reversed and with systematic and parity bits swapped. One recursion
+// down the rows is thus the forward one for even windows and the backward one for odd windows.
+// Partners meet in the last row, trade their costs, and come back up with the other recursion.
+// Only between neighbours must costs be taken from the iteration before.
 #pragma once
 
 #include "turbo_layout.h"
@@ -30,21 +33,23 @@ struct constituent {
     rows posterior, parity_posterior;
     tail_rows tail{};
 
-    /// Each window starts from the costs that its neighbours last reached.
-    state_rows forward_start{}, backward_start{};
-    state_rows forward_end{}, backward_end{};
+    /// Costs at the first row: those that a sweep starts from, and those that it came back with.
+    state_rows start{}, end{};
 };
 
 struct sweep_request {
     lane_set lanes;
     /// Lanes in which both recursions first run once just to give the neighbours fresh costs.
     lane_set rehearsed;
-    bool wants_parity;
+    /// Whether `posterior` and `parity_posterior` are needed.
+    bool wants_posterior, wants_parity;
     /// Where the other code's `input` is, and the way there.
     rows& other_input;
     const permutation& to_other;
-    /// At least `layout::steps` long.
+    /// `layout::steps` long.
     std::vector<state_rows>& scratch;
+    /// Null, or `layout::steps` cache lines of later input to fetch in passing.
+    const std::byte* upcoming;
 };
 
 /// Forgets the costs in `lanes`, whose `tail` is new.

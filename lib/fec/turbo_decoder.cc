@@ -1,16 +1,18 @@
 // Runs jobs through the slots of a row. A slot whose block is done takes the next job, so blocks at
 // different iterations share a sweep and none waits for another.
+#include <gnuradio/blindrx/aligned.h>
 #include <gnuradio/blindrx/fec/quantize.h>
 #include <gnuradio/blindrx/fec/turbo.h>
 #include <gnuradio/blindrx/require.h>
 
 #include "turbo_constituent.h"
 #include "turbo_rows.h"
+#include "turbo_sieve.h"
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <tuple>
+#include <optional>
 #include <utility>
 
 namespace gr::blindrx::fec
@@ -21,15 +23,32 @@ using namespace turbo;
 namespace
 {
 
-/// Channel LLRs are scaled to this mean size. Extrinsic ones reach 96, and so can overrule any.
-constexpr float mean_llr = 14;
+/// Channel LLRs are scaled to this mean size. Punctured blocks get more, since their extrinsic LLRs
+/// are small beside the channel's. Extrinsic LLRs reach 96, and so can overrule any other.
+constexpr float mean_llr = 14, highest_mean_llr = 40;
 constexpr int largest_llr = 63;
 
-/// A window learns its state from parity bits. Where they are scarce, the costs that its
-/// neighbours reached an iteration ago are not enough.
-bool is_punctured(std::span<const int8_t> coded)
+/// Shorter windows have so many edges that the deciding sweep is always rehearsed.
+constexpr int long_window = 64;
+
+/// A rehearsal costs over half a sweep. It pays where it lets a CRC stop the block sooner, and
+/// where parity bits, from which a window learns its state, are scarce.
+bool needs_rehearsal(std::span<const int8_t> coded, const turbo_options& options)
 {
-    return 4 * count_erasures(coded) > coded.size();
+    return options.stop || 8 * count_erasures(coded) > coded.size();
+}
+
+/// The soft values of the first job, and of those after it as far as they follow in memory.
+std::span<const std::byte> memory_of(std::span<const turbo_job> jobs)
+{
+    std::span<const std::byte> all;
+    for (const turbo_job& job : jobs) {
+        const auto own = job.soft.empty() ? std::as_bytes(job.soft_int8) : std::as_bytes(job.soft);
+        if (!all.empty() && own.data() != all.data() + all.size())
+            break;
+        all = {all.empty() ? own.data() : all.data(), all.size() + own.size()};
+    }
+    return all;
 }
 
 /// A state is the second code's extrinsic LLRs, then their step as a float.
@@ -67,28 +86,27 @@ bool rests_on_evidence(std::span<const uint8_t> bytes, const int8_t* posterior)
 class turbo_decoder::engine
 {
 public:
-    explicit engine(const turbo_code& code)
-        : d_size(code.block_size()), d_coded_size(code.coded_size()), d_layout(code),
+    engine(const turbo_code& code, int least_slots)
+        : d_size(code.block_size()), d_coded_size(code.coded_size()), d_layout(code, least_slots),
           d_stride(round_up(d_coded_size, row_lanes) | row_lanes),
           d_offsets(d_layout.offsets(d_stride)), d_codes{constituent(d_layout.steps),
                                                          constituent(d_layout.steps)},
-          d_scratch(d_layout.steps), d_spare(d_layout.steps), d_weights{d_spare, d_spare},
-          d_channel(d_layout.slots * d_stride), d_blocks(d_channel.size())
+          d_scratch(d_layout.steps), d_spare(d_layout.steps), d_channel(d_layout.slots * d_stride),
+          d_blocks(d_channel.size())
     {
     }
 
     int state_size() const { return d_size + sizeof(float); }
+    int block_size() const { return d_size; }
     int slots() const { return d_layout.slots; }
 
     void decode(std::span<turbo_job> jobs, const turbo_options& options)
     {
         check(jobs, options);
         d_options = options;
-        if (options.stop)
-            prepare_weights();
-        else
-            d_options.crc_span = 1;
-        d_busy = d_punctured = 0;
+        if (options.stop && !(d_sieve && d_sieve->serves(*options.stop, options.crc_span)))
+            d_sieve.emplace(d_layout, *options.stop, options.crc_span);
+        d_busy = d_rehearsed = 0;
         while (d_busy || !jobs.empty()) {
             admit(jobs);
             iterate();
@@ -98,7 +116,6 @@ public:
 private:
     void check(std::span<const turbo_job> jobs, const turbo_options& options) const
     {
-        options.check();
         require(jobs.size() % options.crc_span == 0, "crc_span 2 needs an even number of blocks");
         for (const turbo_job& job : jobs) {
             const int soft = job.soft.empty() ? job.soft_int8.size() : job.soft.size();
@@ -117,7 +134,7 @@ private:
     void for_slots(lane_set lanes, const Function& function) const
     {
         for (lanes &= d_layout.first_windows; lanes; lanes &= lanes - 1)
-            function(std::countr_zero(lanes) >> std::countr_zero(unsigned(d_layout.windows)));
+            function(d_layout.slot_of[std::countr_zero(lanes)]);
     }
 
     template <class Predicate>
@@ -125,7 +142,7 @@ private:
     {
         lane_set result = 0;
         for_slots(lanes,
-                  [&](int slot) { result |= holds(*d_jobs[slot]) ? d_layout.lanes_of(slot) : 0; });
+                  [&](int slot) { result |= holds(*d_jobs[slot]) ? d_layout.lanes_of[slot] : 0; });
         return result;
     }
 
@@ -133,7 +150,7 @@ private:
     template <class Function>
     void for_tail(tail_rows& tail, int code, int slot, const Function& function) const
     {
-        const int lane = (slot + 1) * d_layout.windows - 1;
+        const int lane = std::countr_zero(d_layout.lanes_of[slot] & d_layout.last_windows);
         for (int step = 0; step < tail_steps; ++step) {
             function(tail.systematic[step].lane[lane], tail_position(d_size, code, step, 0));
             function(tail.parity[step].lane[lane], tail_position(d_size, code, step, 1));
@@ -151,9 +168,12 @@ private:
                 return;
             take(waiting.front(), slot);
             waiting = waiting.subspan(1);
-            fresh |= d_layout.lanes_of(slot);
+            fresh |= d_layout.lanes_of[slot];
         });
         d_busy |= fresh;
+        d_upcoming = {};
+        if (!waiting.empty())
+            d_upcoming = memory_of(waiting.first(std::min<size_t>(slots(), waiting.size())));
 
         auto& [first, second] = d_codes;
         read_rows(channel(0), d_offsets, fresh, first.systematic);
@@ -169,14 +189,15 @@ private:
     void take(turbo_job& job, int slot)
     {
         const std::span coded(channel(slot), d_coded_size);
-        job.llr_step = job.soft.empty() ? quantize(job.soft_int8, mean_llr, largest_llr, coded)
-                                        : quantize(job.soft, mean_llr, largest_llr, coded);
+        job.llr_step = job.soft.empty()
+                           ? quantize(job.soft_int8, mean_llr, largest_llr, coded, highest_mean_llr)
+                           : quantize(job.soft, mean_llr, largest_llr, coded, highest_mean_llr);
         job.iterations = 0;
         job.crc_ok = false;
         d_jobs[slot] = &job;
-        d_punctured &= ~d_layout.lanes_of(slot);
-        if (d_layout.windows > 1 && is_punctured(coded))
-            d_punctured |= d_layout.lanes_of(slot);
+        d_rehearsed &= ~d_layout.lanes_of[slot];
+        if (d_layout.windows > 2 && needs_rehearsal(coded, d_options))
+            d_rehearsed |= d_layout.lanes_of[slot];
         for (int code = 0; code < 2; ++code)
             for_tail(d_codes[code].tail, code, slot,
                      [&](int8_t& value, int position) { value = coded[position]; });
@@ -191,6 +212,15 @@ private:
         copy_lanes(d_spare, lanes, d_codes[0].input);
     }
 
+    /// The next piece of the input that the next `admit` will read.
+    const std::byte* upcoming()
+    {
+        const size_t piece = d_layout.steps * sizeof(row);
+        if (d_upcoming.size() < piece)
+            return nullptr;
+        return std::exchange(d_upcoming, d_upcoming.subspan(piece)).data();
+    }
+
     void iterate()
     {
         const lane_set ending = select(
@@ -198,51 +228,25 @@ private:
         const lane_set soft_output =
             select(ending, [](const turbo_job& job) { return !job.posterior.empty(); });
         for (int code = 0; code < 2 && d_busy; ++code) {
+            const lane_set deciding = code == 1 ? ending & d_busy : 0;
+            const bool short_windows = d_layout.windows > 2 && d_layout.steps < long_window;
             sweep(d_codes[code], d_layout,
-                  {d_busy, d_busy & d_punctured, (d_busy & soft_output) != 0,
-                   d_codes[1 - code].input, code == 0 ? d_layout.interleave : d_layout.deinterleave,
-                   d_scratch});
-            const lane_set hopeful = d_options.stop ? likely_to_pass(code) : 0;
-            write_decisions(code, hopeful | (code == 1 ? ending & d_busy : 0));
+                  {.lanes = d_busy,
+                   .rehearsed = (d_busy & d_rehearsed) | (short_windows ? deciding : 0),
+                   .wants_posterior = d_options.stop || ending,
+                   .wants_parity = (d_busy & soft_output) != 0,
+                   .other_input = d_codes[1 - code].input,
+                   .to_other = code == 0 ? d_layout.interleave : d_layout.deinterleave,
+                   .scratch = d_scratch,
+                   .upcoming = upcoming()});
+            const lane_set hopeful =
+                d_options.stop ? d_sieve->sift(d_codes[code].posterior, code, d_busy) : 0;
+            write_decisions(code, hopeful | deciding);
             stop_those_that_pass(hopeful);
         }
         write_posteriors(d_busy & soft_output);
         write_states(select(d_busy & ending, [](const auto& job) { return !job.state.empty(); }));
         d_busy &= ~ending;
-    }
-
-    /// A CRC is linear: each bit adds its own weight to the remainder. One byte of that sum costs
-    /// little in the rows, and rules out all but 1 in 256 of the wrong blocks.
-    void prepare_weights()
-    {
-        const crc& stop = *d_options.stop;
-        const std::tuple key{stop.width(), stop.polynomial(), d_options.crc_span};
-        if (std::exchange(d_weights_key, key) == key)
-            return;
-        uint32_t weight = 1;
-        const uint8_t zero = 0;
-        for (int part = d_options.crc_span - 1; part >= 0; --part)
-            for (int position = d_size - 1; position >= 0; --position) {
-                for (int slot = part; slot < slots(); slot += d_options.crc_span)
-                    block(slot)[position] = int8_t(weight);
-                weight = stop.of_bits({&zero, 1}, weight);
-            }
-        read_rows(block(0), d_offsets, ~lane_set{0}, d_weights[0]);
-        permute(d_weights[0], d_layout.interleave, ~lane_set{0}, d_weights[1]);
-    }
-
-    lane_set likely_to_pass(int code) const
-    {
-        const row sums = weigh_ones(d_codes[code].posterior, d_weights[code], d_busy);
-        const int width = d_layout.windows * d_options.crc_span;
-        lane_set result = 0;
-        for (int first = 0; first < row_lanes; first += width) {
-            int8_t sum = 0;
-            for (int lane = first; lane < first + width; ++lane)
-                sum ^= sums.lane[lane];
-            result |= sum == 0 ? ~lane_set{0} >> (row_lanes - width) << first : 0;
-        }
-        return result & d_busy;
     }
 
     /// Leaves the a posteriori LLRs in `block(slot)` as well.
@@ -268,7 +272,7 @@ private:
             }
             for (int slot = first; slot < end && remainder == 0; ++slot) {
                 d_jobs[slot]->crc_ok = true;
-                d_busy &= ~d_layout.lanes_of(slot);
+                d_busy &= ~d_layout.lanes_of[slot];
             }
         });
     }
@@ -308,14 +312,14 @@ private:
     std::array<constituent, 2> d_codes;
     std::vector<state_rows> d_scratch;
     rows d_spare;
-    std::array<rows, 2> d_weights;
-    std::tuple<int, uint32_t, int> d_weights_key;
+    std::optional<sieve> d_sieve;
     /// In natural order, a coded block for each slot: its input, and whatever is in transit.
     aligned_vector<int8_t> d_channel, d_blocks;
 
     turbo_options d_options;
     std::array<turbo_job*, row_lanes> d_jobs{};
-    lane_set d_busy = 0, d_punctured = 0;
+    lane_set d_busy = 0, d_rehearsed = 0;
+    std::span<const std::byte> d_upcoming;
 };
 
 void turbo_options::check() const
@@ -326,7 +330,7 @@ void turbo_options::check() const
 }
 
 turbo_decoder::turbo_decoder(int block_size)
-    : d_engine(std::make_unique<engine>(turbo_code(block_size)))
+    : d_engine(std::make_unique<engine>(turbo_code(block_size), 1))
 {
 }
 
@@ -346,7 +350,12 @@ int turbo_decoder::batch_size() const
 
 void turbo_decoder::decode(std::span<turbo_job> jobs, const turbo_options& options)
 {
-    d_engine->decode(jobs, options);
+    options.check();
+    if (options.crc_span <= d_engine->slots())
+        return d_engine->decode(jobs, options);
+    if (!d_pair_engine)
+        d_pair_engine = std::make_unique<engine>(turbo_code(d_engine->block_size()), 2);
+    d_pair_engine->decode(jobs, options);
 }
 
 } // namespace gr::blindrx::fec

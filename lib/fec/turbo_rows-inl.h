@@ -31,12 +31,17 @@ HWY_INLINE void store(llrs values, row& to, int column)
     hn::Store(values, d8, to.lane + column);
 }
 
+template <class D>
+HWY_INLINE hn::Mask<D> mask_of(D d, lane_set lanes, int column)
+{
+    lanes >>= column;
+    return hn::LoadMaskBits(d, reinterpret_cast<const uint8_t*>(&lanes));
+}
+
 /// Stores the given lanes and keeps the others.
 HWY_INLINE void store(llrs values, row& to, int column, lane_set lanes)
 {
-    lanes >>= column;
-    const auto mask = hn::LoadMaskBits(d8, reinterpret_cast<const uint8_t*>(&lanes));
-    store(hn::IfThenElse(mask, values, load(to, column)), to, column);
+    store(hn::IfThenElse(mask_of(d8, lanes, column), values, load(to, column)), to, column);
 }
 
 /// A permutation's tables, held by value so that byte stores cannot be thought to change them.
@@ -59,23 +64,18 @@ public:
 
 private:
     const row* d_order;
-    const decltype(permutation::targets)::value_type* d_targets;
+    const part_starts* d_targets;
     int8_t* d_to;
 };
 
-/// The first column from `column` on whose vector holds any of `lanes`, or `row_lanes`.
-HWY_INLINE int next_column(lane_set lanes, int column = 0)
-{
-    while (column < row_lanes && lanes >> column << (row_lanes - vector_lanes) == 0)
-        column += vector_lanes;
-    return column;
-}
-
+/// Calls `function(column)` for each vector that holds any of `lanes`.
 template <class Function>
 HWY_INLINE void for_columns(lane_set lanes, const Function& function)
 {
-    for (int at = next_column(lanes); at < row_lanes; at = next_column(lanes, at + vector_lanes))
-        function(at);
+#pragma GCC unroll 1
+    for (int column = 0; column < row_lanes; column += vector_lanes)
+        if (lanes >> column << (row_lanes - vector_lanes) != 0)
+            function(column);
 }
 
 } // namespace gr::blindrx::fec::turbo::HWY_NAMESPACE

@@ -14,6 +14,38 @@ HWY_BEFORE_NAMESPACE();
 namespace gr::blindrx::fec::turbo::HWY_NAMESPACE
 {
 
+/// Sixteen rows of one column, and where their windows are in natural order.
+class tile
+{
+public:
+    tile(const lane_offsets& offsets, int steps, int step, int column)
+        : d_offsets(&offsets[column]), d_column(column), d_starts{step, steps - part_lanes - step}
+    {
+    }
+
+    HWY_INLINE int offset(size_t lane) const
+    {
+        return d_offsets[lane] + d_starts[(d_column + lane) / part_lanes % 2];
+    }
+
+    /// Turns the reversed windows round, in transposed vectors.
+    HWY_INLINE void turn(llrs* vectors) const
+    {
+        const auto reversed = mask_of(d8, reversed_lanes, d_column);
+#pragma GCC unroll 8
+        for (int i = 0; i < part_lanes / 2; ++i) {
+            const llrs early = vectors[i], late = vectors[part_lanes - 1 - i];
+            vectors[i] = hn::IfThenElse(reversed, late, early);
+            vectors[part_lanes - 1 - i] = hn::IfThenElse(reversed, early, late);
+        }
+    }
+
+private:
+    const int* d_offsets;
+    int d_column;
+    int d_starts[2];
+};
+
 /// Calls `function(first row, column)`. The last tile overlaps the one before it.
 template <class Function>
 HWY_INLINE void for_tiles(int steps, lane_set lanes, const Function& function)
@@ -27,24 +59,27 @@ HWY_INLINE void for_tiles(int steps, lane_set lanes, const Function& function)
 void read_rows(const int8_t* blocks, const lane_offsets& offsets, lane_set lanes, rows& to)
 {
     for_tiles(to.size(), lanes, [&, out = to.data()](int step, int column) {
-        llrs tile[part_lanes];
+        const tile place(offsets, to.size(), step, column);
+        llrs vectors[part_lanes];
         simd::rows_to_lanes(
-            d8, [&](size_t lane) { return blocks + step + offsets[column + lane]; }, tile);
+            d8, [&](size_t lane) { return blocks + place.offset(lane); }, vectors);
+        place.turn(vectors);
 #pragma GCC unroll 16
         for (int i = 0; i < part_lanes; ++i)
-            store(tile[i], out[step + i], column);
+            store(vectors[i], out[step + i], column);
     });
 }
 
 void write_rows(const rows& from, lane_set lanes, const lane_offsets& offsets, int8_t* blocks)
 {
     for_tiles(from.size(), lanes, [&](int step, int column) {
-        llrs tile[part_lanes];
+        const tile place(offsets, from.size(), step, column);
+        llrs vectors[part_lanes];
 #pragma GCC unroll 16
         for (int i = 0; i < part_lanes; ++i)
-            tile[i] = load(from[step + i], column);
-        simd::lanes_to_rows(d8, tile,
-                            [&](size_t lane) { return blocks + step + offsets[column + lane]; });
+            vectors[i] = load(from[step + i], column);
+        place.turn(vectors);
+        simd::lanes_to_rows(d8, vectors, [&](size_t lane) { return blocks + place.offset(lane); });
     });
 }
 
@@ -67,16 +102,22 @@ void permute(const rows& from, const permutation& plan, lane_set lanes, rows& to
     });
 }
 
-row weigh_ones(const rows& values, const rows& weights, lane_set lanes)
+bit_planes weigh_ones(const rows& values, const rows& weights, lane_set lanes)
 {
-    row result{};
+    bit_planes result{};
     for_columns(lanes, [&](int column) {
         llrs sum = hn::Zero(d8);
         for (size_t step = 0; step < values.size(); ++step) {
             const auto ones = hn::Gt(load(values[step], column), hn::Zero(d8));
             sum = hn::Xor(sum, hn::IfThenElseZero(ones, load(weights[step], column)));
         }
-        store(sum, result, column);
+#pragma GCC unroll 8
+        for (lane_set& plane : result) {
+            lane_set top_bits = 0;
+            hn::StoreMaskBits(d8, hn::Lt(sum, hn::Zero(d8)), reinterpret_cast<uint8_t*>(&top_bits));
+            plane |= top_bits << column;
+            sum += sum;
+        }
     });
     return result;
 }
@@ -154,7 +195,7 @@ void permute(const rows& from, const permutation& plan, lane_set lanes, rows& to
     HWY_DYNAMIC_DISPATCH(permute)(from, plan, lanes, to);
 }
 
-row weigh_ones(const rows& llrs, const rows& weights, lane_set lanes)
+bit_planes weigh_ones(const rows& llrs, const rows& weights, lane_set lanes)
 {
     return HWY_DYNAMIC_DISPATCH(weigh_ones)(llrs, weights, lanes);
 }

@@ -23,6 +23,12 @@ constexpr int parity_bit(int state, int bit)
     return (bit ^ feedback(state) ^ state >> 2 ^ state) & 1;
 }
 
+/// The same register contents, to a decoder that reads the block backwards.
+constexpr int mirrored(int state)
+{
+    return state >> 2 | (state & 2) | (state & 1) << 2;
+}
+
 /// Where a coded block holds a tail bit: the twelve are dealt to the three streams in turn.
 constexpr int tail_position(int block_size, int encoder, int step, int is_parity)
 {

@@ -71,7 +71,8 @@ class TurboCode:
     def posterior(self, soft: ArrayLike, iterations: int = 6) -> NDArray[np.float32]:
         """A posteriori LLRs of all coded bits, in the shape and on the scale of `soft`.
 
-        All iterations are run. The LLRs saturate at about nine times a block's mean magnitude.
+        All iterations are run. The LLRs saturate at nine times the mean magnitude of a block's
+        values, or down to three times in a punctured block.
         """
         result = self._local.codec.decode_jobs(_signed(soft), iterations)
         llrs: NDArray[np.float32] = result["posterior"]

@@ -90,6 +90,8 @@ public:
 private:
     class engine;
     std::unique_ptr<engine> d_engine;
+    /// For a CRC over two blocks that each fill the vector lanes.
+    std::unique_ptr<engine> d_pair_engine;
 };
 
 } // namespace gr::blindrx::fec
