@@ -24,6 +24,15 @@ float working_magnitude(const polar_code& code)
     return std::max(coarsest, steps_per_nat * magnitude);
 }
 
+/// At the lowest rates so many soft bits add up that bytes saturate on noise alone. A list of one
+/// is the same search in 16 bits.
+std::unique_ptr<polar_search> make_first_search(const polar_code& code)
+{
+    constexpr int most_repetition = 100;
+    return code.length() > most_repetition * code.info_bits() ? make_list_search(code, 1)
+                                                              : make_sc_search(code);
+}
+
 /// A search, and the words that wait until it has a full group.
 struct stage {
     struct entry {
@@ -33,7 +42,7 @@ struct stage {
 
     stage(const polar_code& code, std::unique_ptr<polar_search> made)
         : search(std::move(made)), width(search->width()), soft_stride(row_stride(code.length())),
-          info_stride(row_stride(code.info_bits())), soft(width * soft_stride),
+          info_stride(row_stride(info_bytes(code))), soft(width * soft_stride),
           info(width * info_stride)
     {
     }
@@ -56,7 +65,7 @@ public:
         : d_code(code), d_magnitude(working_magnitude(code)), d_sent(row_stride(code.length()))
     {
         if (list_size == 1 || (adaptive && code.check()))
-            d_stages.emplace_back(code, make_sc_search(code));
+            d_stages.emplace_back(code, make_first_search(code));
         if (list_size > 1)
             d_stages.emplace_back(code, make_list_search(code, list_size));
     }
@@ -93,9 +102,8 @@ private:
 
     int condition(std::span<const float> word, int8_t* row) const
     {
-        const std::span steps(row, word.size());
-        quantize(word, d_magnitude, INT8_MAX, steps);
-        return condition_row(steps, d_code.coset().data(), 0, row);
+        quantize(word, d_magnitude, INT8_MAX, {row, word.size()});
+        return condition(std::span<const int8_t>(row, word.size()), row);
     }
 
     void enqueue(stage& queue, stage::entry word)
@@ -108,20 +116,19 @@ private:
     /// Delivers the waiting words, or passes those that fail on to the list.
     void run(stage& queue)
     {
-        const size_t bits = d_code.payload_bits(), info_bits = d_code.info_bits();
-        const crc* check = d_code.check();
+        const size_t bits = d_code.payload_bits();
         stage& last = d_stages.back();
         queue.search->decode(queue.soft.data(), queue.waiting.size(), queue.info.data());
         for (size_t row = 0; row < queue.waiting.size(); ++row) {
             const stage::entry entry = queue.waiting[row];
-            const std::span info(&queue.info[row * queue.info_stride], info_bits);
-            const bool holds = !check || crc_of_row(*check, info) == 0;
+            uint8_t* const info = &queue.info[row * queue.info_stride];
+            const bool holds = crc_holds(d_code, info);
             if (!holds && &queue != &last) {
                 std::copy_n(&queue.soft[row * queue.soft_stride], d_code.length(), last.free_row());
                 enqueue(last, entry);
                 continue;
             }
-            std::copy_n(info.data(), bits, &d_payloads[entry.word * bits]);
+            unpack_row(info, d_payloads.subspan(entry.word * bits, bits));
             if (!d_crc_ok.empty())
                 d_crc_ok[entry.word] = holds && entry.decodable;
         }

@@ -3,7 +3,6 @@
 // No path is ever copied. A node returns its route: for each surviving path, the one that it came
 // from. Its parent reads its own soft values through that route. The two shortcuts, for nodes with
 // everything or nothing frozen, keep exactly the paths that deciding bit by bit would keep.
-#include "polar_rows.h"
 #include "polar_search.h"
 
 #include <algorithm>
@@ -58,9 +57,7 @@ public:
         list ranking = keys(d_metric, 0);
         sort_paths(ranking);
         for (int word = 0; word < count; ++word)
-            choose(ranking, word,
-                   {info + word * row_stride(d_code.info_bits()),
-                    static_cast<size_t>(d_code.info_bits())});
+            choose(ranking, word, info + word * row_stride(info_bytes(d_code)));
     }
 
 private:
@@ -111,7 +108,8 @@ private:
                 sums = bits[i / packed];
             const list first = a[i], second = b[i];
             for (int g = 0; g < Groups; ++g) {
-                child[i][g] = bit_node(follow(first, left[g]), follow(second, left[g]), sums[g]);
+                child[i][g] =
+                    bit_node(follow(first, left[g]), follow(second, left[g]), is_one(sums[g]));
                 sums[g] += sums[g];
             }
         }
@@ -218,23 +216,28 @@ private:
                 v = hn::Xor(v, hn::And(hn::ShiftLeft<4>(v), all_paths(0xF0F0)));
                 v = hn::Xor(v, hn::ShiftLeft<8>(v));
             }
-        transform_across(reinterpret_cast<int8_t*>(d_bits.data()), d_bits.size() * sizeof(list),
-                         sizeof(list));
+        transform_bytes<sizeof(list)>(reinterpret_cast<int8_t*>(d_bits.data()),
+                                      d_bits.size() * sizeof(list));
     }
 
     /// The best path that passes the CRC, or else the best one.
-    void choose(const list& ranking, int word, std::span<uint8_t> info) const
+    void choose(const list& ranking, int word, uint8_t* info) const
     {
         const auto read = [&](int rank) {
             const int path = lane(ranking, word, rank) % against;
-            uint8_t* out = info.data();
-            const list* bits = d_bits.data();
-            for (const unsigned position : d_code.info_positions())
-                *out++ = lane(bits[position / packed], word, path) >> (~position % packed) & 1;
+            uint16_t chosen[polar_code::max_length / packed];
+            for (size_t i = 0; i < d_bits.size(); ++i)
+                chosen[i] = lane(d_bits[i], word, path);
+            unsigned count = 0, latest = 0;
+            for (const unsigned position : d_code.info_positions()) {
+                latest = 2 * latest + (chosen[position / packed] >> (~position % packed) & 1);
+                info[count++ / 8] = latest;
+            }
+            info[(count - 1) / 8] = latest << (-count % 8);
         };
-        for (int rank = 0; d_code.check() && rank < d_list_size; ++rank) {
+        for (int rank = 0; rank < d_list_size; ++rank) {
             read(rank);
-            if (crc_of_row(*d_code.check(), info) == 0)
+            if (crc_holds(d_code, info))
                 return;
         }
         read(0);
@@ -249,7 +252,6 @@ private:
         return value;
     }
 
-    static path_vec magnitude(path_vec soft) { return hn::Max(soft, negate(soft)); }
     static path_vec sign_bit(path_vec soft) { return hn::And(soft, all_paths(INT16_MIN)); }
     static path_vec flip_top(path_vec key) { return hn::Xor(key, all_paths(INT16_MIN)); }
     static path_vec shift_down(path_vec bits, int places)

@@ -9,6 +9,8 @@
 
 #include <hwy/highway.h>
 
+#include <algorithm>
+
 HWY_BEFORE_NAMESPACE();
 namespace gr::blindrx::fec::HWY_NAMESPACE
 {
@@ -25,6 +27,12 @@ HWY_INLINE V negate(V soft)
     return hn::SaturatedSub(hn::Zero(hn::DFromV<V>()), soft);
 }
 
+template <class V>
+HWY_INLINE V magnitude(V soft)
+{
+    return hn::Max(soft, negate(soft));
+}
+
 /// The soft value of a xor b by min-sum: the smaller magnitude, with the product of the signs.
 template <class V>
 HWY_INLINE V check_node(V a, V b)
@@ -32,12 +40,28 @@ HWY_INLINE V check_node(V a, V b)
     return hn::Max(hn::Min(a, b), negate(hn::Max(a, b)));
 }
 
-/// The soft value of b, once a xor b is known to be the sign bit of `sum`.
 template <class V>
-HWY_INLINE V bit_node(V a, V b, V sum)
+HWY_INLINE auto is_one(V soft)
 {
-    const auto differ = hn::Lt(sum, hn::Zero(hn::DFromV<V>()));
+    return hn::Lt(soft, hn::Zero(hn::DFromV<V>()));
+}
+
+/// The soft value of b, once it is known where a and b `differ`.
+template <class V, class Mask>
+HWY_INLINE V bit_node(V a, V b, Mask differ)
+{
     return hn::IfThenElse(differ, hn::SaturatedSub(b, a), hn::SaturatedAdd(b, a));
+}
+
+/// The lowest bits of eight bytes to one byte, the first one highest. Works in whole vectors.
+HWY_INLINE void pack_row(const int8_t* row, size_t size, uint8_t* bytes)
+{
+    const wide_tag d;
+    const auto backwards = hn::Xor(hn::And(hn::Iota(d, 0), hn::Set(d, 15)), hn::Set(d, 7));
+    for (size_t i = 0; i < size; i += wide_bytes) {
+        const auto bits = hn::TableLookupBytes(hn::Load(d, row + i), backwards);
+        hn::StoreMaskBits(d, hn::TestBit(bits, hn::Set(d, 1)), bytes + i / 8);
+    }
 }
 
 template <class Pair, class V>
@@ -49,37 +73,37 @@ HWY_INLINE V xor_upper_into_lower(V bits)
                    hn::BitCast(d, hn::ShiftRight<4 * sizeof(Pair)>(hn::BitCast(pairs, bits))));
 }
 
-/// Multiplies each run of `Size` bytes, up to 16, by F^(kron n).
-template <size_t Size, class V>
+/// The stages of F^(kron n) that join bytes `Step` or more apart within one vector.
+template <size_t Step, class V>
 HWY_INLINE V transform_within(V bits)
 {
-    if constexpr (Size > 1)
-        bits = xor_upper_into_lower<uint16_t>(bits);
-    if constexpr (Size > 2)
-        bits = xor_upper_into_lower<uint32_t>(bits);
-    if constexpr (Size > 4)
-        bits = xor_upper_into_lower<uint64_t>(bits);
-    if constexpr (Size > 8)
-        bits = hn::Xor(bits, hn::ShiftRightBytes<8>(hn::DFromV<V>(), bits));
-    return bits;
+    const hn::DFromV<V> d;
+    if constexpr (Step >= hn::MaxLanes(decltype(d)())) {
+        return bits;
+    } else if constexpr (Step < 8) {
+        return transform_within<2 * Step>(
+            xor_upper_into_lower<hwy::UnsignedFromSize<2 * Step>>(bits));
+    } else if constexpr (Step == 8) {
+        return transform_within<16>(hn::Xor(bits, hn::ShiftRightBytes<8>(d, bits)));
+    } else {
+        const hn::Half<decltype(d)> half;
+        const auto lower = transform_within<Step>(hn::LowerHalf(half, bits));
+        const auto upper = transform_within<Step>(hn::UpperHalf(half, bits));
+        return hn::Combine(d, upper, hn::Xor(lower, upper));
+    }
 }
 
-template <class D>
-HWY_INLINE void xor_into(D d, int8_t* lower, const int8_t* upper, size_t bytes)
+/// Multiplies by F^(kron n), which is its own inverse, where a position takes `Step` bytes.
+/// Less than a vector must be padded with zeros.
+template <size_t Step>
+HWY_INLINE void transform_bytes(int8_t* bits, size_t bytes)
 {
-    for (size_t i = 0; i < bytes; i += hn::Lanes(d))
-        hn::StoreU(hn::Xor(hn::LoadU(d, lower + i), hn::LoadU(d, upper + i)), d, lower + i);
-}
-
-/// The stages of F^(kron n) that join bits `step` or more bytes apart; `step` is 16 or more.
-HWY_INLINE void transform_across(int8_t* bits, size_t bytes, size_t step)
-{
-    for (; step < bytes && step < wide_bytes; step *= 2)
-        for (size_t i = 0; i < bytes; i += 2 * step)
-            xor_into(narrow_tag(), bits + i, bits + i + step, step);
-    for (; step < bytes; step *= 2)
-        for (size_t i = 0; i < bytes; i += 2 * step)
-            xor_into(wide_tag(), bits + i, bits + i + step, step);
+    const wide_tag d;
+    for (size_t i = 0; Step < wide_bytes && i < bytes; i += wide_bytes)
+        hn::Store(transform_within<Step>(hn::Load(d, bits + i)), d, bits + i);
+    for (size_t step = std::max(Step, wide_bytes); step < bytes; step *= 2)
+        for (size_t i = 0; i < bytes; i = (i + step + wide_bytes) & ~step)
+            hn::Store(hn::Xor(hn::Load(d, bits + i), hn::Load(d, bits + i + step)), d, bits + i);
 }
 
 } // namespace gr::blindrx::fec::HWY_NAMESPACE

@@ -24,9 +24,7 @@ constexpr hn::Full128<uint8_t> narrow_bits;
 
 void transform_row(uint8_t* row, size_t length)
 {
-    for (size_t i = 0; i < length; i += wide_bytes)
-        hn::Store(transform_within<narrow_bytes>(hn::Load(wide_bits, row + i)), wide_bits, row + i);
-    transform_across(reinterpret_cast<int8_t*>(row), length, narrow_bytes);
+    transform_bytes<1>(reinterpret_cast<int8_t*>(row), length);
 }
 
 constexpr auto reversed_bytes = [] {
@@ -68,35 +66,46 @@ void spread_row(const uint8_t* bits, const uint8_t* plan, size_t length, uint8_t
     }
 }
 
-uint32_t crc_of_row(const crc& check, std::span<const uint8_t> row)
+void unpack_row(const uint8_t* row, std::span<uint8_t> bits)
 {
     const auto d = wide_bits;
-    // Masks pack with the first lane lowest, and a CRC takes the first bit highest.
-    const auto backwards = hn::Xor(hn::And(hn::Iota(d, 0), hn::Set(d, 15)), hn::Set(d, 7));
-    uint8_t bytes[polar_code::max_length / 8 + 8];
-    for (size_t i = 0; i < row.size(); i += wide_bytes) {
-        const auto bits = hn::TableLookupBytes(hn::Load(d, row.data() + i), backwards);
-        hn::StoreMaskBits(d, hn::TestBit(bits, hn::Set(d, 1)), bytes + i / 8);
+    const hn::Repartition<uint64_t, wide_tag> eights;
+    const auto byte_of_lane = hn::ShiftRight<3>(hn::Iota(d, 0));
+    const auto bit_of_lane = hn::BitCast(d, hn::Set(eights, 0x0102040810204080));
+    const auto unpack = [&](size_t first, uint8_t* to) {
+        uint64_t bytes;
+        std::memcpy(&bytes, row + first / 8, sizeof(bytes));
+        const auto spread =
+            hn::TableLookupBytes(hn::BitCast(d, hn::Set(eights, bytes)), byte_of_lane);
+        hn::StoreU(hn::Min(hn::And(spread, bit_of_lane), hn::Set(d, 1)), d, to);
+    };
+    size_t first = 0;
+    for (; first + wide_bytes <= bits.size(); first += wide_bytes)
+        unpack(first, &bits[first]);
+    if (first < bits.size()) {
+        uint8_t rest[wide_bytes];
+        unpack(first, rest);
+        std::copy_n(rest, bits.size() - first, &bits[first]);
     }
+}
+
+uint32_t crc_of_row(const crc& check, std::span<const uint8_t> row)
+{
+    uint8_t bytes[polar_code::max_length / 8 + 8];
+    pack_row(reinterpret_cast<const int8_t*>(row.data()), row.size(), bytes);
     const size_t whole = row.size() / 8;
     return check.of_bits(row.subspan(8 * whole), check.of_bytes({bytes, whole}));
 }
 
-/// The mean leaves out erasures, and values at full scale, which may mark known bits.
-float mean_magnitude(const int8_t* row, size_t length)
+/// Whether the mean magnitude exceeds `limit` even without the values at full scale, which may
+/// mark known bits. It does if there are no others.
+bool mean_exceeds(const int8_t* row, size_t length, int known, int total, float limit)
 {
     const wide_tag d;
-    const hn::Repartition<uint64_t, wide_tag> totals;
-    auto sum = hn::Zero(totals);
-    size_t count = 0;
-    for (size_t i = 0; i < length; i += wide_bytes) {
-        const auto size = hn::Abs(hn::Load(d, row + i));
-        const auto counts = hn::Gt(size + hn::Set(d, 1), hn::Set(d, 1));
-        sum += hn::SumsOf8(hn::BitCast(wide_bits, hn::IfThenElseZero(counts, size)));
-        count += hn::CountTrue(d, counts);
-    }
-    const auto total = static_cast<int>(hn::GetLane(hn::SumOfLanes(totals, sum)));
-    return count ? float(total) / float(int(count)) : INT8_MAX;
+    int certain = 0;
+    for (size_t i = 0; i < length; i += wide_bytes)
+        certain += hn::CountTrue(d, hn::Eq(magnitude(hn::Load(d, row + i)), hn::Set(d, INT8_MAX)));
+    return total - INT8_MAX * certain >= limit * float(known - certain);
 }
 
 int condition_row(std::span<const int8_t> soft, const uint8_t* coset, float mean, int8_t* row)
@@ -109,16 +118,21 @@ int condition_row(std::span<const int8_t> soft, const uint8_t* coset, float mean
         hn::Store(hn::IfThenElseZero(used, hn::Load(d, row)), d, row);
         from = row;
     }
-    size_t known = 0;
+    const hn::Repartition<uint64_t, wide_tag> totals;
+    auto sums = hn::Zero(totals);
+    int known = 0;
     for (size_t i = 0; i < soft.size(); i += wide_bytes) {
-        const auto value = hn::Max(hn::LoadU(d, from + i), hn::Set(d, -INT8_MAX));
+        const auto value = hn::LoadU(d, from + i);
         const auto flipped = hn::Ne(hn::BitCast(d, hn::LoadU(wide_bits, coset + i)), hn::Zero(d));
-        hn::Store(hn::IfThenElse(flipped, value, hn::Neg(value)), d, row + i);
+        hn::Store(hn::IfThenElse(flipped, value, negate(value)), d, row + i);
         known += hn::CountTrue(d, hn::Ne(value, hn::Zero(d)));
+        sums += hn::SumsOf8(hn::BitCast(wide_bits, hn::Abs(value)));
     }
-    if (mean > 0 && mean_magnitude(row, soft.size()) > 1.5f * mean)
+    const auto total = static_cast<int>(hn::GetLane(hn::SumOfLanes(totals, sums)));
+    const float limit = 1.5f * mean;
+    if (total > limit * float(known) && mean_exceeds(row, soft.size(), known, total, limit))
         quantize(std::span<const int8_t>(row, soft.size()), mean, INT8_MAX, {row, soft.size()});
-    return static_cast<int>(known);
+    return known;
 }
 
 } // namespace gr::blindrx::fec::HWY_NAMESPACE
@@ -131,6 +145,7 @@ namespace gr::blindrx::fec
 HWY_EXPORT(transform_row);
 HWY_EXPORT(reverse_row);
 HWY_EXPORT(spread_row);
+HWY_EXPORT(unpack_row);
 HWY_EXPORT(crc_of_row);
 HWY_EXPORT(condition_row);
 
@@ -147,6 +162,11 @@ void reverse_row(const uint8_t* row, size_t length, uint8_t* out)
 void spread_row(const uint8_t* bits, const uint8_t* plan, size_t length, uint8_t* row)
 {
     HWY_DYNAMIC_DISPATCH(spread_row)(bits, plan, length, row);
+}
+
+void unpack_row(const uint8_t* row, std::span<uint8_t> bits)
+{
+    HWY_DYNAMIC_DISPATCH(unpack_row)(row, bits);
 }
 
 uint32_t crc_of_row(const crc& check, std::span<const uint8_t> row)

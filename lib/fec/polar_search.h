@@ -16,6 +16,22 @@ constexpr size_t row_stride(size_t size)
     return round_up(size, vector_bytes) + vector_bytes;
 }
 
+inline size_t info_bytes(const polar_code& code)
+{
+    return round_up(code.info_bits(), 8) / 8;
+}
+
+/// True without a CRC. Clears the spare bits of the last byte: zeros leave a remainder of 0 as it
+/// is.
+inline bool crc_holds(const polar_code& code, uint8_t* info)
+{
+    if (!code.check())
+        return true;
+    const size_t bytes = info_bytes(code);
+    info[bytes - 1] &= 0xFF << (8 * bytes - code.info_bits());
+    return code.check()->of_bytes({info, bytes}) == 0;
+}
+
 /// Decodes a group of words of the code with natural order and frozen zeros.
 ///
 /// Within a search a NEGATIVE soft value means 1, so that a decision is the value's own sign bit.
@@ -26,7 +42,7 @@ public:
     /// Words in a full group.
     virtual int width() const = 0;
     /// `soft` has `width()` rows of `length()` values, of which `count` are in use. `info` gets as
-    /// many rows of `info_bits()` bits. Both are aligned and follow `row_stride`.
+    /// many rows of `info_bytes`, first bit highest. Both are aligned and follow `row_stride`.
     virtual void decode(const int8_t* soft, int count, uint8_t* info) = 0;
 };
 

@@ -9,24 +9,52 @@ using namespace gr::blindrx;
 namespace
 {
 
+using shape = std::vector<py::ssize_t>;
+
+/// The shape of `words` without its last axis, which must have `size` entries.
+shape batch_of(const py::array& words, int size, const char* name)
+{
+    if (words.ndim() == 0 || words.shape(words.ndim() - 1) != size)
+        require(false, name, " must have shape (..., ", size, "), not ",
+                py::str(words.attr("shape")));
+    return {words.shape(), words.shape() + words.ndim() - 1};
+}
+
+array<uint8_t> new_words(shape batch, int size)
+{
+    batch.push_back(size);
+    return array<uint8_t>(std::move(batch));
+}
+
 array<uint8_t> encode(const fec::polar_code& code, const array<uint8_t>& payloads)
 {
-    array<uint8_t> words({payloads.size() / code.payload_bits(), py::ssize_t{code.length()}});
-    const auto out = mutable_view(words);
-    without_gil([&] { code.encode(view(payloads), out); });
+    auto words = new_words(batch_of(payloads, code.payload_bits(), "bits"), code.length());
+    without_gil([&, out = mutable_view(words)] { code.encode(view(payloads), out); });
     return words;
 }
 
+/// The payloads and their CRC verdicts.
 template <class Soft>
 py::tuple decode(fec::polar_decoder& decoder, const array<Soft>& soft)
 {
-    const py::ssize_t count = soft.size() / decoder.code().length();
-    array<uint8_t> payloads({count, py::ssize_t{decoder.code().payload_bits()}});
-    array<bool> crc_ok(count);
-    const auto out = mutable_view(payloads);
-    const std::span verdicts(reinterpret_cast<uint8_t*>(crc_ok.mutable_data()), count);
-    without_gil([&] { decoder.decode(view(soft), out, verdicts); });
+    const shape batch = batch_of(soft, decoder.code().length(), "soft");
+    auto payloads = new_words(batch, decoder.code().payload_bits());
+    array<bool> crc_ok(batch);
+    const std::span verdicts(reinterpret_cast<uint8_t*>(crc_ok.mutable_data()), crc_ok.size());
+    without_gil([&, out = mutable_view(payloads)] { decoder.decode(view(soft), out, verdicts); });
     return py::make_tuple(payloads, crc_ok);
+}
+
+/// Calls the kernel once for each word, as a C++ program with one word at hand does.
+array<uint8_t> decode_singly(fec::polar_decoder& decoder, const array<int8_t>& soft)
+{
+    const size_t length = decoder.code().length(), bits = decoder.code().payload_bits();
+    auto payloads = new_words(batch_of(soft, length, "soft"), bits);
+    without_gil([&, in = view(soft), out = mutable_view(payloads)] {
+        for (size_t word = 0; word < in.size() / length; ++word)
+            decoder.decode(in.subspan(word * length, length), out.subspan(word * bits, bits));
+    });
+    return payloads;
 }
 
 void bind_kernels(py::module& kernels)
@@ -44,7 +72,8 @@ void bind_kernels(py::module& kernels)
         .def(py::init<std::shared_ptr<polar_code>, int, bool>(), "code"_a, "list_size"_a = 1,
              "adaptive"_a = true)
         .def("decode_float", &decode<float>, "soft"_a)
-        .def("decode_int8", &decode<int8_t>, "soft"_a);
+        .def("decode_int8", &decode<int8_t>, "soft"_a)
+        .def("decode_singly", &decode_singly, "soft"_a);
 }
 
 /// The kernel of a PolarCode, or null for None.

@@ -78,9 +78,7 @@ class PolarCode:
 
     def encode(self, bits: ArrayLike) -> Bits:
         """(..., payload_bits) of 0 and 1 -> (..., length)."""
-        payloads = _bits(bits, "bits")
-        _check_last_axis(payloads, self.payload_bits, "bits")
-        return self.kernel.encode(payloads).reshape(*payloads.shape[:-1], self.length)
+        return self.kernel.encode(_bits(bits, "bits"))
 
     def decode(self, soft: ArrayLike, list_size: int = 1, adaptive: bool = True) -> Bits:
         """(..., length) soft bits -> (..., payload_bits).
@@ -96,7 +94,8 @@ class PolarCode:
     ) -> tuple[Bits, NDArray[np.bool_]]:
         """As `decode`, and whether each word's CRC holds.
 
-        A wholly erased word always fails. Without a CRC, every other word passes.
+        A word with fewer soft bits left than it has payload bits always fails. Without a CRC,
+        every other word passes.
         """
         words = np.asarray(soft)
         if words.dtype.kind not in "fi":
@@ -104,17 +103,14 @@ class PolarCode:
                 f"soft bits must be signed real numbers, not {words.dtype}; "
                 "for hard bits, pass 2.0 * bits - 1"
             )
-        _check_last_axis(words, self.length, "soft")
         idle = self._idle_decoders.setdefault((list_size, adaptive), [])
         try:
             decoder = idle.pop()
         except IndexError:
             decoder = kernels.polar_decoder(self.kernel, list_size, adaptive)
-        run = decoder.decode_int8 if words.dtype == np.int8 else decoder.decode_float
-        payloads, crc_ok = run(words)
+        result = (decoder.decode_int8 if words.dtype.char == "b" else decoder.decode_float)(words)
         idle.append(decoder)
-        batch = words.shape[:-1]
-        return payloads.reshape(*batch, self.payload_bits), crc_ok.reshape(batch)
+        return result
 
     def message(self, **framing: Any) -> Any:
         """The PMT dictionary that gives this code to a `polar_decoder`.
@@ -186,8 +182,3 @@ def _bits(values: ArrayLike, name: str) -> Bits:
     if not valid:
         raise ValueError(f"{name} must be 0 or 1")
     return bits.astype(np.uint8, copy=False)
-
-
-def _check_last_axis(values: NDArray[Any], size: int, name: str) -> None:
-    if values.shape[-1:] != (size,):
-        raise ValueError(f"{name} must have shape (..., {size}), not {values.shape}")
