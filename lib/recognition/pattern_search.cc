@@ -20,8 +20,6 @@ namespace gr::blindrx::recognition::HWY_NAMESPACE
 
 /// A path this many nats behind the best is dropped, so that clear signals need no list.
 constexpr double beam = 24;
-/// A subtree is skipped if t^2 sums to less than this over all its bits and words.
-constexpr float negligible = 1;
 
 /// The decoding tree, for a list of paths. All words of a path share its pattern.
 class tree
@@ -49,13 +47,13 @@ public:
 
     /// Searches under `prior`, or without one follows `given`.
     void run(const pattern_prior* prior, std::span<const uint8_t> given = {},
-             float strength = INFINITY, std::span<float> leaves = {})
+             std::span<float> leaves = {})
     {
         d_prior = prior, d_given = given, d_leaves = leaves, d_count = 0;
         grow(1);
         d_paths[0].found.evidence = d_paths[0].found.cost = 0;
         std::ranges::fill(d_paths[0].weights, d_rows.trust);
-        node(d_length, 0, 0, strength);
+        node(d_length, 0, 0);
     }
 
     int count() const { return d_count; }
@@ -92,20 +90,17 @@ private:
         d_count = count;
     }
 
-    origins node(int size, int first, int side, float strength)
+    origins node(int size, int first, int side)
     {
-        if (size < d_length && strength * size * d_rows.words < negligible)
-            return skip(size, first, side);
         if (size == 1)
             return leaf(first, side);
         const int half = size / 2;
         for (int p = 0; p < d_count; ++p)
             step_f(soft(size, p), half * d_width, soft(half, p));
-        const origins left = node(half, first, 0, strength * strength);
+        const origins left = node(half, first, 0);
         for (int p = 0; p < d_count; ++p)
             step_g(soft(size, left[p]), bits(half, 0, p), half * d_width, soft(half, p));
-        origins right =
-            node(half, first + half, 1, strength < 1 ? strength * (2 - strength) : strength);
+        origins right = node(half, first + half, 1);
         for (int p = 0; p < d_count; ++p) {
             if (size < d_length)
                 join_bits(bits(half, 0, right[p]), bits(half, 1, p), half * d_width,
@@ -113,14 +108,6 @@ private:
             right[p] = left[right[p]];
         }
         return right;
-    }
-
-    /// Only greedy searches skip, so there is one path.
-    origins skip(int size, int first, int side)
-    {
-        std::fill_n(bits(size, side, 0), size * d_width, 0.0f);
-        std::fill_n(&d_paths[0].found.information[first], size, 0);
-        return {};
     }
 
     origins leaf(int position, int side)
@@ -225,20 +212,20 @@ std::vector<double> follow(const word_rows& rows, int length, std::span<const ui
     path.load({}, 0);
     std::vector<double> evidence;
     for (; !patterns.empty(); patterns = patterns.subspan(length)) {
-        path.run(nullptr, patterns, INFINITY, leaves);
+        path.run(nullptr, patterns, leaves);
         evidence.push_back(path.result(0).evidence);
     }
     return evidence;
 }
 
 std::vector<double> slide(const word_rows& rows, const pattern_prior& prior,
-                          std::span<const int> taps, std::span<const int> offsets, float strength)
+                          std::span<const int> taps, std::span<const int> offsets)
 {
     tree path(rows, prior.length(), 1);
     std::vector<double> scores;
     for (const int offset : offsets) {
         path.load(taps, offset);
-        path.run(&prior, {}, strength);
+        path.run(&prior);
         scores.push_back(path.result(0).evidence - path.result(0).cost);
     }
     return scores;
@@ -301,8 +288,7 @@ void trace_pattern(const word_rows& rows, std::span<const uint8_t> information,
 }
 
 std::vector<double> score_offsets(const word_rows& rows, const pattern_prior& prior,
-                                  std::span<const int> taps, std::span<const int> offsets,
-                                  float strength)
+                                  std::span<const int> taps, std::span<const int> offsets)
 {
     require(prior.length() > 1 && std::ssize(taps) == prior.length(),
             "there must be one tap for each position, and two or more");
@@ -311,7 +297,7 @@ std::vector<double> score_offsets(const word_rows& rows, const pattern_prior& pr
     for (const int64_t offset : offsets)
         require(offset + lowest >= 0 && offset + highest < count, "offset ", offset,
                 " lies outside the rows");
-    return HWY_DYNAMIC_DISPATCH(slide)(rows, prior, taps, offsets, strength);
+    return HWY_DYNAMIC_DISPATCH(slide)(rows, prior, taps, offsets);
 }
 
 } // namespace gr::blindrx::recognition

@@ -48,11 +48,11 @@ array<float> trace(const array<float>& soft, float trust, const array<uint8_t>& 
 }
 
 array<double> slide(const array<float>& soft, float trust, const pattern_prior& prior,
-                    const array<int>& taps, const array<int>& offsets, float strength)
+                    const array<int>& taps, const array<int>& offsets)
 {
     const auto rows = as_rows(soft, trust);
-    return as_array(without_gil(
-        [&] { return score_offsets(rows, prior, view(taps), view(offsets), strength); }));
+    return as_array(
+        without_gil([&] { return score_offsets(rows, prior, view(taps), view(offsets)); }));
 }
 
 } // namespace
@@ -75,6 +75,5 @@ void bind_recognition(py::module&, py::module& kernels)
                 "The best patterns, one a row, and the evidence for each.");
     kernels.def("score_patterns", &score, "rows"_a, "trust"_a, "patterns"_a);
     kernels.def("trace_pattern", &trace, "rows"_a, "trust"_a, "information"_a);
-    kernels.def("score_offsets", &slide, "rows"_a, "trust"_a, "prior"_a, "taps"_a, "offsets"_a,
-                "strength"_a);
+    kernels.def("score_offsets", &slide, "rows"_a, "trust"_a, "prior"_a, "taps"_a, "offsets"_a);
 }

@@ -1,18 +1,18 @@
 """The search for length, offset and bit order.
 
-Decoding every offset of every length in full would take far too long. But frozen positions crowd
-at the start of the tree, and the input to that subtree is a product of samples at fixed distances,
-which all offsets share. So each offset is screened on the smallest such subtree that is strong
-enough to show a code, and only the best few are decoded in full.
+Decoding every offset of every length in full would take far too long. But the first positions of a
+code are frozen, and while nothing has to be decided, the recursion combines samples at fixed
+distances, so that all offsets share it. It leads to the first few subtrees that are strong enough
+to show a code. Every offset is screened on those, and only the best are decoded in full.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
 from ..blindrx_python import kernels
 from . import priors
@@ -21,11 +21,14 @@ from .soft import Floats
 
 # A search trusts no word much, so that it also finds a code that fills only part of the stream.
 SEARCH_TRUST = 0.6
+FEWEST_SCREENED_WORDS = 6
 
-_SUBTREE_POSITIONS = 16
-_SUBTREE_STRENGTH = 8.0
-_SCREEN_WORK = 1 << 24
-_SCREENED = 3
+_PROBE_POSITIONS = 16
+# Sums of squared beliefs: the least over all words that is worth a probe, and the least in one
+# word at which a subtree may well hold information.
+_TELLING, _INFORMATIVE = 30.0, 3.0
+_SCREEN_SAMPLES, _SCREEN_WORDS = 1 << 17, 1024
+_SCREENED = 4
 _CARRIED = 8
 _SIGNIFICANT = 15.0
 
@@ -62,22 +65,24 @@ def difference(rows: Floats) -> Floats:
 def find_leads(beliefs: Floats, space: Space) -> list[Lead]:
     """The promising framings of every length, best first."""
     leads: list[Lead] = []
-    shorter: list[Lead] = []
     for length in space.lengths:
         period = space.period or length
         rows = _overlapping_rows(beliefs, length, period, 1 if space.aligned else period)
-        found = []
-        for differenced in (False, True) if rows.shape[1] > 1 else (False,):
+        for differenced in False, True:
             seen = difference(rows) if differenced else rows
             for reverse in space.orders:
                 framing = Framing(length, 0, period, reverse)
-                alike = [lead for lead in shorter if lead.differenced == differenced]
-                offsets = (
-                    {0} if space.aligned else {*_screen(seen, framing), *_extend(alike, framing)}
-                )
-                found += _decode(seen, framing, sorted(offsets), differenced, space.cost(length))
-        leads += found
-        shorter = found
+                halves = [
+                    lead
+                    for lead in leads
+                    if (lead.framing.length, lead.framing.bit_reversed, lead.differenced)
+                    == (length // 2, reverse, differenced)
+                ]
+                scores = _score_offsets(seen, framing, space, halves)
+                leads += [
+                    Lead(score - space.cost(length), replace(framing, offset=offset), differenced)
+                    for offset, score in scores.items()
+                ]
     return sorted(leads, key=lambda lead: -lead.score)
 
 
@@ -87,64 +92,80 @@ def _overlapping_rows(beliefs: Floats, length: int, period: int, offsets: int) -
     return np.ascontiguousarray(sliding_window_view(padded, offsets + length - 1)[::period].T)
 
 
-def _screen(rows: Floats, framing: Framing) -> list[int]:
-    size, spacing = framing.length, 1
-    mean_square = _mean_square(rows)
-    subtree = rows[:, : _affordable_words(framing, _SUBTREE_POSITIONS)]
-    while size > _SUBTREE_POSITIONS:
-        distance = spacing if framing.bit_reversed else size // 2
-        halved = subtree[distance:] * -subtree[:-distance]
-        weaker = _mean_square(halved)
-        if weaker * size / 2 < _SUBTREE_STRENGTH:
+def _score_offsets(
+    rows: Floats, framing: Framing, space: Space, halves: list[Lead]
+) -> dict[int, float]:
+    if space.aligned:
+        return _decode(rows, framing, {0}, priors.ordered, priors.arbitrary)
+    offsets = set(_extend(halves, framing.period))
+    if rows.shape[1] >= FEWEST_SCREENED_WORDS or framing.length == space.lengths[0]:
+        offsets.update(_screen(rows, framing))
+    scores = _decode(rows, framing, offsets, priors.ordered, priors.arbitrary)
+    # An offset that is out by a little, or by a power of two, keeps much of the evidence.
+    steps = [sign << power for power in range(framing.length.bit_length() - 1) for sign in (1, -1)]
+    while scores and scores[best := max(scores, key=scores.__getitem__)] > _SIGNIFICANT:
+        around = {(best + step) % framing.period for step in steps} - scores.keys()
+        if not around:
             break
-        subtree, size, spacing, mean_square = halved, size // 2, 2 * spacing, weaker
-    if mean_square * size * subtree.shape[1] < _SIGNIFICANT:
-        return []
-    scores = kernels.score_offsets(
-        subtree[:, : _affordable_words(framing, size)],
-        SEARCH_TRUST,
-        priors.ordered(size),
-        bit_reversal(size) * spacing if framing.bit_reversed else np.arange(size),
-        np.arange(framing.period),
-        mean_square,
-    )
+        scores |= _decode(rows, framing, around, priors.ordered)
+    return scores
+
+
+def _screen(rows: Floats, framing: Framing) -> list[int]:
+    rows = rows[:, : np.clip(_SCREEN_SAMPLES // framing.period, 32, _SCREEN_WORDS)]
+    strengths = np.mean(rows[:: 1 + 2 * (len(rows) // 256)] ** 2, axis=0)
+    offsets, scores = np.arange(framing.period), np.zeros(framing.period)
+    size = min(framing.length, _PROBE_POSITIONS)
+    taps = bit_reversal(size) * (framing.length // size) if framing.bit_reversed else range(size)
+    for probe in _probes(rows, strengths, framing.length, framing):
+        found = kernels.score_offsets(probe, SEARCH_TRUST, priors.ordered(size), taps, offsets)
+        scores += np.maximum(found, 0)
     best = np.argsort(-scores, kind="stable")[:_SCREENED]
-    return best[scores[best] > 0].tolist()
+    return best[scores[best] > math.log(framing.period)].tolist()
 
 
-def _affordable_words(framing: Framing, positions: int) -> int:
-    return int(np.clip(_SCREEN_WORK // (framing.period * positions), 32, 1024))
+def _probes(rows: Floats, strengths: Floats, size: int, framing: Framing) -> Iterator[Floats]:
+    """The inputs of the first telling subtrees below a node, for all offsets at once.
+
+    `strengths` is each word's mean squared belief at this node, as on an erasure channel.
+    """
+    if size <= _PROBE_POSITIONS:
+        yield rows
+        return
+    half = size // 2
+    distance = framing.length // size if framing.bit_reversed else half
+    first, second = rows[:-distance], rows[distance:]
+    product = first * second
+    left = half * float(np.sum(strengths**2))
+    if left > _TELLING:
+        yield from _probes(-product, strengths**2, half, framing)
+    if left < max(_INFORMATIVE * len(strengths), 2 * _TELLING):
+        product += 1.0001
+        combined = np.divide(first + second, product, out=product)
+        yield from _probes(combined, strengths * (2 - strengths), half, framing)
 
 
-def _mean_square(rows: Floats) -> float:
-    return float(np.mean(rows[:: 1 + 2 * (len(rows) // 256)] ** 2))
-
-
-def _extend(shorter: list[Lead], framing: Framing) -> Iterator[int]:
+def _extend(halves: list[Lead], period: int) -> Iterator[int]:
     """Offsets at which a word of half the length is the first or the second half.
 
     Halves of words are words of a larger code, and tell apart offsets that tie in the screen.
     """
-    alike = [lead for lead in shorter if lead.framing.bit_reversed == framing.bit_reversed]
-    alike.sort(key=lambda lead: -lead.score)
-    for lead in alike[:_CARRIED]:
-        if lead.score > max(_SIGNIFICANT, 0.7 * alike[0].score):
+    halves = sorted(halves, key=lambda lead: -lead.score)[:_CARRIED]
+    for lead in halves:
+        if lead.score > max(_SIGNIFICANT, 0.7 * halves[0].score):
             yield lead.framing.offset
-            yield (lead.framing.offset - lead.framing.length) % framing.period
+            yield (lead.framing.offset - lead.framing.length) % period
 
 
 def _decode(
-    rows: Floats, framing: Framing, offsets: list[int], differenced: bool, cost: float
-) -> list[Lead]:
-    if not offsets:
-        return []
-    length, period = framing.length, framing.period
-
-    def under(prior: object) -> NDArray[np.float64]:
-        return kernels.score_offsets(rows, SEARCH_TRUST, prior, framing.order, offsets, np.inf)
-
-    scores = np.maximum(under(priors.ordered(length)), under(priors.arbitrary(length))) - cost
-    return [
-        Lead(score, Framing(length, offset, period, framing.bit_reversed), differenced)
-        for offset, score in zip(offsets, scores.tolist(), strict=True)
+    rows: Floats, framing: Framing, offsets: set[int], *families: Callable[[int], Any]
+) -> dict[int, float]:
+    """Each offset's net evidence in a greedy search, under the best of these priors."""
+    if not offsets or not rows.size:
+        return {}
+    tried = sorted(offsets)
+    scores = [
+        kernels.score_offsets(rows, SEARCH_TRUST, family(framing.length), framing.order, tried)
+        for family in families
     ]
+    return dict(zip(tried, np.max(scores, axis=0).tolist(), strict=True))

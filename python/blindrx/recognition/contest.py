@@ -17,7 +17,7 @@ _FLIPS = 24
 _ROUNDS = 4
 _BEYOND_DOUBT = 20.0
 # What each family of priors costs beyond the standard sets.
-_NEAR, _ORDERED, _ARBITRARY = 1.0, 2.0, 3.0
+_NEAR, _ORDERED, _ARBITRARY = 1.0, 3.0, 3.0
 
 
 def frozen_evidence(leaves: Floats) -> Floats:
@@ -34,6 +34,7 @@ class Contest:
         self._evidence: dict[bytes, float] = {}
         self._costs: dict[bytes, float] = {}
         self._near: Any = None
+        self._near_cost = 0.0
         self._near_odds = np.zeros(self._length)
         self._traced: tuple[bytes, Floats] = b"", rows
         self._enter(entrants)
@@ -82,7 +83,7 @@ class Contest:
     def _cost(self, pattern: Pattern) -> float:
         cost = design_cost(pattern)
         if self._near:
-            cost = min(cost, self._catalogue.cost + _NEAR + self._near.cost(pattern))
+            cost = min(cost, self._near_cost + self._near.cost(pattern))
         return cost
 
     def _is_arbitrary(self, pattern: Pattern) -> bool:
@@ -111,7 +112,8 @@ class Contest:
             self._enter(standard)
             if np.array_equal(leader, self.best):
                 break
-        anchor = max(standard, key=lambda pattern: self._evidence[pattern.tobytes()])
+        anchor = max(standard, key=lambda pattern: self._score(pattern.tobytes()))
+        self._near_cost = self._catalogue.cost(anchor) + _NEAR
         self._near_odds = self._catalogue.odds_near(anchor)
         self._near = kernels.pattern_prior(self._near_odds)
         self._costs.clear()
@@ -140,9 +142,9 @@ class Contest:
 
 def design_cost(pattern: Pattern) -> float:
     """The cost of a pattern under the families that need no other pattern to start from."""
-    catalogue = priors.catalogue(len(pattern))
-    cost = min(priors.ordered(len(pattern)).cost(pattern) + _ORDERED, _arbitrary_cost(pattern))
-    return min(cost, catalogue.cost) if catalogue.holds(pattern) else cost
+    standard = priors.catalogue(len(pattern)).cost(pattern)
+    ordered = priors.ordered(len(pattern)).cost(pattern) + _ORDERED
+    return min(standard, ordered, _arbitrary_cost(pattern))
 
 
 def _arbitrary_cost(pattern: Pattern) -> float:

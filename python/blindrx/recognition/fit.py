@@ -16,7 +16,8 @@ from .contest import Contest, frozen_evidence
 from .priors import Pattern
 from .soft import Floats, beliefs
 
-_TRUSTS = (0.999, 0.9, SEARCH_TRUST)
+# Each trust, and what it costs: most streams are all codewords.
+_TRUSTS = {0.999: 0.0, 0.9: 4.0, SEARCH_TRUST: 6.0}
 _SCALE_STEP = 1.25
 _WORTH_A_STEP = 1.0
 _CONSTANT = 12.0
@@ -39,7 +40,7 @@ class Fit:
     pattern: Pattern
     values: Bits
     scale: float
-    trust: float = SEARCH_TRUST
+    trust: float = max(_TRUSTS)
 
     @cached_property
     def contest(self) -> Contest:
@@ -50,7 +51,7 @@ class Fit:
         """Evidence net of what it costs to name the pattern and the frozen values."""
         ones, frozen = int(self.values.sum()), int(np.sum(~self.pattern))
         naming = min(ones * math.log(frozen + 1), frozen * math.log(2)) + 3 if ones else 0
-        return self.contest.score - naming
+        return self.contest.score - naming - _TRUSTS[self.trust]
 
     def descrambled(self, soft: Floats) -> Floats:
         """Rows as they would be with all frozen values 0."""
@@ -103,11 +104,15 @@ def _settle(fit: Fit) -> Fit:
 
 def _tune(fit: Fit) -> Fit:
     """The evidence is the likelihood of the signs given the magnitudes, so it picks the scale."""
-    best = fit.evidence(fit.soft)
+
+    def merit(each: Fit) -> float:
+        return each.evidence(fit.soft) - _TRUSTS[each.trust]
+
+    best = merit(fit)
     for _ in range(24):
         steps = [replace(fit, trust=trust) for trust in _TRUSTS if trust != fit.trust]
         steps += [replace(fit, scale=fit.scale * _SCALE_STEP**power) for power in (-3, -1, 1)]
-        evidence = [step.evidence(fit.soft) for step in steps]
+        evidence = [merit(step) for step in steps]
         if max(evidence) < best + _WORTH_A_STEP:
             break
         fit, best = steps[np.argmax(evidence)], max(evidence)

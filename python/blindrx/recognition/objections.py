@@ -224,7 +224,7 @@ def _stray_share(evidence: NDArray[np.float64], trust: float) -> float:
     shares = np.geomspace(0.01, 0.99, 40)
     likelihood = np.array([np.log(share + (1 - share) * ratios).sum() for share in shares])
     tolerable = likelihood[shares <= _MOST_STRAYS].max()
-    return float(shares[likelihood.argmax()]) if likelihood.max() > tolerable + 2 else 0.0
+    return float(shares[likelihood.argmax()]) if likelihood.max() > tolerable + 6 else 0.0
 
 
 def _hidden_frequency(bits: Floats) -> float | None:

@@ -21,6 +21,7 @@ _UNFORCED_INFORMATION = 4.0
 _BROKEN_ORDER = 12.0
 _NEAREST_MOVE = 3.0
 _TUNED = ("ga", "bec")
+_SHARES = {"ga": 0.25, "5g": 0.2, "bec": 0.15, "rm": 0.05, "pw": 0.1}
 _DESIGN_ES_N0_DB = np.arange(-14, 9.1, 0.5)
 _DESIGN_EB_N0_DB = np.arange(-2, 8.1, 0.5)
 
@@ -47,13 +48,23 @@ class Catalogue:
         self.names = [name for name, _ in designs]
         self.best_first = np.array([reliability_order(length, *each, 1)[::-1] for each in designs])
         self.ranks = np.argsort(self.best_first).astype(np.int32)
-        self.cost = math.log(length) + 4
+        rates_db = 10 * np.log10(np.arange(1, length + 1) / length)
+        tuning = np.exp(-(((_DESIGN_ES_N0_DB[:, None] - rates_db - 2) / 3) ** 2) / 2) + 0.02
+        self._chances = np.vstack(
+            [np.full(length, _SHARES[name]) for name in fixed]
+            + [_SHARES[name] * tuning / tuning.sum(axis=0) for name in _TUNED]
+        )
         # A set is known by the sum of a random key for each of its positions.
         self._keys = np.random.default_rng(0).integers(1 << 47, size=length)
         self._sums = np.cumsum(self._keys[self.best_first], axis=1)
 
     def holds(self, pattern: Pattern) -> bool:
         return bool(self._matches(pattern).any())
+
+    def cost(self, pattern: Pattern) -> float:
+        """Every dimension is as likely, and designers aim at an Eb/N0 around 2 dB."""
+        chance = self._chances[self._matches(pattern), pattern.sum() - 1].sum() / self.length
+        return -math.log(chance) if chance else math.inf
 
     def constructions(self, pattern: Pattern) -> tuple[str, ...]:
         """The name of each construction that gives exactly this set."""

@@ -15,7 +15,7 @@ Floats = NDArray[np.float32]
 _LEAST_MEAN, _MOST_MEAN = 0.25, 4000.0
 _BLOCK = 256
 _ENOUGH_SAMPLES = 1 << 17
-_OTHER_STRENGTHS = (0.97, 0.75, 0.5, 0.25)
+_OTHER_STRENGTHS = (0.95, 0.65, 0.35)
 
 
 def checked(values: ArrayLike) -> NDArray[Any]:
@@ -80,7 +80,7 @@ def likely_scales(stream: Floats) -> Iterator[float]:
     sample = sample[:: 1 + 2 * (sample.size >> 13)]
     estimated = strength(sample, estimate)
     for other in _OTHER_STRENGTHS:
-        if other > estimated + 0.1 or (estimated > 0.75 and other < estimated - 0.02):
+        if other > estimated + 0.15 or (estimated > 0.75 and other < estimated - 0.02):
             yield _solve(
                 lambda scale: strength(sample, scale), other, estimate / 1e4, estimate * 1e4
             )

@@ -42,9 +42,7 @@ void trace_pattern(const word_rows& rows, std::span<const uint8_t> information,
                    std::span<float> leaves);
 
 /// For each offset, the net evidence of a greedy search whose bit j is row `offset + taps[j]`.
-/// `strength` is the mean of t^2. Subtrees too weak to show anything at it are taken as frozen.
 std::vector<double> score_offsets(const word_rows& rows, const pattern_prior& prior,
-                                  std::span<const int> taps, std::span<const int> offsets,
-                                  float strength);
+                                  std::span<const int> taps, std::span<const int> offsets);
 
 } // namespace gr::blindrx::recognition
