@@ -7,7 +7,7 @@ to show a code. Every offset is screened on those, and only the best are decoded
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,7 +20,7 @@ from .framing import Framing, bit_reversal
 from .soft import Floats
 
 # A search trusts no word much, so that it also finds a code that fills only part of the stream.
-SEARCH_TRUST = 0.6
+SEARCH_TRUST, FULL_TRUST = 0.6, 0.999
 FEWEST_SCREENED_WORDS = 6
 
 _PROBE_POSITIONS = 16
@@ -31,6 +31,8 @@ _SCREEN_SAMPLES, _SCREEN_WORDS = 1 << 17, 1024
 _SCREENED = 4
 _CARRIED = 8
 _SIGNIFICANT = 15.0
+# Nats a sample at which a code is plain to see.
+PLAIN = 0.05
 
 
 @dataclass(frozen=True)
@@ -72,18 +74,18 @@ def find_leads(beliefs: Floats, space: Space) -> list[Lead]:
             seen = difference(rows) if differenced else rows
             for reverse in space.orders:
                 framing = Framing(length, 0, period, reverse)
-                halves = [
-                    lead
-                    for lead in leads
-                    if (lead.framing.length, lead.framing.bit_reversed, lead.differenced)
-                    == (length // 2, reverse, differenced)
-                ]
-                scores = _score_offsets(seen, framing, space, halves)
+                offsets = {0}
+                if not space.aligned:
+                    offsets = _extend(leads, framing, differenced)
+                    if length == space.lengths[0] or _worth_a_screen(leads, framing, rows, beliefs):
+                        offsets |= _screen(seen, framing)
+                    offsets = _climb(seen, framing, offsets, leads[0].score if leads else 0)
                 leads += [
                     Lead(score - space.cost(length), replace(framing, offset=offset), differenced)
-                    for offset, score in scores.items()
+                    for offset, score in _rescore(seen, framing, offsets).items()
                 ]
-    return sorted(leads, key=lambda lead: -lead.score)
+        leads.sort(key=lambda lead: -lead.score)
+    return leads
 
 
 def _overlapping_rows(beliefs: Floats, length: int, period: int, offsets: int) -> Floats:
@@ -92,36 +94,26 @@ def _overlapping_rows(beliefs: Floats, length: int, period: int, offsets: int) -
     return np.ascontiguousarray(sliding_window_view(padded, offsets + length - 1)[::period].T)
 
 
-def _score_offsets(
-    rows: Floats, framing: Framing, space: Space, halves: list[Lead]
-) -> dict[int, float]:
-    if space.aligned:
-        return _decode(rows, framing, {0}, priors.ordered, priors.arbitrary)
-    offsets = set(_extend(halves, framing.period))
-    if rows.shape[1] >= FEWEST_SCREENED_WORDS or framing.length == space.lengths[0]:
-        offsets.update(_screen(rows, framing))
-    scores = _decode(rows, framing, offsets, priors.ordered, priors.arbitrary)
-    # An offset that is out by a little, or by a power of two, keeps much of the evidence.
-    steps = [sign << power for power in range(framing.length.bit_length() - 1) for sign in (1, -1)]
-    while scores and scores[best := max(scores, key=scores.__getitem__)] > _SIGNIFICANT:
-        around = {(best + step) % framing.period for step in steps} - scores.keys()
-        if not around:
-            break
-        scores |= _decode(rows, framing, around, priors.ordered)
-    return scores
+def _worth_a_screen(leads: list[Lead], framing: Framing, rows: Floats, beliefs: Floats) -> bool:
+    """Not once a plain code has outlasted two doublings: extending it finds any longer one."""
+    settled = any(
+        lead.score > PLAIN * beliefs.size and framing.length > 4 * lead.framing.length
+        for lead in leads[:1]
+    )
+    return not settled and rows.shape[1] >= FEWEST_SCREENED_WORDS
 
 
-def _screen(rows: Floats, framing: Framing) -> list[int]:
+def _screen(rows: Floats, framing: Framing) -> set[int]:
     rows = rows[:, : np.clip(_SCREEN_SAMPLES // framing.period, 32, _SCREEN_WORDS)]
     strengths = np.mean(rows[:: 1 + 2 * (len(rows) // 256)] ** 2, axis=0)
     offsets, scores = np.arange(framing.period), np.zeros(framing.period)
     size = min(framing.length, _PROBE_POSITIONS)
     taps = bit_reversal(size) * (framing.length // size) if framing.bit_reversed else range(size)
     for probe in _probes(rows, strengths, framing.length, framing):
-        found = kernels.score_offsets(probe, SEARCH_TRUST, priors.ordered(size), taps, offsets)
+        found = kernels.score_offsets(probe, SEARCH_TRUST, priors.cautious(size), taps, offsets)
         scores += np.maximum(found, 0)
     best = np.argsort(-scores, kind="stable")[:_SCREENED]
-    return best[scores[best] > math.log(framing.period)].tolist()
+    return set(best[scores[best] > math.log(framing.period)].tolist())
 
 
 def _probes(rows: Floats, strengths: Floats, size: int, framing: Framing) -> Iterator[Floats]:
@@ -145,27 +137,61 @@ def _probes(rows: Floats, strengths: Floats, size: int, framing: Framing) -> Ite
         yield from _probes(combined, strengths * (2 - strengths), half, framing)
 
 
-def _extend(halves: list[Lead], period: int) -> Iterator[int]:
+def _extend(leads: list[Lead], framing: Framing, differenced: bool) -> set[int]:
     """Offsets at which a word of half the length is the first or the second half.
 
     Halves of words are words of a larger code, and tell apart offsets that tie in the screen.
     """
-    halves = sorted(halves, key=lambda lead: -lead.score)[:_CARRIED]
-    for lead in halves:
-        if lead.score > max(_SIGNIFICANT, 0.7 * halves[0].score):
-            yield lead.framing.offset
-            yield (lead.framing.offset - lead.framing.length) % period
+    wanted = framing.length // 2, framing.bit_reversed, differenced
+    halves = [
+        lead
+        for lead in leads
+        if (lead.framing.length, lead.framing.bit_reversed, lead.differenced) == wanted
+    ]
+    return {
+        (lead.framing.offset - before) % framing.period
+        for lead in halves[:_CARRIED]
+        if lead.score > max(_SIGNIFICANT, 0.7 * halves[0].score)
+        for before in (0, lead.framing.length)
+    }
+
+
+def _climb(rows: Floats, framing: Framing, offsets: set[int], to_beat: float) -> set[int]:
+    """The best offsets near these. One that is out by a power of two keeps much evidence."""
+    prior = priors.cautious(framing.length)
+    scores = _decode(rows, framing, offsets, prior, SEARCH_TRUST)
+    steps = [sign << power for power in range(framing.length.bit_length() - 1) for sign in (1, -1)]
+    while scores:
+        best = max(scores, key=scores.__getitem__)
+        around = {(best + step) % framing.period for step in steps} - scores.keys()
+        if not around or scores[best] < max(_SIGNIFICANT, 0.3 * to_beat):
+            break
+        scores |= _decode(rows, framing, around, prior, SEARCH_TRUST)
+    ranked = sorted(scores, key=scores.__getitem__, reverse=True)[:_CARRIED]
+    return {
+        each
+        for each in ranked
+        if scores[each] >= min(scores[ranked[0]] - 30, 0.7 * scores[ranked[0]])
+    }
+
+
+def _rescore(rows: Floats, framing: Framing, offsets: set[int]) -> dict[int, float]:
+    """Low trust is charged by the word, so on its own it would favour long words."""
+    tries = (
+        (priors.cautious, SEARCH_TRUST),
+        (priors.cautious, FULL_TRUST),
+        (priors.ordered, FULL_TRUST),
+    )
+    scores = [_decode(rows, framing, offsets, of(framing.length), trust) for of, trust in tries]
+    return {offset: max(each[offset] for each in scores) for offset in scores[0]}
 
 
 def _decode(
-    rows: Floats, framing: Framing, offsets: set[int], *families: Callable[[int], Any]
+    rows: Floats, framing: Framing, offsets: set[int], prior: Any, trust: float
 ) -> dict[int, float]:
-    """Each offset's net evidence in a greedy search, under the best of these priors."""
+    """Each offset's net evidence in a greedy search."""
     if not offsets or not rows.size:
         return {}
     tried = sorted(offsets)
-    scores = [
-        kernels.score_offsets(rows, SEARCH_TRUST, family(framing.length), framing.order, tried)
-        for family in families
-    ]
-    return dict(zip(tried, np.max(scores, axis=0).tolist(), strict=True))
+    scores = kernels.score_offsets(rows, trust, prior, framing.order, tried)
+    return dict(zip(tried, scores.tolist(), strict=True))

@@ -11,25 +11,17 @@ from numpy.typing import NDArray
 from ..blindrx_python import kernels
 from ..phy.polar import Bits, PolarCode
 from . import priors
-from .alignment import SEARCH_TRUST, difference
+from .alignment import FULL_TRUST, SEARCH_TRUST, difference
 from .contest import Contest, frozen_evidence
+from .framing import transform
 from .priors import Pattern
 from .soft import Floats, beliefs
 
 # Each trust, and what it costs: most streams are all codewords.
-_TRUSTS = {0.999: 0.0, 0.9: 4.0, SEARCH_TRUST: 6.0}
+_TRUSTS = {FULL_TRUST: 0.0, 0.9: 4.0, SEARCH_TRUST: 6.0}
 _SCALE_STEP = 1.25
 _WORTH_A_STEP = 1.0
 _CONSTANT = 12.0
-
-
-def transform(bits: NDArray[Any]) -> Bits:
-    """u F^(kron n) along the first axis, which is its own inverse."""
-    result = bits.astype(np.uint8, order="C")
-    for stage in range(len(result).bit_length() - 1):
-        pairs = result.reshape(1 << stage, 2, -1)
-        pairs[:, 0] ^= pairs[:, 1]
-    return result
 
 
 @dataclass
@@ -40,7 +32,7 @@ class Fit:
     pattern: Pattern
     values: Bits
     scale: float
-    trust: float = max(_TRUSTS)
+    trust: float = FULL_TRUST
 
     @cached_property
     def contest(self) -> Contest:
@@ -71,10 +63,10 @@ def fit_words(soft: Floats, scale: float, differenced: bool) -> Fit:
     rows = beliefs(soft, scale)
     pattern = first_pattern(difference(rows) if differenced else rows)[0]
     fit = Fit(soft, pattern, np.zeros(len(soft), np.uint8), scale)
-    fit = _settle(_learn_values(fit) if differenced else fit)
+    fit = settle(_learn_values(fit) if differenced else fit)
     for _ in range(3):
         mended = _mend_values(fit)
-        if mended is None or (mended := _settle(mended)).score <= fit.score:
+        if mended is None or (mended := settle(mended)).score <= fit.score:
             break
         fit = mended
     return fit
@@ -83,13 +75,14 @@ def fit_words(soft: Floats, scale: float, differenced: bool) -> Fit:
 def first_pattern(rows: Floats) -> tuple[Pattern, float]:
     """A quick search, and its net evidence."""
     found = []
-    for prior in priors.ordered(len(rows)), priors.arbitrary(len(rows)):
+    for family in priors.ordered, priors.cautious, priors.arbitrary:
+        prior = family(len(rows))
         patterns, evidence = kernels.search_patterns(rows, SEARCH_TRUST, prior, 2)
         found.append((patterns[0].view(bool), evidence[0] - prior.cost(patterns[0])))
     return max(found, key=lambda each: each[1])
 
 
-def _settle(fit: Fit) -> Fit:
+def settle(fit: Fit) -> Fit:
     """Takes turns at the pattern and at scale and trust, until neither changes."""
     tuned = _tune(fit)
     for _ in range(3):
@@ -108,6 +101,10 @@ def _tune(fit: Fit) -> Fit:
     def merit(each: Fit) -> float:
         return each.evidence(fit.soft) - _TRUSTS[each.trust]
 
+    # Where LLRs are huge, as for hard bits, small steps change nothing.
+    size = float(np.abs(fit.soft[:, :64]).mean()) * fit.scale
+    lower = [replace(fit, scale=fit.scale * llr / size) for llr in (6, 4, 2.5) if size > 8]
+    fit = max([fit, *lower], key=lambda each: merit(each) - 2 * _WORTH_A_STEP * (each is not fit))
     best = merit(fit)
     for _ in range(24):
         steps = [replace(fit, trust=trust) for trust in _TRUSTS if trust != fit.trust]

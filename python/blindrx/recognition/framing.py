@@ -1,5 +1,6 @@
 """Where the words lie in a stream, and in what order their bits come."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -7,6 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
+
+# TS 38.212 table 5.4.1.1-1: the order in which the 32 blocks of a word are sent.
+NR_BLOCKS = np.r_[0:3, 4, 3, 5:8, np.arange(8, 24).reshape(2, 8).T.ravel(), 24:27, 28, 27, 29:32]
+
+_LONGEST_MARKED = 8192
 
 
 @cache
@@ -56,3 +62,34 @@ def words_at(stream: NDArray[Any], starts: ArrayLike, length: int) -> NDArray[An
     """The `length` samples from each start that has so many after it, (words, length)."""
     given = word_starts(starts)
     return Framing(length, 0, 1).words(stream)[given[given + length <= stream.size]]
+
+
+def butterflies(
+    values: NDArray[Any], combine: Callable[[NDArray[Any], NDArray[Any]], tuple[Any, Any]]
+) -> NDArray[Any]:
+    """Carries one value for each coded bit down the decoding tree, to one for each position."""
+    for stage in range(len(values).bit_length() - 1):
+        pairs = values.reshape(1 << stage, 2, -1)
+        values = np.stack(combine(pairs[:, 0], pairs[:, 1]), axis=1).reshape(values.shape)
+    return values
+
+
+def transform(bits: NDArray[Any]) -> NDArray[np.uint8]:
+    """u F^(kron n) along the first axis, which is its own inverse."""
+    return butterflies(bits.astype(np.uint8), lambda first, second: (first ^ second, second))
+
+
+def marker_period(stream: NDArray[Any]) -> int | None:
+    """The period of a fixed pattern or of a gap of zeros, if the stream clearly has one."""
+    multiples = np.arange(9, min(stream.size // 12, _LONGEST_MARKED))[:, None] * np.arange(1, 9)
+    size = 1 << (stream.size + int(multiples.max(initial=0))).bit_length()
+    for series in np.sign(stream), (stream == 0).astype(np.float32):
+        if not multiples.size or not series.std():
+            continue
+        spectrum = np.fft.rfft((series - series.mean()) / series.std(), size)
+        correlation = np.fft.irfft(np.abs(spectrum) ** 2)
+        sigmas = correlation[multiples].sum(axis=1) / np.sqrt((stream.size - multiples).sum(axis=1))
+        if sigmas.max() > 6:
+            # Multiples of the period score as high, and its half at most half as high.
+            return int(multiples[np.argmax(sigmas > 0.7 * sigmas.max()), 0])
+    return None

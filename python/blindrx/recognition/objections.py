@@ -2,253 +2,274 @@
 
 Evidence shows that the bits are not random. It does not show that a polar code made them: biased
 bits, other codes, and pieces of a longer polar code all meet some of a polar code's checks. Each
-test here looks for structure that the fitted code cannot explain.
+test here looks for structure that the fitted code cannot explain, and returns a reason or None.
 """
 
+import math
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..blindrx_python import kernels
-from ..phy.polar import Bits, PolarCode
-from . import priors
+from ..phy.polar import Bits
 from .contest import frozen_evidence
-from .fit import Fit, first_pattern, transform
-from .framing import Framing
-from .payload import find_crc
+from .fit import first_pattern
+from .framing import NR_BLOCKS, Framing, transform
 from .result import NO_CODE, POOR_FIT, TOO_LITTLE
-from .soft import Floats, beliefs
+from .sample import Sample, first_occurrences, longest_run
+from .soft import Floats, beliefs, capacity
 
-Objection = tuple[str, str]
-
-# TS 38.212 table 5.4.1.1-1: the order in which the 32 blocks of a word are sent.
-_NR_BLOCKS = np.array(
-    [
-        [0, 1, 2, 4, 3, 5, 6, 7, 8, 16, 9, 17, 10, 18, 11, 19],
-        [12, 20, 13, 21, 14, 22, 15, 23, 24, 25, 26, 28, 27, 29, 30, 31],
-    ]
-).ravel()
 _MOST_STRAYS = 0.1
 _CHUNK = 1 << 19
-# Words beyond the rank, so that random rows are dependent once in a million times.
-_SPARE_WORDS = 20
+# Random data passes a test's threshold about once in exp(_RARE) times, which is a million.
+_RARE = 14.0
 _WIDEST_CRC = 32
 
 
-class Scrutiny:
-    """Tests of one fit. `words` are all the words as they were sent, and may outnumber the fit's."""
-
-    def __init__(self, fit: Fit, framing: Framing, words: Floats) -> None:
-        self.fit, self.framing, self.words = fit, framing, words
-        self.length, self.count = fit.soft.shape
-        self.dimension = int(fit.pattern.sum())
-        self.leaves = fit.contest.leaves
-        self.standard = priors.catalogue(self.length).holds(fit.pattern)
-        self.name = f"({self.length}, {self.dimension})"
-
-    def objections(self, blind_length: bool) -> Iterator[Objection]:
-        """The gravest first. Each test may assume that those before it passed."""
-        yield from self._constant_bits()
-        yield from self._no_boundaries()
-        yield from self._strays()
-        yield from self._few_messages()
-        yield from self._interleaved()
-        if blind_length:
-            yield from self._longer_frame()
-        yield from self._constant_payload()
-        yield from self._loose_checks()
-        yield from self._dependent_bits()
-
-    @cached_property
-    def fixed(self) -> NDArray[np.bool_]:
-        """The bits, in the order sent, that are the same in every word of the code."""
-        varies = self.fit.pattern.copy()
-        for stage in range(self.length.bit_length() - 1):
-            pairs = varies.reshape(1 << stage, 2, -1)
-            pairs[:, 0] |= pairs[:, 1]
-        return ~varies[self.framing.order]
-
-    @cached_property
-    def _messages(self) -> Bits:
-        """The information bits of the words that were decoded beyond doubt."""
-        leaves = self.leaves[self.fit.pattern]
-        sure = (np.abs(leaves[-1]) > 0.98) & (np.abs(leaves).min(axis=0) > 0.9)
-        return (leaves[:, sure] > 0).T.astype(np.uint8)
-
-    @cached_property
-    def _distinct(self) -> Bits:
-        return self._messages[_first_occurrences(self._messages)]
-
-    def _constant_bits(self) -> Iterator[Objection]:
-        if not self.dimension:
-            yield NO_CODE, "the bits are biased, constant, or one word repeated"
-        if self.fixed.sum() >= 0.75 * (self.length - self.dimension):
-            yield NO_CODE, f"some bits of every {self.length} are constant, but few are parity bits"
-        ones = transform(self.fit.values)[self.framing.order].astype(bool)
-        start, size = longest_run(self.fixed)
-        if size >= 8 and 0 < np.roll(ones, -start)[:size].sum() < size:
-            yield POOR_FIT, f"{size} constant bits look like a marker: give the length and period"
-
-    def _no_boundaries(self) -> Iterator[Objection]:
-        """Biased bits and convolutional codes fit as well from the middle of a word."""
-        shifted = self.words[: self.count].ravel()[self.length // 2 : -self.length // 2]
-        evidence = self.fit.evidence(self.framing.rows(shifted.reshape(-1, self.length)))
-        if evidence > 0.6 * self.fit.contest.evidence:
-            yield NO_CODE, f"the bits are not random, but their words are not {self.length} long"
-
-    def _strays(self) -> Iterator[Objection]:
-        """Among words that are clear enough to tell, few may lie outside the code."""
-        step = max(1, _CHUNK // self.length)
-        parts = [self.leaves]
-        parts_after = (
-            self.words[at : at + step] for at in range(self.count, len(self.words), step)
-        )
-        evidence = [self._word_evidence(leaves) for leaves in parts]
-        for words in parts_after:
-            rows = self.fit.beliefs(self.framing.rows(words))
-            leaves = kernels.trace_pattern(rows, self.fit.trust, self.fit.pattern)
-            evidence.append(self._word_evidence(leaves))
-        share = _stray_share(np.concatenate(evidence), self.fit.trust)
-        if share > _MOST_STRAYS:
-            yield (
-                POOR_FIT,
-                f"about {share:.0%} of the words are not in the {self.name} code: "
-                "look for slips, gaps, markers or a change of code",
-            )
-
-    def _word_evidence(self, leaves: Floats) -> NDArray[np.float64]:
-        return frozen_evidence(leaves[~self.fit.pattern]).sum(axis=0, dtype=float)
-
-    def _few_messages(self) -> Iterator[Objection]:
-        """Among few messages, some information bit may be constant by chance."""
-        distinct = len(self._distinct)
-        needed = min(2.0 ** min(self.dimension - 1, 9), np.log2(self.dimension) + 10)
-        if distinct < needed and len(self._messages) >= 3 * distinct > 0:
-            yield TOO_LITTLE, f"the same {distinct} words repeat, too few to show what is frozen"
-
-    def _interleaved(self) -> Iterator[Objection]:
-        if self.length < len(_NR_BLOCKS):
-            return
-        blocks = self.words[: self.count].reshape(self.count, len(_NR_BLOCKS), -1)
-        restored = blocks[:, np.argsort(_NR_BLOCKS)].reshape(self.count, -1)
-        rival = first_pattern(beliefs(restored.T, self.fit.scale))[1]
-        if rival > first_pattern(self.fit.beliefs(self.fit.soft))[1] + 3:
-            yield POOR_FIT, "the words fit better with 5G NR's sub-block interleaving undone"
-
-    def _longer_frame(self) -> Iterator[Objection]:
-        """Pieces of a longer word share parity checks, at the places in a frame where they belong
-        together. Periods that are powers of two have been searched, and counters have them too.
-        """
-        first = self.leaves[self.fit.pattern][:4].copy()
-        if self.dimension >= 24:
-            repeats = np.ones(self.count, bool)
-            repeats[_first_occurrences((self.leaves[self.fit.pattern] > 0).T)] = False
-            first[:, repeats] = 0
-        if self.count >= 32 and (frequency := _hidden_frequency(first)):
-            yield (
-                POOR_FIT,
-                f"the {self.name} words depend on each other, {frequency:.3f} cycles a word: they "
-                "may be pieces of a longer, punctured or shortened code, or have markers between",
-            )
-
-    def _constant_payload(self) -> Iterator[Objection]:
-        whole = priors.catalogue(self.length).smallest_holding(self.fit.pattern)
-        holes = whole & ~self.fit.pattern & ~self.fixed[self.framing.order]
-        constant = holes & (np.abs(self.leaves).mean(axis=1) > 0.5)
-        ordered = priors.ordered(self.length)
-        suspect = constant.any() and ordered.cost(self.fit.pattern) > ordered.cost(whole) + 10
-        if suspect and max(holes.sum(), 8) <= np.sum(~whole) and holes.sum() < self.dimension:
-            yield (
-                POOR_FIT,
-                f"{holes.sum()} good positions of a standard ({self.length}, {whole.sum()}) code "
-                "never change: constant payload bits cannot be told from frozen ones",
-            )
-
-    def _loose_checks(self) -> Iterator[Objection]:
-        """A frozen bit agrees with its belief t as often as t says: the mean of t is that of t^2."""
-        agreement = -self.leaves[~self.fit.pattern].astype(float)
-        shortfall = (agreement**2 - agreement).sum(axis=1)
-        spread = np.sqrt((agreement**2 * (1 - agreement**2)).sum(axis=1) + 4)
-        expected = (agreement**2).sum(axis=1)
-        if np.any(shortfall > 5 * spread + 0.25 * expected):
-            yield POOR_FIT, f"some checks of the {self.name} code hold in too few words"
-
-    def _dependent_bits(self) -> Iterator[Objection]:
-        """A code that merely contains the true one has information bits that are tied together."""
-        checks = self.length - self.dimension
-        words = self._distinct[: self.dimension + 4 * _SPARE_WORDS]
-        testable = len(words) > self.dimension + _SPARE_WORDS or len(self._messages) > 8 * len(
-            words
-        )
-        if testable:
-            tied = self.dimension - _rank(words ^ words[0])
-        elif len(words) > 2 * np.log2(self.dimension) + _SPARE_WORDS and not self.standard:
-            tied = self.dimension - len(_first_occurrences((words ^ words[0]).T))
-        else:
-            tied = 0
-        if testable and len(words) <= self.dimension + _SPARE_WORDS:
-            tied = 0
-        few_checks = checks <= max(1, self.length // 32)
-        outer_check = self.standard and not few_checks and tied <= min(_WIDEST_CRC, checks)
-        if (tied and not outer_check) or (few_checks and not testable):
-            if self._has_crc():
-                return
-            if tied:
-                yield (
-                    POOR_FIT,
-                    f"{tied} information bits of the {self.name} code follow from others",
-                )
-            yield TOO_LITTLE, f"the {self.name} code has so few checks that other codes meet them"
-
-    def _has_crc(self) -> bool:
-        pattern = self.fit.pattern
-        code = PolarCode(self.length, np.flatnonzero(pattern), False, self.fit.values[~pattern])
-        return find_crc(code, self.fit.soft.T) is not None
+def objections(sample: Sample) -> Iterator[tuple[str, str]]:
+    """Verdicts and reasons, the gravest first. Each test assumes that those before it passed."""
+    tests = (
+        (NO_CODE, _constant_bits),
+        (NO_CODE, _no_boundaries),
+        (POOR_FIT, _marker),
+        (POOR_FIT, _strays),
+        (TOO_LITTLE, _few_messages),
+        (POOR_FIT, _interleaved),
+        (POOR_FIT, _word_goes_on),
+        (POOR_FIT, _longer_frame),
+        (POOR_FIT, _constant_payload),
+        (POOR_FIT, _frozen_for_a_while),
+        (POOR_FIT, _loose_checks),
+        (POOR_FIT, _tied_bits),
+        (TOO_LITTLE, _few_checks),
+        (TOO_LITTLE, _faint),
+        (TOO_LITTLE, _unseen_positions),
+    )
+    return ((verdict, reason) for verdict, test in tests if (reason := test(sample)))
 
 
-def longest_run(flags: NDArray[np.bool_]) -> tuple[int, int]:
-    """The start and size of the longest cyclic run of true flags."""
-    breaks = np.flatnonzero(~flags)
-    if not breaks.size:
-        return 0, len(flags)
-    sizes = np.diff(breaks, append=breaks[0] + len(flags)) - 1
-    return int(breaks[sizes.argmax()] + 1) % len(flags), int(sizes.max())
-
-
-def _stray_share(evidence: NDArray[np.float64], trust: float) -> float:
-    """The likeliest share of random words among codewords, or 0 if the data cannot tell."""
-    ratios = np.maximum(np.exp(np.minimum(evidence, 30)) - (1 - trust), 0) / trust
-    shares = np.geomspace(0.01, 0.99, 40)
-    likelihood = np.array([np.log(share + (1 - share) * ratios).sum() for share in shares])
-    tolerable = likelihood[shares <= _MOST_STRAYS].max()
-    return float(shares[likelihood.argmax()]) if likelihood.max() > tolerable + 6 else 0.0
-
-
-def _hidden_frequency(bits: Floats) -> float | None:
-    """A line in the spectrum of the parity between words a few apart, in cycles a word."""
-    lags = (1, 2, 4, 8)
-    pairs = {lag: bits[:, lag:] * bits[:, :-lag] for lag in lags}
-    fours = [pairs[a][:, b:] * pairs[a][:, :-b] for a, b in combinations(lags, 2)]
-    size = 2 << bits.shape[1].bit_length()
-    frequencies = np.fft.rfftfreq(size)
-    from_dyadic = np.abs(frequencies * 64 - np.round(frequencies * 64)) / 64
-    searched = (from_dyadic * bits.shape[1] > 1.5) | (bits.shape[1] < 256)
-    for parity in *pairs.values(), *fours:
-        series = parity.sum(axis=0) - parity.sum(axis=0).mean()
-        power = np.abs(np.fft.rfft(series, size)) ** 2 / (np.sum(series**2) + 1e-20) * searched
-        if power.max() > np.log(size) + 14:
-            return float(frequencies[power.argmax()])
+def _constant_bits(sample: Sample) -> str | None:
+    if not sample.dimension:
+        return "the bits are biased, constant, or one word repeated"
+    if not sample.blind and sample.length <= 16:
+        return None
+    rows = beliefs(sample.fit.soft, sample.fit.scale)
+    bias = np.clip(rows.sum(axis=1) / (np.sum(rows**2, axis=1) + 1e-9), -0.999, 0.999)
+    explained = np.log1p(bias[:, None] * rows).sum(axis=1) - math.log(sample.count) / 2 - 2
+    if np.maximum(explained, 0).sum() > 0.7 * sample.evidence:
+        return f"some bits of every {sample.length} are biased or constant, but few are parity bits"
     return None
 
 
-def _first_occurrences(rows: NDArray[np.generic]) -> list[int]:
-    first: dict[bytes, int] = {}
-    for index, row in enumerate(np.packbits(rows, axis=1)):
-        first.setdefault(row.tobytes(), index)
-    return list(first.values())
+def _no_boundaries(sample: Sample) -> str | None:
+    """Biased bits and convolutional codes fit as well from the middle of a word."""
+    length, stream = sample.length, sample.words[: sample.count].ravel()
+    most = {length // 3 | 1: sample.evidence / 2}
+    if not sample.standard:
+        most[length // 2] = 0.92 * sample.evidence - 3
+    for shift, evidence in most.items():
+        shifted = stream[shift : shift - length].reshape(-1, length)
+        if sample.fit.evidence(sample.framing.rows(shifted)) > evidence:
+            return f"the bits are not random, but have no words of length {length}"
+    return None
+
+
+def _marker(sample: Sample) -> str | None:
+    start, size = longest_run(sample.constant)
+    ones = np.roll(transform(sample.fit.values)[sample.framing.order], -start)[:size].sum()
+    if size >= max(8, sample.length / 16, 0.7 * sample.constant.sum()) and 0 < ones < size:
+        return f"{size} constant bits look like a marker: give the length and the period"
+    return None
+
+
+def _strays(sample: Sample) -> str | None:
+    """Few words may lie outside the code. This is the one test that reads the whole input."""
+    fit, step = sample.fit, max(1, _CHUNK // sample.length)
+
+    def traces() -> Iterator[Floats]:
+        yield sample.leaves
+        for at in range(sample.count, len(sample.words), step):
+            rows = fit.beliefs(sample.framing.rows(sample.words[at : at + step]))
+            yield kernels.trace_pattern(rows, fit.trust, fit.pattern)
+
+    evidence = np.concatenate([frozen_evidence(each[~fit.pattern]).sum(0) for each in traces()])
+    ratios = np.maximum(np.exp(np.minimum(evidence, 30)) - (1 - fit.trust), 0) / fit.trust
+    shares = np.geomspace(0.01, 0.99, 40)
+    likelihood = np.array([np.log(share + (1 - share) * ratios).sum() for share in shares])
+    if likelihood.max() > likelihood[shares <= _MOST_STRAYS].max() + 6:
+        return (
+            f"about {shares[likelihood.argmax()]:.0%} of the words are not in the {sample.name} "
+            "code: look for slips, gaps, markers or a change of code"
+        )
+    return None
+
+
+def _few_messages(sample: Sample) -> str | None:
+    """Among few messages, some information bit may be constant by chance."""
+    distinct = len(sample.distinct_messages)
+    needed = min(2.0 ** min(sample.dimension - 1, 9), math.log2(sample.dimension) + 10)
+    if distinct < needed and len(sample.messages) >= 3 * distinct > 0:
+        return f"the same {distinct} words repeat, which is too few to show what is frozen"
+    return None
+
+
+def _interleaved(sample: Sample) -> str | None:
+    if sample.length < len(NR_BLOCKS):
+        return None
+    fit = sample.fit
+    blocks = sample.words[: sample.count].reshape(sample.count, len(NR_BLOCKS), -1)
+    restored = blocks[:, np.argsort(NR_BLOCKS)].reshape(sample.count, -1)
+    rival = first_pattern(beliefs(restored.T, fit.scale))[1]
+    if rival > sample.evidence / 2 and rival > first_pattern(fit.beliefs(fit.soft))[1] + 3:
+        return "the words fit better with the sub-block interleaving of 5G NR undone"
+    return None
+
+
+def _word_goes_on(sample: Sample) -> str | None:
+    """What lies between the words may be more of a longer word, whose rest was never sent."""
+    length, framing = sample.length, sample.framing
+    gap = min(framing.period - length, length)
+    longer = Framing(2 * length, 0, 2 * length, framing.bit_reversed)
+
+    def score(words: Floats, before: int) -> float:
+        unsent = (length - gap, 0) if before else (0, length - gap)
+        rows = longer.rows(np.pad(words, ((0, 0), unsent)))
+        return first_pattern(beliefs(rows, sample.fit.scale))[1]
+
+    for before in (0, gap) if gap else ():
+        wide = Framing(length + gap, (framing.offset - before) % framing.period, framing.period)
+        words = wide.words(sample.stream)[: sample.count]
+        own = np.roll(np.arange(length + gap) < length, before)
+        varying = np.abs(np.sign(words).sum(axis=0)) < min(3 * len(words) ** 0.5, len(words) / 2)
+        if (
+            len(words)
+            and score(words * (own | varying), before) > score(words * own, before) + _RARE
+        ):
+            return f"the bits between the {sample.name} words belong to them: the code is longer"
+    return None
+
+
+def _longer_frame(sample: Sample) -> str | None:
+    """Pieces of a longer word fit, share checks and are erased in a rhythm: that of its frame."""
+    if not sample.blind or sample.count < 32:
+        return None
+    information = sample.leaves[sample.pattern]
+    fresh = np.arange(sample.count)
+    if sample.dimension >= 24:
+        fresh = np.array(first_occurrences(information.T > 0))
+    weakest = information[:4] * np.isin(np.arange(sample.count), fresh)
+    lags = (1, 2, 4, 8)
+    pairs = {lag: weakest[:, lag:] * weakest[:, :-lag] for lag in lags}
+    fours = [pairs[a][:, b:] * pairs[a][:, :-b] for a, b in combinations(lags, 2)]
+    agreement = -sample.leaves[~sample.pattern]
+    series = [each.sum(axis=0) for each in (*pairs.values(), *fours, agreement - agreement**2)]
+    if any(map(_has_rhythm, series)) or _erased_in_turn(sample.words[: sample.count]):
+        return (
+            f"the {sample.name} words follow a longer rhythm: they may be pieces of a punctured "
+            "or shortened code, or have markers between them"
+        )
+    return None
+
+
+def _has_rhythm(series: Floats) -> bool:
+    """Powers of two do not count: those lengths have been searched, and counters have them."""
+    size = 2 << len(series).bit_length()
+    centred = series - series.mean()
+    power = np.abs(np.fft.rfft(centred, size)) ** 2 / (np.sum(centred**2) + 1e-20)
+    steps = np.fft.rfftfreq(size) * max(2, 1 << len(series).bit_length() - 5)
+    from_dyadic = np.abs(steps - np.round(steps)) / steps[1] * len(series) / size
+    return bool(power[from_dyadic > 1].max() > math.log(size) + _RARE - 4)
+
+
+def _erased_in_turn(words: Floats) -> bool:
+    erased = np.mean(words == 0, axis=1)
+    change = [np.abs(erased[lag:] - erased[:-lag]).mean() for lag in range(1, 17)]
+    return bool(change[0] > 0.02 and min(change) < change[0] / 10)
+
+
+def _constant_payload(sample: Sample) -> str | None:
+    standard, ranks = sample.nearest
+    shortened = sample.constant[sample.framing.order]
+    holes = int(np.sum((ranks < 0.8 * standard.sum()) & ~sample.pattern & ~shortened))
+    extras = int(np.sum(sample.pattern & ~standard))
+    if holes >= 3 + 8 * extras and np.sum(~standard) >= max(holes, 8):
+        return (
+            f"{holes} good positions of a standard ({sample.length}, {standard.sum()}) code never "
+            "change: constant payload bits cannot be told from frozen ones"
+        )
+    return None
+
+
+def _frozen_for_a_while(sample: Sample) -> str | None:
+    """After a slip or a change of code, a larger code holds the words from both sides of it."""
+    evidence = np.cumsum(frozen_evidence(sample.leaves[sample.pattern]), axis=1, dtype=float)
+    at_an_end = np.maximum(evidence.max(axis=1), evidence[:, -1] - evidence.min(axis=1))
+    frozen = at_an_end > math.log(2 * sample.dimension) + _RARE
+    if 0 < frozen.sum() <= sample.dimension / 2 and (frozen[0] or not sample.standard):
+        return (
+            f"{frozen.sum()} information bits of the {sample.name} code are constant over part of "
+            "the input: look for a slip or a change of code"
+        )
+    return None
+
+
+def _loose_checks(sample: Sample) -> str | None:
+    """A frozen bit agrees with its belief t as often as t says: the mean of t is that of t^2."""
+    agreement = -sample.leaves[~sample.pattern]
+    squares = agreement**2
+    expected = squares.sum(axis=1)
+    spread = np.sqrt((squares * (1 - squares)).sum(axis=1) + 4)
+    if np.any(agreement.sum(axis=1) < 0.75 * expected - 5 * spread):
+        return f"some checks of the {sample.name} code hold in too few words"
+    return None
+
+
+def _tied_bits(sample: Sample) -> str | None:
+    """A code that merely contains the true one has information bits that follow from others."""
+    words, dimension = sample.distinct_messages[: sample.dimension + 80], sample.dimension
+    if sample.spans_code:
+        tied = dimension - _rank(words ^ words[0])
+    elif len(words) > 2 * math.log2(dimension) + 20 and not sample.standard:
+        tied = dimension - len(first_occurrences((words ^ words[0]).T))
+    else:
+        return None
+    unknown_crc = sample.standard and tied <= min(_WIDEST_CRC, sample.checks)
+    if tied and (_has_few_checks(sample) or not unknown_crc) and not sample.has_crc:
+        return f"{tied} information bits of the {sample.name} code follow from the others"
+    return None
+
+
+def _has_few_checks(sample: Sample) -> bool:
+    return sample.checks <= max(1 if sample.standard else 4, sample.length // 32)
+
+
+def _few_checks(sample: Sample) -> str | None:
+    if _has_few_checks(sample) and not sample.spans_code and not sample.has_crc:
+        return f"the {sample.name} code has so few checks that many other codes meet them"
+    return None
+
+
+def _faint(sample: Sample) -> str | None:
+    """The tests above have no power over a code that barely shows. Pieces of codes look so."""
+    if not sample.blind:
+        return None
+    carried = capacity(beliefs(sample.fit.soft[:, :512], sample.fit.scale)).mean() / math.log(2)
+    overloaded = sample.dimension / sample.length > 1.2 * carried + 0.02 and sample.evidence < 300
+    share = sample.evidence / (sample.count * sample.checks * math.log(2))
+    odd = np.sum(sample.nearest[0] != sample.pattern) > sample.length // 48
+    if overloaded or (odd and share < 0.3):
+        return f"a {sample.name} code shows too faintly to tell it from a piece of another code"
+    return None
+
+
+def _unseen_positions(sample: Sample) -> str | None:
+    if sample.standard or sample.told_of_erasures or not sample.unseen.any():
+        return None
+    standard = sample.nearest[0]
+    if hidden := np.sum(standard & sample.unseen):
+        return f"erased bits hide {hidden} positions that a standard code would use"
+    return None
 
 
 def _rank(rows: Bits) -> int:

@@ -7,6 +7,7 @@ Only a CRC can settle those, so each standard CRC is tried on all four readings.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -93,6 +94,6 @@ def _readings(code: PolarCode) -> Iterator[tuple[PolarCode, bool]]:
             yield reading, inverted
 
 
-def _variant(code: PolarCode, **changes: object) -> PolarCode:
+def _variant(code: PolarCode, **changes: Any) -> PolarCode:
     names = ("length", "info_positions", "bit_reversed", "frozen_values", "systematic", "crc")
     return PolarCode(**{name: changes.get(name, getattr(code, name)) for name in names})

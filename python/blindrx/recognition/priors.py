@@ -33,6 +33,12 @@ def ordered(length: int) -> Any:
 
 
 @cache
+def cautious(length: int) -> Any:
+    """For greedy searches, in which `ordered` lets one false start force all later positions."""
+    return kernels.pattern_prior(np.full(length, _UNFORCED_INFORMATION + 1), 0.5)
+
+
+@cache
 def arbitrary(length: int) -> Any:
     return kernels.pattern_prior(np.zeros(length))
 
@@ -99,10 +105,11 @@ class Catalogue:
         move = _NEAREST_MOVE + math.log(width) + 2 * np.log1p(distance / width)
         return np.where(standard, -move, move)
 
-    def smallest_holding(self, pattern: Pattern) -> Pattern:
-        """The smallest standard set that includes every information position of `pattern`."""
-        needed = self.ranks[:, pattern].max(axis=1)
-        return self.ranks[needed.argmin()] <= needed.min()
+    def nearest(self, pattern: Pattern, counted: Pattern) -> tuple[Pattern, NDArray[np.int32]]:
+        """The standard set that differs least at the `counted` positions, and its ranking."""
+        losses = np.cumsum((np.where(pattern, -1, 1) * counted)[self.best_first], axis=1)
+        order, last = np.unravel_index(losses.argmin(), losses.shape)
+        return self.ranks[order] <= last, self.ranks[order]
 
     def _matches(self, pattern: Pattern) -> NDArray[np.bool_]:
         keys = self._keys[pattern]

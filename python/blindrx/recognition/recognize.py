@@ -69,10 +69,8 @@ def recognize_polar(
     elif values.ndim == 2 and values.shape[1] > 1 and period is None:
         period = values.shape[1]
         if period in LENGTHS and length in (None, period):
-            lengths, aligned = [period], True
-        lengths = search_lengths(
-            *((lengths[0], period) if len(lengths) == 1 else (None, period)), min_length, max_length
-        )
+            length, aligned = period, True
+        lengths = search_lengths(length, period, min_length, max_length)
     stream = values.ravel()[0 if starts is not None else skipped :]
 
     fewest = 2 if method == "search" else 1
@@ -113,7 +111,8 @@ def erased_positions(erased: ArrayLike | None, length: int) -> NDArray[np.int64]
 
 
 def _is_mask(erased: ArrayLike | None, values: NDArray[Any]) -> bool:
-    return np.asarray(erased).dtype == bool and np.shape(erased) == values.shape
+    given = np.asarray(erased)
+    return given.dtype == bool and given.shape == values.shape
 
 
 def _check_range(name: str, value: int | None, least: int, most: int) -> None:
@@ -164,7 +163,7 @@ def _by_threshold(
         framing.period,
         framing.bit_reversed,
         np.flatnonzero(pattern),
-        np.zeros(np.sum(~pattern), np.uint8),
+        np.zeros(np.count_nonzero(~pattern), np.uint8),
         priors.catalogue(length).constructions(pattern),
         confidence=float(confidence.prod()),
         words=len(words),

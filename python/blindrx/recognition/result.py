@@ -18,10 +18,6 @@ TOO_LITTLE = "too little evidence"
 POOR_FIT = "poor fit"
 
 
-def _nothing(dtype: type) -> Any:
-    return field(default_factory=lambda: np.empty(0, dtype))
-
-
 @dataclass(frozen=True, eq=False)
 class Recognition:
     """A verdict, and the code.
@@ -36,15 +32,16 @@ class Recognition:
     offset: int | None = None
     period: int | None = None
     bit_reversed: bool = False
-    info_positions: NDArray[np.int64] = _nothing(np.int64)
-    frozen_values: Bits = _nothing(np.uint8)
+    info_positions: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    frozen_values: Bits = field(default_factory=lambda: np.empty(0, np.uint8))
     constructions: tuple[str, ...] = ()
     confidence: float = 0.0
     snr_db: float | None = None
+    llr_scale: float = 1.0
     words: int = 0
     evidence: float = 0.0
-    position_confidence: NDArray[np.float64] = _nothing(np.float64)
-    position_evidence: NDArray[np.float64] = _nothing(np.float64)
+    position_confidence: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    position_evidence: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     length_evidence: dict[int, float] = field(default_factory=dict)
 
     @property

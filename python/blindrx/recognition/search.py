@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import priors
-from .alignment import Lead, Space, find_leads
+from .alignment import FEWEST_SCREENED_WORDS, PLAIN, Lead, Space, find_leads
 from .contest import design_cost, frozen_evidence
-from .fit import Fit, fit_words
-from .framing import Framing, bit_reversal
-from .objections import Scrutiny, longest_run
+from .fit import Fit, fit_words, settle
+from .framing import Framing, bit_reversal, marker_period
+from .objections import objections
 from .result import FOUND, NO_CODE, TOO_LITTLE, Recognition
+from .sample import Sample, longest_run
 from .soft import Floats, beliefs, likely_scales, snr_db
 
 FALSE_ALARM = 1e-6
@@ -21,6 +22,7 @@ CONFIDENT = 0.9
 # Net evidence that random bits reach with at most that chance, allowing for 20 tries at the scale
 # and the trust.
 _DETECTION = math.log(20 / FALSE_ALARM)
+_HINT = math.log(20 / 1e-3)
 _FINALISTS = 4
 _LEAD_SAMPLES, _LEAD_WORDS = 1 << 17, 32
 _FIT_SAMPLES, _FIT_WORDS = 1 << 20, 8192
@@ -49,18 +51,29 @@ class Search:
         head = self.stream[: max(_LEAD_SAMPLES, _LEAD_WORDS * longest)]
         if self.space.aligned:
             head = head[: _FIT_WORDS * longest]
-        best, best_score = self._nothing(), _DETECTION
+        if marked := self._between_markers(head):
+            return marked
+        best: list[_Candidate] = []
+        result = self._nothing()
         for scale in likely_scales(self.stream[:_FIT_SAMPLES]):
-            leads = find_leads(beliefs(head, scale), self.space)
-            for lead in leads:
-                length = lead.framing.length
-                self.by_length[length] = max(self.by_length[length], lead.score)
-            candidates = self._contend(leads, scale)
-            if candidates and candidates[0].score > best_score:
-                best, best_score = self._judge(candidates), candidates[0].score + 5
-                if best.detected:
+            candidates = self._contend(head, scale)
+            # At a scale far from the true one, a search may have seen only part of the code.
+            if candidates and not 0.6 < candidates[0].fit.scale / scale < 1.6:
+                candidates = _ranked(candidates + self._contend(head, candidates[0].fit.scale))
+            if candidates and candidates[0].score > (best[0].score + 5 if best else _HINT):
+                best, result = candidates, self._judge(candidates)
+                if result.detected or best[0].fit.score > PLAIN * best[0].fit.soft.size:
                     break
-        return replace(best, length_evidence=self.by_length)
+        return replace(result, length_evidence=self.by_length)
+
+    def _between_markers(self, head: Floats) -> Recognition | None:
+        period = None if self.space.period else marker_period(head)
+        lengths = [n for n in self.space.lengths if period and period / 3 < n <= period]
+        if not lengths or period in self.space.lengths:
+            return None
+        space = replace(self.space, lengths=lengths, period=period)
+        found = Search(self.stream, space, self.erased).run()
+        return found if found.detected else None
 
     def _nothing(self) -> Recognition:
         if not self.stream.any():
@@ -68,7 +81,8 @@ class Search:
         words = self.stream.size // (self.space.period or self.space.lengths[0])
         if words < _FEW_WORDS or self.stream.size < 256:
             return Recognition(TOO_LITTLE, f"{self.stream.size} samples hold too few words to tell")
-        lengths = sorted({self.space.lengths[0], self.space.lengths[-1]})
+        most = self.stream.size // FEWEST_SCREENED_WORDS
+        lengths = sorted({self.space.lengths[0], max(n for n in self.space.lengths if n <= most)})
         reason = f"the bits look random at length {' to '.join(map(str, lengths))}"
         return Recognition(NO_CODE, reason)
 
@@ -78,57 +92,94 @@ class Search:
             words = words * ~np.isin(np.arange(framing.length), self.erased)
         return words
 
-    def _contend(self, leads: list[Lead], scale: float) -> list[_Candidate]:
+    def _contend(self, head: Floats, scale: float) -> list[_Candidate]:
         """Fits the leads that might win, best first."""
-        best = leads[0].score if leads else 0
-        close = [lead for lead in leads if lead.score > max(0.8 * best - 15, -3)]
-        fitted: dict[Framing, _Candidate] = {}
-        for lead in close:
-            if len(fitted) < _FINALISTS and lead.framing not in fitted:
-                if len(self._words(lead.framing)) > 1:
-                    fitted[lead.framing] = self._fit(lead.framing, scale, lead.differenced)
-        return sorted(fitted.values(), key=lambda candidate: -candidate.score)
+        leads = find_leads(beliefs(head, scale), self.space)
+        leads = [lead for lead in leads if lead.score > -3 and len(self._words(lead.framing)) > 1]
+        for lead in leads:
+            length = lead.framing.length
+            self.by_length[length] = max(self.by_length[length], lead.score)
+        if not leads:
+            return []
+        close = [lead for lead in leads[:_FINALISTS] if lead.score > 0.85 * leads[0].score - 15]
+        candidates = _ranked([self._fit(lead, scale) for lead in close])
+        # Differences are noisier, so their leads understate a code with frozen values.
+        leader = candidates[0].fit
+        if not priors.catalogue(len(leader.pattern)).holds(leader.pattern):
+            others = [lead for lead in leads if lead.differenced and lead.score > _HINT][:2]
+            candidates += [self._fit(lead, scale) for lead in others if lead not in close]
+        return _ranked(candidates)
 
-    def _fit(self, framing: Framing, scale: float, differenced: bool) -> _Candidate:
-        """Fits on a few words if those leave no doubt, and scores all candidates on alike."""
+    def _fit(self, lead: Lead, scale: float) -> _Candidate:
+        framing = lead.framing
         words = self._words(framing)
-        most = max(_LEAD_WORDS, _FIT_SAMPLES // framing.length)
-        fit = fit_words(framing.rows(words[: min(most, _FIT_WORDS)]), scale, differenced)
-        used = fit.soft.shape[1]
-        extra = fit.contest.evidence * (min(len(words), _FIT_SAMPLES / framing.period) / used - 1)
-        return _Candidate(framing, fit, fit.score + max(extra, 0) - self.space.cost(framing.length))
+        used = words[: np.clip(_FIT_SAMPLES // framing.length, _LEAD_WORDS, _FIT_WORDS)]
+        fit = fit_words(framing.rows(used), scale, lead.differenced)
+        if len(self.space.orders) > 1 and _cost_of_reversal(fit) < -1:
+            order = bit_reversal(framing.length)
+            other = settle(
+                replace(
+                    fit, soft=fit.soft[order], pattern=fit.pattern[order], values=fit.values[order]
+                )
+            )
+            if other.score > 0.9 * fit.score:
+                fit, framing = other, replace(framing, bit_reversed=not framing.bit_reversed)
+        if self._is_two_words(fit, framing):
+            half = framing.length // 2
+            shorter = Framing(half, framing.offset % half, half, framing.bit_reversed)
+            return self._fit(replace(lead, framing=shorter), fit.scale)
+        # Candidates of all lengths compete over the same stretch of the stream.
+        stretch = min(len(words), max(len(used), _FIT_SAMPLES / framing.period)) / len(used)
+        score = fit.score + fit.contest.evidence * (stretch - 1)
+        return _Candidate(framing, fit, score - self.space.cost(framing.length))
+
+    def _is_two_words(self, fit: Fit, framing: Framing) -> bool:
+        """Two words of one code are also a word of twice the length."""
+        patterns, values = (
+            each[framing.order].reshape(2, -1) for each in (fit.pattern, fit.values)
+        )
+        allowed = self.space.period is None and framing.length // 2 in self.space.lengths
+        return allowed and np.array_equal(*patterns) and not values[0].any()
 
     def _judge(self, candidates: list[_Candidate]) -> Recognition:
         winner = candidates[0]
-        words = self._words(winner.framing)
-        scrutiny = Scrutiny(winner.fit, winner.framing, words)
-        if shorter := self._without_filler(scrutiny):
+        sample = Sample(
+            winner.fit,
+            winner.framing,
+            self.stream,
+            self._words(winner.framing),
+            blind=len(self.space.lengths) > 1 or not self.space.aligned,
+            told_of_erasures=self.erased.size > 0,
+        )
+        if shorter := self._without_filler(sample):
             return shorter
         found = self._describe(winner)
-        rivals = [each for each in candidates if each.codebook() != winner.codebook()]
-        doubt = sum(math.exp(rival.score - winner.score) for rival in rivals)
-        found = replace(found, confidence=found.confidence / (1 + doubt))
-        blind_length = len(self.space.lengths) > 1 and self.space.period is None
-        for verdict, reason in scrutiny.objections(blind_length):
+        for verdict, reason in objections(sample):
             if verdict == NO_CODE:
                 return Recognition(verdict, reason)
             return replace(found, verdict=verdict, reason=reason, confidence=0.0)
+        if winner.fit.score - self.space.cost(sample.length) < _DETECTION:
+            reason = f"there are signs of a {sample.name} code, but chance could explain them"
+            return replace(found, verdict=TOO_LITTLE, reason=reason, confidence=0.0)
+        rivals = [each for each in candidates if each.framing != winner.framing]
+        rivals = [each for each in rivals if each.codebook() != winner.codebook()]
+        doubt = sum(math.exp(rival.score - winner.score) for rival in rivals)
+        found = replace(found, confidence=found.confidence / (1 + doubt))
         if found.confidence < CONFIDENT:
             reason = (
-                f"a code near {scrutiny.name} is there, but the chance of having it exactly is "
+                f"a code near {sample.name} is there, but the chance of having it exactly is "
                 f"{found.confidence:.2f}; more words or less noise would settle it"
             )
             return replace(found, verdict=TOO_LITTLE, reason=reason)
         return found
 
-    def _without_filler(self, scrutiny: Scrutiny) -> Recognition | None:
+    def _without_filler(self, sample: Sample) -> Recognition | None:
         """A word and a marker or gap as long as itself make a valid word of twice the length."""
-        framing = scrutiny.framing
-        idle = scrutiny.fixed | ~scrutiny.fit.soft.any(axis=1)[framing.order]
-        shorter = [length for length in self.space.lengths if length < framing.length]
-        if not (shorter and scrutiny.dimension and longest_run(idle)[1] >= framing.length // 2):
+        shorter = [length for length in self.space.lengths if length < sample.length]
+        filler = longest_run(sample.constant | sample.erased)[1]
+        if not (shorter and sample.dimension and filler >= sample.length // 2):
             return None
-        space = replace(self.space, lengths=shorter, period=framing.period)
+        space = replace(self.space, lengths=shorter, period=sample.framing.period, aligned=False)
         return Search(self.stream, space, self.erased).run()
 
     def _describe(self, candidate: _Candidate) -> Recognition:
@@ -136,9 +187,10 @@ class Search:
         confidence, by_position = fit.contest.confidence()
         evidence = frozen_evidence(fit.contest.leaves).sum(axis=1, dtype=float)
         order = np.arange(framing.length)
-        if len(self.space.orders) > 1 and _reads_better_reversed(fit, framing):
+        # Only the design tells the two bit orders apart. Where it does not, the order is natural.
+        if len(self.space.orders) > 1 and framing.bit_reversed and _cost_of_reversal(fit) < 1:
             order = bit_reversal(framing.length)
-            framing = replace(framing, bit_reversed=not framing.bit_reversed)
+            framing = replace(framing, bit_reversed=False)
         pattern = fit.pattern[order]
         return Recognition(
             FOUND,
@@ -151,6 +203,7 @@ class Search:
             constructions=priors.catalogue(framing.length).constructions(pattern),
             confidence=confidence,
             snr_db=snr_db(fit.soft.T[: _LEAD_SAMPLES // framing.length].ravel(), fit.scale),
+            llr_scale=fit.scale,
             words=fit.soft.shape[1],
             evidence=fit.contest.evidence,
             position_confidence=by_position[order],
@@ -158,7 +211,11 @@ class Search:
         )
 
 
-def _reads_better_reversed(fit: Fit, framing: Framing) -> bool:
-    """Only the design tells the two bit orders apart. Where it does not, the order is natural."""
-    other = design_cost(fit.pattern[bit_reversal(framing.length)])
-    return other < design_cost(fit.pattern) + (1 if framing.bit_reversed else -1)
+def _ranked(candidates: list[_Candidate]) -> list[_Candidate]:
+    """The best candidate of each framing, best first."""
+    best = {each.framing: each for each in sorted(candidates, key=lambda each: each.score)}
+    return sorted(best.values(), key=lambda each: -each.score)
+
+
+def _cost_of_reversal(fit: Fit) -> float:
+    return design_cost(fit.pattern[bit_reversal(len(fit.pattern))]) - design_cost(fit.pattern)

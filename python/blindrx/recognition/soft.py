@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from statistics import NormalDist
 from typing import Any
 
@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float32]
 
-# The mean LLR of BPSK is 4 Es/N0. Estimates stay between -12 and 30 dB.
-_LEAST_MEAN, _MOST_MEAN = 0.25, 4000.0
+# The mean LLR of BPSK is 4 Es/N0. Estimates stay between -15 and 30 dB.
+_LEAST_MEAN, _MOST_MEAN = 0.125, 4000.0
 _BLOCK = 256
 _ENOUGH_SAMPLES = 1 << 17
-_OTHER_STRENGTHS = (0.95, 0.65, 0.35)
+_OTHER_STRENGTHS = (0.95, 0.65, 0.35, 0.1)
 
 
 def checked(values: ArrayLike) -> NDArray[Any]:
@@ -38,12 +38,17 @@ def checked(values: ArrayLike) -> NDArray[Any]:
     return soft
 
 
+def is_hard(values: NDArray[Any]) -> bool:
+    """Whether these are bits, as 0 and 1. Zeros alone are taken for erasures."""
+    return values.max() == 1 and np.count_nonzero(values) == np.count_nonzero(values == 1)
+
+
 def as_soft(values: ArrayLike) -> Floats:
     """Soft values, or hard bits as 0 and 1, as signed float32 of no particular scale."""
     soft = checked(values)
+    if is_hard(soft):
+        return soft.astype(np.float32) * 2 - 1
     lowest, highest = float(soft.min()), float(soft.max())
-    if lowest >= 0 and highest == 1 and np.count_nonzero(soft) == np.count_nonzero(soft == 1):
-        return np.where(soft, np.float32(1), np.float32(-1))
     if soft.dtype.kind == "u" and highest > 1:
         raise ValueError(
             f"the input is unsigned and reaches {highest:g}: unpack bytes to bits, "
@@ -66,6 +71,12 @@ def strength(soft: Floats, scale: float) -> float:
     return float(np.mean(beliefs(soft, scale) ** 2))
 
 
+def capacity(rows: Floats) -> NDArray[np.float64]:
+    """What each belief says about its bit, in nats."""
+    size = np.minimum(np.abs(rows, dtype=float), 1 - 1e-9)
+    return ((1 + size) * np.log1p(size) + (1 - size) * np.log1p(-size)) / 2
+
+
 def likely_scales(stream: Floats) -> Iterator[float]:
     """Factors that may turn `stream` into LLRs, the likeliest first. None if it is all zeros.
 
@@ -80,10 +91,9 @@ def likely_scales(stream: Floats) -> Iterator[float]:
     sample = sample[:: 1 + 2 * (sample.size >> 13)]
     estimated = strength(sample, estimate)
     for other in _OTHER_STRENGTHS:
-        if other > estimated + 0.15 or (estimated > 0.75 and other < estimated - 0.02):
-            yield _solve(
-                lambda scale: strength(sample, scale), other, estimate / 1e4, estimate * 1e4
-            )
+        overrated = other < estimated - 0.02 if estimated > 0.75 else other < estimated / 2 < 0.2
+        if overrated or other > estimated + 0.15:
+            yield _solve(partial(strength, sample), other, estimate / 1e4, estimate * 1e4)
 
 
 def snr_db(stream: Floats, scale: float) -> float:

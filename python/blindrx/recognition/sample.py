@@ -1,0 +1,101 @@
+"""A fit together with its words, and what the tests of that fit want to know about them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..phy.polar import Bits, PolarCode
+from . import priors
+from .fit import Fit
+from .framing import Framing, butterflies
+from .payload import find_crc
+from .soft import Floats
+
+Flags = NDArray[np.bool_]
+
+
+@dataclass
+class Sample:
+    """`words` are all the words as sent, and may outnumber the fit's. `blind`: searched for."""
+
+    fit: Fit
+    framing: Framing
+    stream: Floats
+    words: Floats
+    blind: bool
+    told_of_erasures: bool
+
+    def __post_init__(self) -> None:
+        self.length, self.count = self.fit.soft.shape
+        self.pattern = self.fit.pattern
+        self.dimension = int(self.pattern.sum())
+        self.checks = self.length - self.dimension
+        self.evidence = self.fit.contest.evidence
+        self.leaves = self.fit.contest.leaves
+        self.catalogue = priors.catalogue(self.length)
+        self.standard = self.catalogue.holds(self.pattern)
+        self.name = f"({self.length}, {self.dimension})"
+
+    @cached_property
+    def constant(self) -> Flags:
+        """The bits, in the order sent, that are the same in every word of the code."""
+        varies = butterflies(self.pattern, lambda first, second: (first | second, second))
+        return ~varies[self.framing.order]
+
+    @cached_property
+    def erased(self) -> Flags:
+        """The bits, in the order sent, that are erased in every word."""
+        return ~self.fit.soft.any(axis=1)[self.framing.order]
+
+    @cached_property
+    def unseen(self) -> Flags:
+        """The positions of which those erasures leave no trace."""
+        erased = self.erased[self.framing.order]
+        return butterflies(erased, lambda first, second: (first | second, first & second))
+
+    @cached_property
+    def messages(self) -> Bits:
+        """The information bits of the words that were decoded beyond doubt."""
+        leaves = self.leaves[self.pattern]
+        sure = (np.abs(leaves[-1]) > 0.98) & (np.abs(leaves).min(axis=0) > 0.9)
+        return (leaves[:, sure] > 0).T.astype(np.uint8)
+
+    @cached_property
+    def distinct_messages(self) -> Bits:
+        return self.messages[first_occurrences(self.messages)]
+
+    @property
+    def spans_code(self) -> bool:
+        """Whether so many random messages are all but sure to have full rank."""
+        drawn = self.messages if self.dimension <= 12 else self.distinct_messages
+        return len(drawn) > self.dimension + 20
+
+    @cached_property
+    def nearest(self) -> tuple[Flags, NDArray[np.int32]]:
+        """The closest standard set, and each position's rank in its construction."""
+        return self.catalogue.nearest(self.pattern, ~self.unseen)
+
+    @cached_property
+    def has_crc(self) -> bool:
+        values = self.fit.values[~self.pattern]
+        code = PolarCode(self.length, np.flatnonzero(self.pattern), frozen_values=values)
+        return find_crc(code, self.fit.soft.T) is not None
+
+
+def longest_run(flags: Flags) -> tuple[int, int]:
+    """The start and size of the longest cyclic run of true flags."""
+    breaks = np.flatnonzero(~flags)
+    if not breaks.size:
+        return 0, len(flags)
+    sizes = np.diff(breaks, append=breaks[0] + len(flags)) - 1
+    return int(breaks[sizes.argmax()] + 1) % len(flags), int(sizes.max())
+
+
+def first_occurrences(rows: NDArray[Any]) -> list[int]:
+    first: dict[bytes, int] = {}
+    for index, row in enumerate(np.packbits(rows, axis=1)):
+        first.setdefault(row.tobytes(), index)
+    return list(first.values())
