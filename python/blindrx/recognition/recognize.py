@@ -54,7 +54,7 @@ def recognize_polar(
         raise ValueError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
     values = as_soft(soft) if method == "search" else checked(soft)
     lengths = search_lengths(length, period, min_length, max_length)
-    _check_range("offset", offset, 0, values.size)
+    check_range("offset", offset, 0, values.size)
     positions = erased_positions(None if _is_mask(erased, values) else erased, lengths[-1])
     if _is_mask(erased, values):
         values = np.where(np.asarray(erased), 0, values)
@@ -90,12 +90,12 @@ def search_lengths(
     """The lengths that these settings allow."""
     if length is not None and length not in LENGTHS:
         raise ValueError(f"length must be a power of two from 8 to {LENGTHS[-1]}, not {length!r}")
-    _check_range("min_length", min_length, 1, LENGTHS[-1])
-    _check_range("max_length", max_length, LENGTHS[0], LENGTHS[-1])
+    check_range("min_length", min_length, 1, LENGTHS[-1])
+    check_range("max_length", max_length, LENGTHS[0], LENGTHS[-1])
     lengths = [int(length)] if length else [n for n in LENGTHS if min_length <= n <= max_length]
     if not lengths:
         raise ValueError(f"no power of two lies from min_length {min_length} to {max_length}")
-    _check_range("the period or row size", period, lengths[0], LONGEST_PERIOD)
+    check_range("the period or row size", period, lengths[0], LONGEST_PERIOD)
     return [each for each in lengths if each <= (period or each)]
 
 
@@ -115,7 +115,7 @@ def _is_mask(erased: ArrayLike | None, values: NDArray[Any]) -> bool:
     return given.dtype == bool and given.shape == values.shape
 
 
-def _check_range(name: str, value: int | None, least: int, most: int) -> None:
+def check_range(name: str, value: int | None, least: int, most: int) -> None:
     if value is not None and not (isinstance(value, Integral) and least <= value <= most):
         raise ValueError(f"{name} must be an integer from {least} to {most}, not {value!r}")
 
