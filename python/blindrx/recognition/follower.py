@@ -13,7 +13,7 @@ from .alignment import FULL_TRUST
 from .contest import frozen_evidence
 from .framing import Framing, transform
 from .history import History, Indices
-from .soft import Floats, beliefs
+from .soft import Floats, beliefs, without
 
 # Words are judged in groups that are counted from the lock, whatever sizes they arrive in.
 _GROUP = 16
@@ -125,9 +125,7 @@ class Follower:
         length = self.lock.code.length
         stretch = self._history.span(starts[0], starts[-1] + length)
         words = Framing(length, 0, 1).words(stretch)[starts - starts[0]]
-        words = 2 * words - 1 if self._hard else words
-        words[:, self._erased[self._erased < length]] = 0
-        return words
+        return without(2 * words - 1 if self._hard else words, self._erased)
 
     def _leaves(self, starts: Indices) -> Floats:
         rows = self.lock.framing.rows(self._words(starts)) * self._signs

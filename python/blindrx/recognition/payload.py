@@ -23,8 +23,8 @@ _FALSE_MATCH = 1e-7
 @dataclass(frozen=True, eq=False)
 class Payloads:
     """`bits` has one row a word, without the CRC. `code` decodes the soft bits, negated if
-    `inverted`. Where no CRC matched, `crc_ok` is None and the bits are unverified: they assume
-    that positive means 1 and that the encoder was not systematic.
+    `inverted`. Where no CRC matched, `crc_ok` is None and the bits are unverified: polarity
+    and systematic form are then only assumed.
     """
 
     bits: Bits
@@ -40,6 +40,18 @@ class Payloads:
     def verified(self) -> bool:
         return self.crc is not None
 
+    def as_dict(self) -> dict[str, Any]:
+        """All but the bits, in plain types for JSON."""
+        return {
+            "words": len(self.bits),
+            "bits_per_word": self.code.payload_bits,
+            "verified": self.verified,
+            "crc": self.crc,
+            "systematic": self.code.systematic,
+            "inverted": self.inverted,
+            "failed_words": None if self.crc_ok is None else np.flatnonzero(~self.crc_ok).tolist(),
+        }
+
     def __str__(self) -> str:
         size = f"{len(self.bits)} words of {self.code.payload_bits} bits"
         if self.crc_ok is None:
@@ -48,8 +60,8 @@ class Payloads:
         return f"{size}; {self.crc} holds in {self.crc_ok.sum()}{form}"
 
 
-def recover(code: PolarCode, words: Floats, list_size: int) -> Payloads:
-    code, inverted = find_crc(code, words) or (code, False)
+def recover(code: PolarCode, words: Floats, list_size: int, systematic: bool) -> Payloads:
+    code, inverted = find_crc(code, words) or (_variant(code, systematic=systematic), False)
     bits, crc_ok = code.decode_checked(-words if inverted else words, list_size)
     return Payloads(bits, crc_ok if code.crc else None, code, inverted)
 

@@ -14,7 +14,7 @@ from .alignment import Space
 from .framing import Framing, word_starts, words_at
 from .result import FOUND, TOO_LITTLE, Recognition
 from .search import Search
-from .soft import as_soft, beliefs, checked
+from .soft import as_soft, beliefs, checked, without
 
 METHODS = ("search", "threshold")
 LONGEST_PERIOD = 1 << 16
@@ -81,15 +81,16 @@ def recognize_polar(
         found = _by_threshold(stream, space, positions, threshold)
     else:
         found = Search(stream, space, positions).run()
-    return found if found.offset is None else replace(found, offset=found.offset + skipped)
+    offset = None if found.offset is None else found.offset + skipped
+    return replace(found, offset=offset, erased=positions)
 
 
 def search_lengths(
     length: int | None, period: int | None, min_length: int, max_length: int
 ) -> list[int]:
     """The lengths that these settings allow."""
-    if length is not None and length not in LENGTHS:
-        raise ValueError(f"length must be a power of two from 8 to {LENGTHS[-1]}, not {length!r}")
+    if length is not None:
+        check_length(length)
     check_range("min_length", min_length, 1, LENGTHS[-1])
     check_range("max_length", max_length, LENGTHS[0], LENGTHS[-1])
     lengths = [int(length)] if length else [n for n in LENGTHS if min_length <= n <= max_length]
@@ -113,6 +114,11 @@ def erased_positions(erased: ArrayLike | None, length: int) -> NDArray[np.int64]
 def _is_mask(erased: ArrayLike | None, values: NDArray[Any]) -> bool:
     given = np.asarray(erased)
     return given.dtype == bool and given.shape == values.shape
+
+
+def check_length(length: int) -> None:
+    if length not in LENGTHS:
+        raise ValueError(f"length must be a power of two from 8 to {LENGTHS[-1]}, not {length!r}")
 
 
 def check_range(name: str, value: int | None, least: int, most: int) -> None:
@@ -144,12 +150,13 @@ def _by_threshold(
 ) -> Recognition:
     if len(space.lengths) > 1:
         raise ValueError("the threshold rule needs the length: give it, or (words, length) LLRs")
+    if not np.isfinite(threshold):
+        raise ValueError(f"threshold must be a finite number, not {threshold}")
     if llrs.dtype.kind in "bu":
         raise ValueError("the threshold rule needs true LLRs, not hard bits")
     length = space.lengths[0]
     framing = Framing(length, 0, space.period or length, space.orders[0])
-    words = np.clip(framing.words(llrs), -100, 100).astype(np.float32)
-    words[:, erased] = 0
+    words = without(np.clip(framing.words(llrs), -100, 100).astype(np.float32), erased)
     rows = beliefs(framing.rows(words), 1.0)
     pattern = rule.realistic(rows, threshold)
     evidence = rule.position_evidence(rows, pattern)
@@ -164,7 +171,7 @@ def _by_threshold(
         framing.bit_reversed,
         np.flatnonzero(pattern),
         np.zeros(np.count_nonzero(~pattern), np.uint8),
-        priors.catalogue(length).constructions(pattern),
+        constructions=priors.catalogue(length).constructions(pattern),
         confidence=float(confidence.prod()),
         words=len(words),
         evidence=float(evidence[~pattern].sum()),

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..phy.polar import Bits, PolarCode
 from .framing import Framing, words_at
 from .payload import Payloads, recover
-from .soft import as_soft
+from .soft import as_soft, without
 
 FOUND = "polar code found"
 NO_CODE = "no polar code found"
@@ -34,6 +34,7 @@ class Recognition:
     bit_reversed: bool = False
     info_positions: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     frozen_values: Bits = field(default_factory=lambda: np.empty(0, np.uint8))
+    erased: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     constructions: tuple[str, ...] = ()
     confidence: float = 0.0
     snr_db: float | None = None
@@ -64,22 +65,32 @@ class Recognition:
             return None
         return PolarCode(self.length, self.info_positions, self.bit_reversed, self.frozen_values)
 
+    @property
+    def framing(self) -> Framing:
+        return Framing(self.length or 0, self.offset or 0, self.period or 0, self.bit_reversed)
+
     def decode(
-        self, soft: ArrayLike, list_size: int = 8, starts: ArrayLike | None = None
+        self,
+        soft: ArrayLike,
+        list_size: int = 8,
+        starts: ArrayLike | None = None,
+        systematic: bool = False,
+        most_words: int | None = None,
     ) -> Payloads:
         """The information bits of every whole word of `soft`, framed as in recognition.
 
-        Tries the standard CRCs with both polarities, systematic and not.
+        Tries the standard CRCs with both polarities, systematic and not. `systematic` is the form
+        to assume if none matches.
         """
         if self.code is None:
             raise ValueError(f"there is no code to decode with: {self}")
-        stream = as_soft(soft).ravel()
-        length, offset = self.code.length, self.offset or 0
+        stream, framing = as_soft(soft).ravel(), self.framing
         if starts is None:
-            words = Framing(length, offset, self.period or length).words(stream)
+            words = framing.words(stream)
         else:
-            words = words_at(stream[offset:], starts, length)
-        return recover(self.code, words, list_size)
+            words = words_at(stream[framing.offset :], starts, framing.length)
+        words = without(words[:most_words], self.erased)
+        return recover(self.code, words, list_size, systematic)
 
     def as_dict(self) -> dict[str, Any]:
         """Every field, in plain types for JSON."""

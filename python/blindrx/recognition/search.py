@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +13,9 @@ from .contest import design_cost, frozen_evidence
 from .fit import Fit, fit_words, settle
 from .framing import Framing, bit_reversal, marker_period
 from .objections import objections
-from .result import FOUND, NO_CODE, TOO_LITTLE, Recognition
+from .result import FOUND, NO_CODE, POOR_FIT, TOO_LITTLE, Recognition
 from .sample import Sample, longest_run
-from .soft import Floats, beliefs, likely_scales, snr_db
+from .soft import Floats, beliefs, likely_scales, snr_db, without
 
 FALSE_ALARM = 1e-6
 CONFIDENT = 0.9
@@ -24,9 +25,11 @@ CONFIDENT = 0.9
 _DETECTION = math.log(20 / FALSE_ALARM)
 _HINT = math.log(20 / 1e-3)
 _FINALISTS = 4
+_BEYOND_RIVALS = 300.0
 _LEAD_SAMPLES, _LEAD_WORDS = 1 << 17, 32
 _FIT_SAMPLES, _FIT_WORDS = 1 << 20, 8192
 _FEW_WORDS = 12
+_LATER_STRETCHES = 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,16 @@ class _Candidate:
     framing: Framing
     fit: Fit
     score: float
+
+    @property
+    def standard(self) -> bool:
+        return priors.catalogue(self.framing.length).holds(self.fit.pattern)
+
+    def covers(self, lead: Lead) -> bool:
+        """Whether a weaker lead only cuts the same words again, or several of them at once."""
+        own, other = self.framing, lead.framing
+        in_step = other.offset % own.period == own.offset and other.length >= own.length
+        return self.standard and in_step and self.score > _BEYOND_RIVALS
 
     def codebook(self) -> tuple[object, ...]:
         """Reversing the bit order and the bits of every position gives the same words."""
@@ -48,14 +61,16 @@ class Search:
 
     def run(self) -> Recognition:
         longest = self.space.period or self.space.lengths[-1]
-        head = self.stream[: max(_LEAD_SAMPLES, _LEAD_WORDS * longest)]
-        if self.space.aligned:
-            head = head[: _FIT_WORDS * longest]
-        if marked := self._between_markers(head):
-            return marked
+        words = max(_LEAD_SAMPLES // longest, _LEAD_WORDS)
+        head = self.stream[: longest * (min(words, _FIT_WORDS) if self.space.aligned else words)]
+        if found := self._between_markers(head) or self._at_each_scale(head):
+            return found
+        return self._further_on(head.size, longest) or self._nothing(head.size)
+
+    def _at_each_scale(self, head: Floats, most: int | None = None) -> Recognition | None:
         best: list[_Candidate] = []
-        result = self._nothing()
-        for scale in likely_scales(self.stream[:_FIT_SAMPLES]):
+        result = None
+        for scale in islice(likely_scales(head), most):
             candidates = self._contend(head, scale)
             # At a scale far from the true one, a search may have seen only part of the code.
             if candidates and not 0.6 < candidates[0].fit.scale / scale < 1.6:
@@ -64,7 +79,22 @@ class Search:
                 best, result = candidates, self._judge(candidates)
                 if result.detected or best[0].fit.score > PLAIN * best[0].fit.soft.size:
                     break
-        return replace(result, length_evidence=self.by_length)
+        return result and replace(result, length_evidence=self.by_length)
+
+    def _further_on(self, size: int, period: int) -> Recognition | None:
+        """Tries a few later stretches, in case the input starts with noise or silence."""
+        count = min(_LATER_STRETCHES, round(self.stream.size / size + 0.4) - 1)
+        for share in np.arange(1, count + 1) / max(count, 1):
+            start = int(share * (self.stream.size - size)) // period * period
+            part = Search(self.stream[start : start + size], self.space, self.erased)
+            if (found := part._at_each_scale(part.stream, 1)) and found.best_guess:
+                reason = (
+                    f"a code shows between samples {start} and {start + size}, but not from the "
+                    "start: cut the input, or use the polar_recognizer block"
+                )
+                offset = (start + found.framing.offset) % found.framing.period
+                return replace(found, verdict=POOR_FIT, reason=reason, offset=offset, confidence=0)
+        return None
 
     def _between_markers(self, head: Floats) -> Recognition | None:
         period = None if self.space.period else marker_period(head)
@@ -75,7 +105,7 @@ class Search:
         found = Search(self.stream, space, self.erased).run()
         return found if found.detected else None
 
-    def _nothing(self) -> Recognition:
+    def _nothing(self, stretch: int) -> Recognition:
         if not self.stream.any():
             return Recognition(TOO_LITTLE, "every value is zero")
         words = self.stream.size // (self.space.period or self.space.lengths[0])
@@ -84,13 +114,12 @@ class Search:
         most = self.stream.size // FEWEST_SCREENED_WORDS
         lengths = sorted({self.space.lengths[0], max(n for n in self.space.lengths if n <= most)})
         reason = f"the bits look random at length {' to '.join(map(str, lengths))}"
-        return Recognition(NO_CODE, reason)
+        if self.stream.size > (_LATER_STRETCHES + 1) * stretch:
+            reason += f", in {_LATER_STRETCHES + 1} stretches of {stretch} samples"
+        return Recognition(NO_CODE, reason, length_evidence=self.by_length)
 
     def _words(self, framing: Framing) -> Floats:
-        words = framing.words(self.stream)
-        if self.erased.size:
-            words = words * ~np.isin(np.arange(framing.length), self.erased)
-        return words
+        return without(framing.words(self.stream), self.erased)
 
     def _contend(self, head: Floats, scale: float) -> list[_Candidate]:
         """Fits the leads that might win, best first."""
@@ -102,10 +131,13 @@ class Search:
         if not leads:
             return []
         close = [lead for lead in leads[:_FINALISTS] if lead.score > 0.85 * leads[0].score - 15]
-        candidates = _ranked([self._fit(lead, scale) for lead in close])
+        candidates = [self._fit(close[0], scale)]
+        candidates += [
+            self._fit(lead, scale) for lead in close[1:] if not candidates[0].covers(lead)
+        ]
+        candidates = _ranked(candidates)
         # Differences are noisier, so their leads understate a code with frozen values.
-        leader = candidates[0].fit
-        if not priors.catalogue(len(leader.pattern)).holds(leader.pattern):
+        if not candidates[0].standard:
             others = [lead for lead in leads if lead.differenced and lead.score > _HINT][:2]
             candidates += [self._fit(lead, scale) for lead in others if lead not in close]
         return _ranked(candidates)

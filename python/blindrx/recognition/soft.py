@@ -60,6 +60,11 @@ def as_soft(values: ArrayLike) -> Floats:
     return soft.astype(np.float32, copy=False)
 
 
+def without(words: Floats, erased: NDArray[np.int64]) -> Floats:
+    """(words, length) with these bits of each word erased."""
+    return words * ~np.isin(np.arange(words.shape[1]), erased) if erased.size else words
+
+
 def beliefs(soft: Floats, scale: float) -> Floats:
     """tanh(LLR / 2), which is P(1) - P(0), where LLR = scale * soft."""
     with np.errstate(over="ignore"):
@@ -90,9 +95,10 @@ def likely_scales(stream: Floats) -> Iterator[float]:
     yield estimate
     sample = sample[:: 1 + 2 * (sample.size >> 13)]
     estimated = strength(sample, estimate)
+    clipped = np.quantile(np.abs(sample), 0.8) > 0.8 * np.abs(sample).max()
     for other in _OTHER_STRENGTHS:
-        overrated = other < estimated - 0.02 if estimated > 0.75 else other < estimated / 2 < 0.2
-        if overrated or other > estimated + 0.15:
+        overrated = other < estimated - 0.02 if clipped else other < estimated / 2 < 0.2
+        if overrated or other > max(estimated + 0.15, 0.5):
             yield _solve(partial(strength, sample), other, estimate / 1e4, estimate * 1e4)
 
 

@@ -14,11 +14,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..phy.polar import PolarCode
 from .follower import Follower, Lock, ending, handover
-from .framing import Framing
 from .history import History
 from .payload import find_crc
 from .recognize import check_range, erased_positions, recognize_polar, search_lengths
-from .result import NO_CODE, TOO_LITTLE, Recognition
+from .result import TOO_LITTLE, Recognition
 from .soft import Floats, is_hard
 
 DEFAULT_WINDOW, LARGEST_WINDOW = 1 << 19, 1 << 22
@@ -134,8 +133,6 @@ class Watch:
         self._next_look = min(2 * now - self._origin, start + self._window * (1 + full))
         self.settled = max(self.settled, now - self._lookback)
         found, stop = self._search(start, now)
-        if found.verdict == NO_CODE and last and now - start > _PIECE:
-            found, stop = self._search(now - _PIECE // 2, now)
         if found.words:
             self._profile = found.position_evidence / found.words
         sure = found.confidence >= _EARLY_CONFIDENCE and found.words >= _EARLY_WORDS
@@ -170,8 +167,8 @@ class Watch:
 
     def _follow(self, found: Recognition, start: int, stop: int) -> Follower:
         code = found.best_guess
-        assert code and found.period
-        framing = Framing(code.length, found.offset or 0, found.period, code.bit_reversed)
+        assert code
+        framing = found.framing
         hard = is_hard(self._history.span(start, stop))
         lock = Lock(code, framing, self._marked)
         return Follower(lock, self._history, found.llr_scale, hard, self._erased)
