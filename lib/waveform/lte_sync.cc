@@ -12,6 +12,8 @@ namespace
 constexpr float least_pilot_evidence = 2.5f, least_subframe_evidence = 9;
 /// After this many absent subframes, 20 ppm of clock error have made the timing useless.
 constexpr int longest_absence = 120;
+/// After so many subframes at one timing, it is checked by a search.
+constexpr int first_audit = 7, second_audit = 50, audit_period = 1000;
 constexpr float timing_gain = 0.5f, least_offset_gain = 0.25f;
 /// Seconds from a packet's nominal start to where the middle of its paths is put.
 constexpr double path_delay = 0.5e-6;
@@ -37,7 +39,7 @@ std::optional<arrival> lte_sync::next()
         const int64_t position = d_expected ? std::llround(d_expected->start) : d_origin;
         const int64_t recalled =
             std::min(position, d_origin) - (subframe_search::span + 1) * length;
-        d_input.release(d_last ? std::max(recalled, d_last->start) : recalled);
+        d_input.release(recalled);
         if (d_must_search) {
             if (d_input.is_beyond(d_origin) || !d_input.reaches(d_origin + d_search.reach()))
                 return {};
@@ -98,9 +100,25 @@ arrival lte_sync::accept(const subframe_timing& found)
     // If an overflow has cut this subframe short, the next may start anywhere after its first
     // pilot.
     d_origin = std::max(d_origin, d_last->start + d_link->symbol_start(4));
-    ++d_followed;
+    if (++d_followed > 1)
+        d_usual_offset = found.offset;
     d_absent = 0;
+    if (d_followed == first_audit || d_followed == second_audit || d_followed % audit_period == 0)
+        audit();
     return *d_last;
+}
+
+/// Pilots fit a wrong whole offset at a wrong timing too, so following them would never end such a
+/// mistake. A search of the subframes just past does.
+void lte_sync::audit()
+{
+    const int length = d_link->packet_samples();
+    const auto found = d_search.find(d_input, d_last->start + length - d_search.reach(), {});
+    if (!found || std::abs(found->offset - d_expected->offset) < 0.5)
+        return;
+    d_expected = later(*found, std::llround((d_expected->start - found->start) / length));
+    d_usual_offset = found->offset;
+    d_followed = 0;
 }
 
 /// Of the numbers that the subframe allows, the one that best fits the time since the last packet.
@@ -118,8 +136,8 @@ uint64_t lte_sync::packet_number(const subframe_timing& found) const
 void lte_sync::search()
 {
     const int length = d_link->packet_samples();
-    const int expected = d_last ? (d_last->packet + 1) % d_link->period() : 0;
-    const auto found = d_search.find(d_input, d_origin, expected);
+    const int number = d_last ? wrap(d_last->packet + 1, d_link->period()) : 0;
+    const auto found = d_search.find(d_input, d_origin, {number, d_usual_offset});
     d_must_search = !d_expected;
     if (!found) {
         d_origin += subframe_search::span * length - d_link->fft_size();

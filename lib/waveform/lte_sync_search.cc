@@ -22,6 +22,11 @@ constexpr float chance_evidence = 2, least_evidence = 23;
 constexpr int wide_band = 72;
 constexpr float least_prefix_contrast = 5;
 
+bool is_near(double offset, double other)
+{
+    return std::abs(offset - other) < 0.2;
+}
+
 int decimation_for(const link& link, int spare)
 {
     int factor = 1;
@@ -42,7 +47,7 @@ subframe_search::subframe_search(const link& link, pilot_matcher& pilots, double
 }
 
 std::optional<subframe_timing> subframe_search::find(const sync_input& input, int64_t origin,
-                                                     int expected)
+                                                     hint expected)
 {
     const std::vector<sample> correlation = prefix_correlation(input, origin);
     const int slot = std::ssize(correlation);
@@ -54,21 +59,28 @@ std::optional<subframe_timing> subframe_search::find(const sync_input& input, in
         slot;
 
     std::optional<subframe_timing> earliest;
+    // Subframes from before a gap were then found by following, and need no second timing.
+    const bool is_followed = expected.offset.has_value();
+    const bool is_wide = d_link.subcarriers() >= wide_band;
     for (int attempt = 0; attempt < most_timings; ++attempt) {
         const int peak = std::ranges::max_element(strength) - strength.begin();
-        const float contrast = d_link.subcarriers() >= wide_band ? least_prefix_contrast : 0;
-        if (!(strength[peak] > std::sqrt((attempt ? 0 : contrast) * mean_square)))
+        const float contrast = is_wide && !attempt ? least_prefix_contrast : 0;
+        if (!(strength[peak] > std::sqrt(contrast * mean_square)))
             break;
         // The prefix is the negated tail of its symbol.
-        const auto found =
-            identify(input, origin, peak * d_decimation, cycles(-correlation[peak]), expected);
-        if (!found && !earliest)
+        const auto found = identify(input, origin, peak * d_decimation, cycles(-correlation[peak]),
+                                    expected, earliest ? earliest->start : INFINITY);
+        if (!found && !earliest && is_wide)
             break;
         // Anything less than most of a subframe earlier is the same signal at a wrong timing.
-        if (found && (!earliest || found->start < earliest->start - d_link.symbol_start(11)))
+        // One subframe alone has many look-alikes, so it must also share the offset.
+        if (found && (!earliest || (found->start < earliest->start - d_link.symbol_start(11) &&
+                                    is_near(found->offset, earliest->offset))))
             earliest = found;
-        if (earliest->start < origin + d_link.symbol_start(11))
+        if (earliest && (is_followed || earliest->start < origin + d_link.symbol_start(11)))
             break;
+        if (earliest)
+            expected.offset = earliest->offset;
         const int width = d_link.prefix_length(0) / d_decimation;
         for (int symbol = 0; symbol < slot_symbols; ++symbol)
             for (int i = -width; i <= width; ++i)
@@ -78,7 +90,7 @@ std::optional<subframe_timing> subframe_search::find(const sync_input& input, in
 }
 
 /// For each decimated sample of a slot, as its start: the sum over all prefixes in the link's band
-/// of their products with what they are copies of.
+/// of their products with what they are copies of, over the energy of both.
 std::vector<sample> subframe_search::prefix_correlation(const sync_input& input, int64_t origin)
 {
     const int lag = d_link.fft_size() / d_decimation, slot = 15 * lag / 2, spare = d_pilots.spare();
@@ -86,7 +98,8 @@ std::vector<sample> subframe_search::prefix_correlation(const sync_input& input,
     const int bins = std::min(d_narrow.size(), filter_symbols * (d_link.subcarriers() + 2 * spare));
     const float scale = 1.0f / d_wide.size();
 
-    std::vector<std::complex<double>> sums(2 * slot + 1);
+    std::vector<sample> products(2 * slot);
+    std::vector<float> power(2 * slot + lag);
     for (int subframe = 0; subframe <= span; ++subframe) {
         for (int antenna = 0; antenna < input.antennas(); ++antenna) {
             const int64_t first = origin + subframe * d_link.packet_samples();
@@ -95,27 +108,39 @@ std::vector<sample> subframe_search::prefix_correlation(const sync_input& input,
             std::ranges::transform(d_wide.run().first(bins), d_narrow.in(),
                                    [&](sample bin) { return bin * scale; });
             const auto band = d_narrow.run();
-            for (int i = 0; i < slot; ++i)
-                sums[1 + i] += std::conj(band[i]) * band[i + lag] +
-                               std::conj(band[slot + i]) * band[slot + i + lag];
+            add_products(band.first(2 * slot), &band[lag], products.data());
+            add_power(band.first(power.size()), power.data());
         }
     }
-    std::copy_n(&sums[1], slot, &sums[1 + slot]);
-    std::partial_sum(sums.begin(), sums.end(), sums.begin());
+    // Running sums over two turns of a slot.
+    std::vector<std::complex<double>> sums(2 * slot + 1);
+    std::vector<double> energies(sums.size());
+    for (int i = 0; i < 2 * slot; ++i) {
+        const int early = i % slot, late = early + slot;
+        sums[i + 1] = sums[i] + std::complex<double>(products[early] + products[late]);
+        energies[i + 1] =
+            energies[i] + power[early] + power[early + lag] + power[late] + power[late + lag];
+    }
 
     std::vector<sample> correlation(slot);
+    std::vector<float> weights(slot);
     for (int symbol = 0; symbol < slot_symbols; ++symbol) {
         const int start = d_link.symbol_start(symbol) / d_decimation;
         const int end = start + d_link.prefix_length(symbol) / d_decimation;
-        for (int i = 0; i < slot; ++i)
+        for (int i = 0; i < slot; ++i) {
             correlation[i] += sample(sums[i + end] - sums[i + start]);
+            weights[i] += energies[i + end] - energies[i + start];
+        }
     }
+    for (int i = 0; i < slot; ++i)
+        correlation[i] = weights[i] > 0 ? correlation[i] / weights[i] : 0;
     return correlation;
 }
 
+/// Only symbols that start `before` that sample are read.
 std::optional<subframe_timing> subframe_search::identify(const sync_input& input, int64_t origin,
                                                          int slot_start, double fraction,
-                                                         int expected)
+                                                         hint expected, double before)
 {
     // Which symbol has the longer prefix is not known yet, so they are taken as evenly spaced.
     const double spacing = d_link.packet_samples() / double(subframe_symbols);
@@ -124,7 +149,8 @@ std::optional<subframe_timing> subframe_search::identify(const sync_input& input
         origin + d_link.prefix_length(0) + std::fmod(middle - d_link.prefix_length(0), spacing);
     const auto prefix_end = [&](int symbol) { return std::llround(first_end + symbol * spacing); };
     symbols received;
-    for (int symbol = 0; symbol < (span + 1) * subframe_symbols - 1; ++symbol)
+    for (int symbol = 0; symbol < (span + 1) * subframe_symbols - 1 && prefix_end(symbol) < before;
+         ++symbol)
         received.push_back(d_pilots.receive(input, prefix_end(symbol), fraction));
     const std::vector<float> in_band = band_energies(received);
 
@@ -134,12 +160,13 @@ std::optional<subframe_timing> subframe_search::identify(const sync_input& input
     for (int shift = -d_pilots.spare(); shift <= d_pilots.spare(); ++shift) {
         if (std::abs(shift + fraction) > d_max_offset + 0.1)
             continue;
+        const bool is_usual = expected.offset && is_near(shift + fraction, *expected.offset);
         for (int guess = 0; guess < subframe_symbols * d_link.period(); ++guess) {
             const int symbol = guess / d_link.period(), number = guess % d_link.period();
             const verdict says = judge(received, symbol, number, shift);
             const int first_number = (number + says.first) % d_link.period();
-            const float fit = says.fit * (first_number == expected ? 1.03f : 1) +
-                              in_band[d_pilots.spare() + shift];
+            const float favour = (first_number == expected.number ? 1.03f : 1) * (is_usual ? 3 : 1);
+            const float fit = says.fit * favour + in_band[d_pilots.spare() + shift];
             if (says.evidence < least_evidence || fit <= best_fit)
                 continue;
             best_fit = fit;
@@ -157,6 +184,8 @@ subframe_search::verdict subframe_search::judge(symbols& received, int first_sym
     verdict says;
     for (int subframe = span - 1; subframe >= 0; --subframe) {
         const int symbol = first_symbol + subframe * subframe_symbols + d_link.pilot_symbols()[0];
+        if (symbol + slot_symbols >= std::ssize(received))
+            continue;
         const int slot = 2 * (number + subframe);
         const auto early = d_pilots.test(received[symbol], slot, shift);
         const auto late = d_pilots.test(received[symbol + slot_symbols], slot + 1, shift);

@@ -21,6 +21,8 @@ constexpr float least_likeness = 8;
 /// Noise matches 0.11 for each layer and a clean preamble 1 or more. By layers, the least match:
 /// noise on one antenna reaches it less than once in 10^11 tries.
 constexpr std::array<float, max_layers> least_match{0.5f, 0.68f};
+/// The share of its subcarriers that a preamble fills in effect. Fading leaves a half.
+constexpr float least_breadth = 0.2f;
 /// A path counts as the first from this share of the strongest on. Sidelobes have 0.05.
 constexpr float least_path = 0.25f;
 
@@ -146,9 +148,25 @@ std::optional<int> preamble_sync::match(int shift)
         total += d_profile[delay];
     }
     const int layers = d_link->layers();
-    if (most > least_match[layers - 1] * total / layers)
+    if (most > least_match[layers - 1] * total / layers && is_broadband(shift))
         return first_path(best);
     return {};
+}
+
+/// A few strong subcarriers, such as what is left of a tone, match one delay window too easily.
+bool preamble_sync::is_broadband(int shift) const
+{
+    double sum = 0, squares = 0;
+    int count = 0;
+    for (int bin = 0; bin < d_size; ++bin) {
+        if (d_templates[0][bin] == sample())
+            continue;
+        double power = 0;
+        for (const auto& spectrum : d_spectra)
+            power += std::norm(spectrum[wrap(shift, d_size) + bin]);
+        sum += power, squares += power * power, ++count;
+    }
+    return sum * sum > least_breadth * count * squares;
 }
 
 int preamble_sync::first_path(int window_start) const

@@ -63,6 +63,16 @@ void multiply(std::span<const sample> a, const sample* b, sample* out)
     }
 }
 
+void add_products(std::span<const sample> a, const sample* b, sample* out)
+{
+    for (int i = 0, count = std::ssize(a); i < count; i += lanes) {
+        const int left = count - i;
+        const auto sum = conj_mul_add(load_samples(&a[i], left), load_samples(b + i, left),
+                                      load_samples(out + i, left));
+        store_samples(sum, out + i, left);
+    }
+}
+
 void add_scaled(std::span<const sample> in, sample scale, sample* out)
 {
     for (int i = 0, count = std::ssize(in); i < count; i += lanes) {
@@ -112,6 +122,7 @@ HWY_EXPORT(copy_sane);
 HWY_EXPORT(rotate);
 HWY_EXPORT(correlate);
 HWY_EXPORT(multiply);
+HWY_EXPORT(add_products);
 HWY_EXPORT(add_scaled);
 HWY_EXPORT(add_power);
 HWY_EXPORT(correlate_cells);
@@ -134,6 +145,11 @@ sample correlate(std::span<const sample> a, const sample* b)
 void multiply(std::span<const sample> a, const sample* b, sample* out)
 {
     HWY_DYNAMIC_DISPATCH(multiply)(a, b, out);
+}
+
+void add_products(std::span<const sample> a, const sample* b, sample* out)
+{
+    HWY_DYNAMIC_DISPATCH(add_products)(a, b, out);
 }
 
 void add_scaled(std::span<const sample> in, sample scale, sample* out)

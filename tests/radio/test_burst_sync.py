@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pmt
 import pytest
@@ -80,6 +82,25 @@ def test_synchronisation_costs_under_half_a_decibel_at_ten_percent(link, rng, pr
 def test_noise_dc_and_tones_give_no_packet(link, rng, antennas, hertz, level):
     iq = noise(rng, (antennas, 300_000)) + level * tone(link, 300_000, hertz)
     assert len(kernels.synchronize(link, iq)[1]) == 0
+
+
+@pytest.mark.parametrize("name", ["paper", "lte-1.4mhz"])
+@pytest.mark.parametrize(("hertz", "level"), [(0, 0), (0, 10), (123_456, 10)])
+def test_a_long_quiet_stream_gives_no_packet(name, hertz, level):
+    """QUIET_SECONDS=600 makes it ten minutes."""
+    link, top = load(name), gr.top_block()
+    count = int(float(os.environ.get("QUIET_SECONDS", 1)) * link.sample_rate)
+    line = blocks.rotator_cc(2 * np.pi * hertz / link.sample_rate)
+    top.connect(blocks.vector_source_c([level] * 8192, True), blocks.head(8, count), line)
+    channel = blindrx.fading_channel(blindrx.Channel(link, "awgn"), 0)
+    sync, found = blindrx.burst_sync(link), blocks.vector_sink_c()
+    for layer in range(link.layers):
+        top.connect(line, (channel, layer))
+    top.connect((channel, 0), (sync, 0), found)
+    top.connect((channel, 1), (sync, 1), blocks.null_sink(8))
+    run_to_end(top)
+    assert sync.nitems_read(0) == count
+    assert not found.data()
 
 
 def test_a_pure_tone_silence_and_bare_packets_give_none(link, rng):

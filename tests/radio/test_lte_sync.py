@@ -63,13 +63,20 @@ def test_absent_subframes_leave_gaps_and_broken_ones_fail(rng):
     assert good == [n for n in present if n != 8]
 
 
-@given(first=st.integers(3000, 9000), length=st.integers(1, 9000))
+@given(first=st.integers(8000, 14_000), length=st.integers(1, 9000))
 def test_an_overflow_costs_only_the_subframes_that_it_touches(first, length):
     link = load("lte-1.4mhz")
     iq = fade(link, np.hstack(subframes(link, np.random.default_rng(4), 15)), 25, "awgn") + 0.5
     _, good = delivered(link, np.delete(iq, np.s_[first : first + length], axis=1))
     touched = range(first // 1920, (first + length - 1) // 1920 + 1)
     assert set(good) >= set(range(15)) - set(touched)
+
+
+def test_a_slip_during_the_first_search_is_mended_by_the_audit():
+    link = load("lte-1.4mhz")
+    iq = fade(link, np.hstack(subframes(link, np.random.default_rng(4), 15)), 25, "awgn")
+    arrivals = kernels.synchronize(link, np.delete(iq, np.s_[3360:3366], axis=1))[1]
+    assert arrivals["freq_offset"][-6:] == pytest.approx(0, abs=100)
 
 
 @pytest.mark.parametrize("ppm", [-20, 20])

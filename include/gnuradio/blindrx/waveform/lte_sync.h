@@ -23,6 +23,7 @@ private:
     arrival accept(const subframe_timing& found);
     uint64_t packet_number(const subframe_timing& found) const;
     void search();
+    void audit();
     bool explains(const subframe_timing& found);
 
     pilot_matcher d_pilots;
@@ -30,10 +31,12 @@ private:
     /// The next subframe, while there is a timing to follow.
     std::optional<subframe_timing> d_expected;
     std::optional<arrival> d_last;
+    /// That of the last subframe which followed another.
+    std::optional<double> d_usual_offset;
     /// Starts before this one have been searched, or belong to a subframe that was found.
     int64_t d_origin;
     /// Subframes found at this timing, and absent since the last of them.
-    int d_followed = 0, d_absent = 0;
+    int64_t d_followed = 0, d_absent = 0;
     bool d_must_search = true;
 };
 

@@ -33,8 +33,15 @@ public:
     /// Samples that a search reads, from one symbol before its origin.
     int reach() const { return (span + 1) * d_link.packet_samples() + 3 * d_link.fft_size(); }
 
-    /// The first subframe that starts in the span. `expected` is the number that wins a tie.
-    std::optional<subframe_timing> find(const sync_input& input, int64_t origin, int expected);
+    /// What the last subframe suggests: a number that wins a tie, and an offset that wins unless
+    /// another fits far better, since an overflow moves the timing and not the frequency.
+    struct hint {
+        int number = 0;
+        std::optional<double> offset;
+    };
+
+    /// The first subframe that starts in the span.
+    std::optional<subframe_timing> find(const sync_input& input, int64_t origin, hint expected);
 
 private:
     using symbols = std::vector<pilot_matcher::symbol>;
@@ -46,7 +53,7 @@ private:
 
     std::vector<sample> prefix_correlation(const sync_input& input, int64_t origin);
     std::optional<subframe_timing> identify(const sync_input& input, int64_t origin, int slot_start,
-                                            double fraction, int expected);
+                                            double fraction, hint expected, double before);
     verdict judge(symbols& received, int first_symbol, int number, int shift);
     std::vector<float> band_energies(const symbols& received) const;
 

@@ -30,6 +30,7 @@ private:
     std::optional<arrival> confirm(candidate where);
     void analyze(candidate where);
     std::optional<int> match(int shift);
+    bool is_broadband(int shift) const;
     int first_path(int window_start) const;
     double refine(int64_t symbol_start, double offset) const;
 

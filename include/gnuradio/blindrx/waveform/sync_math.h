@@ -29,6 +29,9 @@ inline float energy(std::span<const sample> values)
 /// out[n] = a[n] b[n]
 void multiply(std::span<const sample> a, const sample* b, sample* out);
 
+/// out[n] += conj(a[n]) b[n]
+void add_products(std::span<const sample> a, const sample* b, sample* out);
+
 /// out[n] += scale in[n]
 void add_scaled(std::span<const sample> in, sample scale, sample* out);
 
