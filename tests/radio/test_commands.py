@@ -10,6 +10,7 @@ import time
 import numpy as np
 import pytest
 import sigmf
+import srsran
 from gnuradio.blindrx.cli import blindrx as group
 from gnuradio.blindrx.radio.formats import COMMON_FORMATS
 from radio import air
@@ -142,32 +143,30 @@ def test_start_duration_and_annotations(run, send, tmp_path):
     assert marks == [(4709, "delivered"), (5000, None), (5596, "delivered"), (6483, "delivered")]
 
 
-def lte_link_file(path, *cases):
-    first = cases[0]
-    keys = {"bandwidth_prb": "n_prb", "first_subframe": "subframe", "prb_count": "l_prb"}
-    keys |= {key: key for key in ("cell_id", "prb_start", "cyclic_shift", "delta_ss")}
-    lines = ['frame = "lte"', *(f"{key} = {first[name]}" for key, name in keys.items())]
-    for case in cases:
-        lines += [
-            "[[user]]",
-            *(f"{k} = {case[k]}" for k in ("rnti", "mcs", "rv", "dci_cyclic_shift")),
-        ]
-    path.write_text("\n".join(lines))
+def lte_link_file(path, settings):
+    tables = [{**settings, "user": None}, *settings["user"]]
+    texts = ("".join(f"{k} = {v!r}\n" for k, v in t.items() if v is not None) for t in tables)
+    path.write_text("[[user]]\n".join(texts))
 
 
 @pytest.mark.parametrize(
-    ("name", "cases"), [*(("pusch_open", [n]) for n in range(6)), ("pusch_pairs_open", [2, 3])]
+    ("name", "cases"),
+    [*(("pusch_open", [n]) for n in range(6)), *(("pusch_pairs_open", [n, n + 1]) for n in (0, 2))],
 )
 def test_srsran_subframes_decode_aligned_or_not(run, save, vectors, tmp_path, rng, name, cases):
     data = vectors(f"{name}.npz")
-    params = [dict(zip(data["param_names"], data["params"][n], strict=True)) for n in cases]
-    lte_link_file(tmp_path / "link.toml", *params)
+    params = [srsran.case_parameters(data, n) for n in cases]
+    lte_link_file(tmp_path / "link.toml", srsran.link_settings(data, *cases))
     iq = np.array([data[f"c{n}_iq"] / data[f"c{n}_iq"].std() for n in cases])
     iq = np.array([[1, 0.4j], [-0.3, 1]])[: len(cases), : len(cases)] @ iq
     late = np.pad(iq, ((0, 0), (3333, 100)))
     late = late * np.exp(-2j * np.pi * 21_000 / params[0]["sample_rate"] * np.arange(late.shape[1]))
-    for samples, options in (iq, ["--aligned"]), (late, []):
-        save(300 * (samples + air.noise(rng, samples.shape, 1e-3)), int(params[0]["sample_rate"]))
+    for gain, samples, options in (
+        (1e-7, iq, ["--aligned"]),
+        (1e7, iq, ["--aligned"]),
+        (300, late, []),
+    ):
+        save(gain * (samples + air.noise(rng, samples.shape, 1e-3)), int(params[0]["sample_rate"]))
         found = records(run("rx", META, "--link", "link.toml", "--json", *options))
         assert [(r["packet"], r["user"], r["subframe"], r["payload"]) for r in found] == [
             (0, user, params[0]["subframe"], data[f"c{n}_payload"].tobytes().hex())

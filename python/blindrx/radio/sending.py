@@ -21,8 +21,8 @@ from .streams import open_input, read_some
 from .transmitter import transmitter
 from .usrp import UsrpSettings, Watchdog, open_sink
 
-# After the last burst, for the device's reports on it to come back.
-_LINGER_SECONDS = 0.15
+# After the last burst, for the device's reports to come back. gr-uhd polls for them every 0.2 s.
+_LINGER_SECONDS = 0.25
 
 
 class Message(ExitStack):
@@ -122,7 +122,11 @@ class Sender:
             watchdog.check(self._sent)
             tick()
 
-        self._run(watch, bytes_and_patience(), timer, usrp)
+        try:
+            self._run(watch, bytes_and_patience(), timer, usrp)
+        finally:
+            # The sink goes on publishing, and aborts the process if its subscriber is gone.
+            self._flow.msg_disconnect(usrp, "async_msgs", events, "events")
         self.faults = events.faults()
 
     def _run(self, tick: Callable[[], None], chunks: Iterator[list[np.ndarray]], *end: Any) -> None:
