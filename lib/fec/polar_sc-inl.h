@@ -13,10 +13,29 @@
 #include "fec/polar_search.h"
 
 #include <algorithm>
+#include <bit>
 
 HWY_BEFORE_NAMESPACE();
 namespace gr::blindrx::fec::HWY_NAMESPACE
 {
+
+/// For each node of up to 64 positions whose hard decisions are usually right as they stand, its
+/// frozen positions as bits. A designed code has few frozen positions only where errors are rare.
+inline std::vector<uint64_t> quick_checks(const std::vector<node_kind>& tree)
+{
+    constexpr int most_frozen = 7;
+    const size_t leaves = tree.size() / 2;
+    std::vector<uint64_t> frozen(tree.size()), checks(leaves);
+    for (size_t node = leaves; node < tree.size(); ++node)
+        frozen[node] = tree[node] == node_kind::frozen;
+    for (size_t size = 2; size <= 64; size *= 2)
+        for (size_t node = leaves / size; node < 2 * leaves / size; ++node) {
+            frozen[node] = frozen[2 * node] | frozen[2 * node + 1] << size / 2;
+            if (std::popcount(frozen[node]) <= std::min<int>(most_frozen, size / 2))
+                checks[node] = frozen[node];
+        }
+    return checks;
+}
 
 /// One pass over the tree, for `Words` words at once: 1 or a whole vector of them.
 template <size_t Words>
@@ -36,6 +55,8 @@ public:
           d_tree(decoding_tree(code, d_bytes / Words)), d_soft(2 * d_bytes),
           d_codeword(row_stride(d_bytes / 8))
     {
+        if (Words == 1)
+            d_checks = quick_checks(d_tree);
     }
 
     /// Where the words go: position by position, `Words` bytes each.
@@ -135,7 +156,7 @@ private:
     HWY_INLINE void in_registers(size_t node, vec* values) const
     {
         if constexpr (Count > 1) {
-            if (d_tree[node] == node_kind::info)
+            if (d_tree[node] == node_kind::info || is_codeword<Count * lanes>(node, values))
                 return;
             constexpr size_t half = Count / 2;
             vec left[half] = {}, *a = values, *b = values + half;
@@ -172,7 +193,7 @@ private:
     HWY_INLINE vec in_lanes(size_t node, vec soft) const
     {
         if constexpr (Size > 1) {
-            if (d_tree[node] == node_kind::mixed) {
+            if (d_tree[node] == node_kind::mixed && !is_codeword<Size>(node, &soft)) {
                 const tag d;
                 const vec index = hn::Iota(d, 0), half = hn::Set(d, Size / 2);
                 const vec a = hn::TableLookupBytes(soft, hn::AndNot(half, index));
@@ -190,6 +211,36 @@ private:
             }
         }
         return soft;
+    }
+
+    /// Whether a lone word's hard decisions are a codeword of the node, with no tie among them.
+    /// The search would then give just those. Its steps wait for each other, but the processor
+    /// guesses this answer and goes on at once.
+    template <size_t Size>
+    HWY_INLINE bool is_codeword(size_t node, const vec* values) const
+    {
+        if constexpr (Words > 1 || Size < 4 || Size > 64) {
+            return false;
+        } else {
+            if (!d_checks[node])
+                return false;
+            uint64_t bits = 0, ties = 0;
+            for (size_t i = 0; i * lanes < Size; ++i) {
+                bits |= as_bits(is_one(values[i])) << i * lanes;
+                ties |= as_bits(hn::Eq(values[i], hn::Zero(tag())));
+            }
+#pragma GCC unroll 6
+            for (size_t step = 1; step < Size; step *= 2)
+                bits ^= bits >> step & UINT64_MAX / ((uint64_t{1} << step) + 1);
+            return ((bits & d_checks[node]) | ties) == 0;
+        }
+    }
+
+    static HWY_INLINE uint64_t as_bits(hn::Mask<narrow_tag> mask)
+    {
+        uint16_t bits[4];
+        hn::StoreMaskBits(narrow_tag(), mask, reinterpret_cast<uint8_t*>(bits));
+        return bits[0];
     }
 
     static HWY_INLINE auto at(const int8_t* from)
@@ -218,6 +269,7 @@ private:
 
     size_t d_used, d_bytes;
     std::vector<node_kind> d_tree;
+    std::vector<uint64_t> d_checks;
     aligned_vector<int8_t> d_soft;
     aligned_vector<uint8_t> d_codeword;
 };
