@@ -1,8 +1,8 @@
+#include "polar_levels.h"
 #include "polar_rows.h"
 #include "polar_search.h"
 
 #include <gnuradio/blindrx/fec/polar_decoder.h>
-#include <gnuradio/blindrx/fec/quantize.h>
 #include <gnuradio/blindrx/require.h>
 
 #include <algorithm>
@@ -33,27 +33,20 @@ std::unique_ptr<polar_search> make_first_search(const polar_code& code)
                                                               : make_sc_search(code);
 }
 
-/// A search, and the words that wait until it has a full group.
+/// A search, with room for one group of words and for its results.
 struct stage {
-    struct entry {
-        size_t word;
-        bool decodable;
-    };
-
     stage(const polar_code& code, std::unique_ptr<polar_search> made)
-        : search(std::move(made)), width(search->width()), soft_stride(row_stride(code.length())),
-          info_stride(row_stride(info_bytes(code))), soft(width * soft_stride),
-          info(width * info_stride)
+        : search(std::move(made)), width(search->width()), stride(row_stride(info_bytes(code))),
+          soft(width * code.length() + vector_bytes), info(width * stride)
     {
     }
 
-    int8_t* free_row() { return &soft[waiting.size() * soft_stride]; }
+    uint8_t* info_row(size_t row) { return &info[row * stride]; }
 
     std::unique_ptr<polar_search> search;
-    size_t width, soft_stride, info_stride;
+    size_t width, stride;
     aligned_vector<int8_t> soft;
     aligned_vector<uint8_t> info;
-    std::vector<entry> waiting;
 };
 
 } // namespace
@@ -62,84 +55,89 @@ class polar_decoder::engine
 {
 public:
     engine(const polar_code& code, int list_size, bool adaptive)
-        : d_code(code), d_magnitude(working_magnitude(code)), d_sent(row_stride(code.length()))
+        : d_code(code), d_length(code.length()), d_bits(code.payload_bits()),
+          d_magnitude(working_magnitude(code)),
+          d_first(code, list_size == 1 || (adaptive && code.check())
+                            ? make_first_search(code)
+                            : make_list_search(code, list_size)),
+          d_known(d_first.width)
     {
-        if (list_size == 1 || (adaptive && code.check()))
-            d_stages.emplace_back(code, make_first_search(code));
-        if (list_size > 1)
-            d_stages.emplace_back(code, make_list_search(code, list_size));
+        if (list_size > 1 && adaptive && code.check())
+            d_second = std::make_unique<stage>(code, make_list_search(code, list_size));
     }
 
     template <class Soft>
     void decode(std::span<const Soft> soft, std::span<uint8_t> payloads, std::span<uint8_t> crc_ok)
     {
-        const size_t length = d_code.length(), count = soft.size() / length;
-        require(soft.size() == count * length && payloads.size() == count * d_code.payload_bits() &&
+        const size_t count = soft.size() / d_length;
+        require(soft.size() == count * d_length && payloads.size() == count * d_bits &&
                     (crc_ok.empty() || crc_ok.size() == count),
-                "each word takes ", length, " soft bits and gives ", d_code.payload_bits(),
-                " bits");
+                "each word takes ", d_length, " soft bits and gives ", d_bits, " bits");
         d_payloads = payloads;
         d_crc_ok = crc_ok;
-        stage& first = d_stages.front();
-        for (size_t word = 0; word < count; ++word) {
-            int8_t* row = d_code.bit_reversed() ? d_sent.data() : first.free_row();
-            const int known = condition(soft.subspan(word * length, length), row);
-            if (d_code.bit_reversed())
-                reverse_row(reinterpret_cast<uint8_t*>(row), length,
-                            reinterpret_cast<uint8_t*>(first.free_row()));
-            enqueue(first, {word, known >= d_code.payload_bits()});
+        for (size_t first = 0; first < count; first += d_first.width) {
+            const size_t group = std::min(d_first.width, count - first);
+            const int8_t* words = level_words(soft.subspan(first * d_length), d_length, d_magnitude,
+                                              d_first.soft.data(), {d_known.data(), group});
+            d_first.search->decode(words, group, d_first.info.data());
+            unpack_rows(d_first.info.data(), d_first.stride, d_bits,
+                        payloads.subspan(first * d_bits, group * d_bits));
+            if (d_second || !crc_ok.empty())
+                judge(words, first, group);
         }
-        for (stage& each : d_stages)
-            if (!each.waiting.empty())
-                run(each);
+        if (!d_waiting.empty())
+            run_second();
     }
 
 private:
-    int condition(std::span<const int8_t> word, int8_t* row) const
-    {
-        return condition_row(word, d_code.coset().data(), d_magnitude, row);
-    }
+    struct failure {
+        size_t word;
+        bool decodable;
+    };
 
-    int condition(std::span<const float> word, int8_t* row) const
+    /// Gives a group its verdicts, and passes the words that fail on to the list.
+    void judge(const int8_t* words, size_t first, size_t count)
     {
-        quantize(word, d_magnitude, INT8_MAX, {row, word.size()});
-        return condition(std::span<const int8_t>(row, word.size()), row);
-    }
-
-    void enqueue(stage& queue, stage::entry word)
-    {
-        queue.waiting.push_back(word);
-        if (queue.waiting.size() == queue.width)
-            run(queue);
-    }
-
-    /// Delivers the waiting words, or passes those that fail on to the list.
-    void run(stage& queue)
-    {
-        const size_t bits = d_code.payload_bits();
-        stage& last = d_stages.back();
-        queue.search->decode(queue.soft.data(), queue.waiting.size(), queue.info.data());
-        for (size_t row = 0; row < queue.waiting.size(); ++row) {
-            const stage::entry entry = queue.waiting[row];
-            uint8_t* const info = &queue.info[row * queue.info_stride];
-            const bool holds = crc_holds(d_code, info);
-            if (!holds && &queue != &last) {
-                std::copy_n(&queue.soft[row * queue.soft_stride], d_code.length(), last.free_row());
-                enqueue(last, entry);
+        for (size_t row = 0; row < count; ++row) {
+            const bool holds = crc_holds(d_code, d_first.info_row(row));
+            const bool decodable = d_known[row] >= d_bits;
+            report(first + row, holds && decodable);
+            if (holds || !d_second)
                 continue;
-            }
-            unpack_row(info, d_payloads.subspan(entry.word * bits, bits));
-            if (!d_crc_ok.empty())
-                d_crc_ok[entry.word] = holds && entry.decodable;
+            std::copy_n(words + row * d_length, d_length,
+                        &d_second->soft[d_waiting.size() * d_length]);
+            d_waiting.push_back({first + row, decodable});
+            if (d_waiting.size() == d_second->width)
+                run_second();
         }
-        queue.waiting.clear();
+    }
+
+    void run_second()
+    {
+        d_second->search->decode(d_second->soft.data(), d_waiting.size(), d_second->info.data());
+        for (size_t row = 0; row < d_waiting.size(); ++row) {
+            const auto [word, decodable] = d_waiting[row];
+            uint8_t* const info = d_second->info_row(row);
+            unpack_rows(info, d_second->stride, d_bits, d_payloads.subspan(word * d_bits, d_bits));
+            report(word, crc_holds(d_code, info) && decodable);
+        }
+        d_waiting.clear();
+    }
+
+    void report(size_t word, bool passed)
+    {
+        if (!d_crc_ok.empty())
+            d_crc_ok[word] = passed;
     }
 
     const polar_code& d_code;
+    size_t d_length, d_bits;
     float d_magnitude;
-    std::vector<stage> d_stages;
-    /// A word in the order sent, on its way to natural order.
-    aligned_vector<int8_t> d_sent;
+    stage d_first;
+    /// The list, where it takes only the words that fail the first search.
+    std::unique_ptr<stage> d_second;
+    std::vector<size_t> d_known;
+    std::vector<failure> d_waiting;
     std::span<uint8_t> d_payloads, d_crc_ok;
 };
 

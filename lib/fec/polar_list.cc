@@ -3,6 +3,7 @@
 // No path is ever copied. A node returns its route: for each surviving path, the one that it came
 // from. Its parent reads its own soft values through that route. The two shortcuts, for nodes with
 // everything or nothing frozen, keep exactly the paths that deciding bit by bit would keep.
+#include "polar_rows.h"
 #include "polar_search.h"
 
 #include <algorithm>
@@ -33,7 +34,8 @@ class list_search final : public polar_search
 public:
     list_search(const polar_code& code, int list_size)
         : d_code(code), d_list_size(list_size), d_tree(decoding_tree(code, code.length())),
-          d_soft(2 * size_t(code.length())), d_bits(round_up(code.length(), packed) / packed)
+          d_soft(2 * size_t(code.length())), d_bits(round_up(code.length(), packed) / packed),
+          d_rows((list_words + 1) * row_stride(code.length()))
     {
         for (int g = 0; g < Groups; ++g)
             d_floor[g] = hn::IfThenZeroElse(hn::Lt(path_numbers(g), all_paths(list_size)),
@@ -65,11 +67,14 @@ private:
     void load(const int8_t* soft, int count)
     {
         const int length = d_code.length();
+        const size_t stride = row_stride(length);
+        int8_t* const rows = d_rows.data();
+        for (int word = 0; word < count; ++word)
+            search_row(d_code, soft + word * length, rows + word * stride, rows + count * stride);
         list* const root = &d_soft[length];
         for (int first = 0; first < length; first += group_paths) {
             const auto row = [=](int byte) {
-                return soft + std::min(byte / int{narrow_bytes}, count - 1) * row_stride(length) +
-                       first;
+                return rows + std::min(byte / int{narrow_bytes}, count - 1) * stride + first;
             };
             const auto bytes = simd::HWY_NAMESPACE::load_blocks(wide_tag(), row, 0);
             for (int i = 0; i < group_paths; ++i) {
@@ -270,6 +275,7 @@ private:
     bool d_sorted = true;
     std::vector<node_kind> d_tree;
     aligned_vector<list> d_soft, d_bits;
+    aligned_vector<int8_t> d_rows;
 };
 
 std::unique_ptr<polar_search> make_list_search(const polar_code& code, int list_size)

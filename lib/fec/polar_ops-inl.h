@@ -46,6 +46,18 @@ HWY_INLINE auto is_one(V soft)
     return hn::Lt(soft, hn::Zero(hn::DFromV<V>()));
 }
 
+HWY_INLINE hn::Mask<wide_tag> ones_at(const uint8_t* bits)
+{
+    const wide_tag d;
+    return hn::Ne(hn::LoadU(d, reinterpret_cast<const int8_t*>(bits)), hn::Zero(d));
+}
+
+/// From soft values as sent, positive for 1, to those of the word with the code's coset taken off.
+HWY_INLINE hn::Vec<wide_tag> search_sign(hn::Vec<wide_tag> sent, hn::Mask<wide_tag> coset)
+{
+    return hn::IfThenElse(coset, sent, negate(sent));
+}
+
 /// The soft value of b, once it is known where a and b `differ`.
 template <class V, class Mask>
 HWY_INLINE V bit_node(V a, V b, Mask differ)

@@ -1,8 +1,5 @@
 #include "polar_rows.h"
 
-#include <gnuradio/blindrx/fec/polar_code.h>
-#include <gnuradio/blindrx/fec/quantize.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -66,27 +63,31 @@ void spread_row(const uint8_t* bits, const uint8_t* plan, size_t length, uint8_t
     }
 }
 
-void unpack_row(const uint8_t* row, std::span<uint8_t> bits)
+void unpack_rows(const uint8_t* rows, size_t stride, size_t size, std::span<uint8_t> bits)
 {
     const auto d = wide_bits;
     const hn::Repartition<uint64_t, wide_tag> eights;
     const auto byte_of_lane = hn::ShiftRight<3>(hn::Iota(d, 0));
     const auto bit_of_lane = hn::BitCast(d, hn::Set(eights, 0x0102040810204080));
-    const auto unpack = [&](size_t first, uint8_t* to) {
+    const auto unpack = [&](const uint8_t* from, uint8_t* to) {
         uint64_t bytes;
-        std::memcpy(&bytes, row + first / 8, sizeof(bytes));
+        std::memcpy(&bytes, from, sizeof(bytes));
         const auto spread =
             hn::TableLookupBytes(hn::BitCast(d, hn::Set(eights, bytes)), byte_of_lane);
         hn::StoreU(hn::Min(hn::And(spread, bit_of_lane), hn::Set(d, 1)), d, to);
     };
-    size_t first = 0;
-    for (; first + wide_bytes <= bits.size(); first += wide_bytes)
-        unpack(first, &bits[first]);
-    if (first < bits.size()) {
-        uint8_t rest[wide_bytes];
-        unpack(first, rest);
-        std::copy_n(rest, bits.size() - first, &bits[first]);
-    }
+    // A word's last vector spills into the next word, which is written later.
+    for (size_t start = 0; start < bits.size(); start += size, rows += stride)
+        for (size_t first = 0; first < size; first += wide_bytes) {
+            const size_t room = bits.size() - start - first;
+            if (room >= wide_bytes) [[likely]] {
+                unpack(rows + first / 8, &bits[start + first]);
+            } else {
+                uint8_t rest[wide_bytes];
+                unpack(rows + first / 8, rest);
+                std::copy_n(rest, room, &bits[start + first]);
+            }
+        }
 }
 
 uint32_t crc_of_row(const crc& check, std::span<const uint8_t> row)
@@ -97,42 +98,16 @@ uint32_t crc_of_row(const crc& check, std::span<const uint8_t> row)
     return check.of_bits(row.subspan(8 * whole), check.of_bytes({bytes, whole}));
 }
 
-/// Whether the mean magnitude exceeds `limit` even without the values at full scale, which may
-/// mark known bits. It does if there are no others.
-bool mean_exceeds(const int8_t* row, size_t length, int known, int total, float limit)
+void search_row(const polar_code& code, const int8_t* word, int8_t* row, int8_t* spare)
 {
     const wide_tag d;
-    int certain = 0;
-    for (size_t i = 0; i < length; i += wide_bytes)
-        certain += hn::CountTrue(d, hn::Eq(magnitude(hn::Load(d, row + i)), hn::Set(d, INT8_MAX)));
-    return total - INT8_MAX * certain >= limit * float(known - certain);
-}
-
-int condition_row(std::span<const int8_t> soft, const uint8_t* coset, float mean, int8_t* row)
-{
-    const wide_tag d;
-    const int8_t* from = soft.data();
-    if (soft.size() < wide_bytes) {
-        const auto used = hn::FirstN(d, soft.size());
-        std::memmove(row, from, soft.size());
-        hn::Store(hn::IfThenElseZero(used, hn::Load(d, row)), d, row);
-        from = row;
-    }
-    const hn::Repartition<uint64_t, wide_tag> totals;
-    auto sums = hn::Zero(totals);
-    int known = 0;
-    for (size_t i = 0; i < soft.size(); i += wide_bytes) {
-        const auto value = hn::LoadU(d, from + i);
-        const auto flipped = hn::Ne(hn::BitCast(d, hn::LoadU(wide_bits, coset + i)), hn::Zero(d));
-        hn::Store(hn::IfThenElse(flipped, value, negate(value)), d, row + i);
-        known += hn::CountTrue(d, hn::Ne(value, hn::Zero(d)));
-        sums += hn::SumsOf8(hn::BitCast(wide_bits, hn::Abs(value)));
-    }
-    const auto total = static_cast<int>(hn::GetLane(hn::SumOfLanes(totals, sums)));
-    const float limit = 1.5f * mean;
-    if (total > limit * float(known) && mean_exceeds(row, soft.size(), known, total, limit))
-        quantize(std::span<const int8_t>(row, soft.size()), mean, INT8_MAX, {row, soft.size()});
-    return known;
+    const std::span<const uint8_t> coset = code.coset();
+    int8_t* const as_sent = code.bit_reversed() ? spare : row;
+    for (size_t i = 0; i < coset.size(); i += wide_bytes)
+        hn::Store(search_sign(hn::LoadU(d, word + i), ones_at(&coset[i])), d, as_sent + i);
+    if (code.bit_reversed())
+        reverse_row(reinterpret_cast<uint8_t*>(spare), coset.size(),
+                    reinterpret_cast<uint8_t*>(row));
 }
 
 } // namespace gr::blindrx::fec::HWY_NAMESPACE
@@ -145,9 +120,9 @@ namespace gr::blindrx::fec
 HWY_EXPORT(transform_row);
 HWY_EXPORT(reverse_row);
 HWY_EXPORT(spread_row);
-HWY_EXPORT(unpack_row);
+HWY_EXPORT(unpack_rows);
 HWY_EXPORT(crc_of_row);
-HWY_EXPORT(condition_row);
+HWY_EXPORT(search_row);
 
 void transform_row(uint8_t* row, size_t length)
 {
@@ -164,9 +139,9 @@ void spread_row(const uint8_t* bits, const uint8_t* plan, size_t length, uint8_t
     HWY_DYNAMIC_DISPATCH(spread_row)(bits, plan, length, row);
 }
 
-void unpack_row(const uint8_t* row, std::span<uint8_t> bits)
+void unpack_rows(const uint8_t* rows, size_t stride, size_t size, std::span<uint8_t> bits)
 {
-    HWY_DYNAMIC_DISPATCH(unpack_row)(row, bits);
+    HWY_DYNAMIC_DISPATCH(unpack_rows)(rows, stride, size, bits);
 }
 
 uint32_t crc_of_row(const crc& check, std::span<const uint8_t> row)
@@ -174,9 +149,9 @@ uint32_t crc_of_row(const crc& check, std::span<const uint8_t> row)
     return HWY_DYNAMIC_DISPATCH(crc_of_row)(check, row);
 }
 
-int condition_row(std::span<const int8_t> soft, const uint8_t* coset, float mean, int8_t* row)
+void search_row(const polar_code& code, const int8_t* word, int8_t* row, int8_t* spare)
 {
-    return HWY_DYNAMIC_DISPATCH(condition_row)(soft, coset, mean, row);
+    HWY_DYNAMIC_DISPATCH(search_row)(code, word, row, spare);
 }
 
 } // namespace gr::blindrx::fec

@@ -2,7 +2,7 @@
 // whole vectors; a span need not.
 #pragma once
 
-#include <gnuradio/blindrx/fec/crc.h>
+#include <gnuradio/blindrx/fec/polar_code.h>
 
 #include <span>
 
@@ -22,16 +22,14 @@ constexpr uint8_t not_spread = 0x80;
 /// `plan` has `not_spread`, or how many bits went before it within its run of `spread_run`.
 void spread_row(const uint8_t* bits, const uint8_t* plan, size_t length, uint8_t* row);
 
-/// From packed bytes, first bit highest, to a bit a byte.
-void unpack_row(const uint8_t* row, std::span<uint8_t> bits);
+/// From rows of packed bytes, first bit highest, to a bit a byte and `size` of them a word.
+void unpack_rows(const uint8_t* rows, size_t stride, size_t size, std::span<uint8_t> bits);
 
 /// `crc::of_bits`, several times faster.
 uint32_t crc_of_row(const crc& check, std::span<const uint8_t> row);
 
-/// Copies soft values to a row with the sign that the searches use, and the opposite one where
-/// `coset` has a 1. Large values are scaled down to the mean magnitude `mean`, since the searches
-/// saturate. Returns how many values are not erased.
-/// `soft` may lie in `row`.
-int condition_row(std::span<const int8_t> soft, const uint8_t* coset, float mean, int8_t* row);
+/// From the soft values of a word as sent, which are read in whole vectors, to those that a search
+/// works on. `spare` is another row.
+void search_row(const polar_code& code, const int8_t* word, int8_t* row, int8_t* spare);
 
 } // namespace gr::blindrx::fec

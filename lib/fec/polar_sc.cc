@@ -1,9 +1,10 @@
 // Moves words into and out of the layouts that successive cancellation works in.
+#include "polar_rows.h"
 #include "polar_search.h"
 
 #include <algorithm>
 #include <array>
-#include <cstring>
+#include <numeric>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "fec/polar_sc.cc"
@@ -36,13 +37,23 @@ std::vector<info_run> info_runs(const polar_code& code)
     return runs;
 }
 
+/// The position in x of each bit of a word as sent, padded to a whole vector.
+std::vector<int> sent_positions(const polar_code& code)
+{
+    std::vector<int> positions(round_up(code.length(), wide_bytes));
+    std::iota(positions.begin(), positions.end(), 0);
+    for (int j = 1; code.bit_reversed() && j < code.length(); ++j)
+        positions[j] = positions[j / 2] / 2 + j % 2 * code.length() / 2;
+    return positions;
+}
+
 class sc_search final : public polar_search
 {
 public:
     explicit sc_search(const polar_code& code)
         : d_code(code), d_length(code.length()), d_info_bytes(info_bytes(code)), d_lone(code),
-          d_batch(code), d_positions(code.info_positions()), d_runs(info_runs(code)),
-          d_row(row_stride(d_length))
+          d_batch(code), d_sent(sent_positions(code)), d_positions(code.info_positions()),
+          d_runs(info_runs(code)), d_row(row_stride(d_length))
     {
         d_positions.resize(round_up(d_positions.size(), 8 * tile));
     }
@@ -51,24 +62,25 @@ public:
 
     void decode(const int8_t* soft, int count, uint8_t* info) override
     {
-        if (count >= smallest_batch) {
-            load_batch(soft);
+        if (count >= smallest_batch()) {
+            load_batch(soft, count);
             return store_batch(d_batch.run(), info);
         }
         for (int word = 0; word < count; ++word)
-            decode_lone(soft + word * row_stride(d_length), info + word * row_stride(d_info_bytes));
+            decode_lone(soft + word * d_length, info + word * row_stride(d_info_bytes));
     }
 
 private:
-    /// Fewer words than this are faster one by one.
-    static constexpr int smallest_batch = 2 + wide_bytes / 16;
     static constexpr size_t tile = simd::tile_columns<wide_tag>;
+
+    /// Fewer words than this are faster one by one. A batch of long words leaves the cache.
+    int smallest_batch() const { return static_cast<int>(8 + d_length * wide_bytes / 65536); }
 
     void decode_lone(const int8_t* soft, uint8_t* info)
     {
-        std::memcpy(d_lone.input(), soft, d_length);
-        const uint8_t* codeword = d_lone.run();
         int8_t* const row = d_row.data();
+        search_row(d_code, soft, d_lone.input(), row);
+        const uint8_t* codeword = d_lone.run();
         const wide_tag d;
         for (size_t i = 0, end = d_length; i < end; i += wide_bytes)
             hn::Store(hn::VecFromMask(d, hn::LoadMaskBits(d, codeword + i / 8)), d, row + i);
@@ -88,22 +100,28 @@ private:
 
     /// Rows pass through a square of whole vectors, so that each cache line is fetched once, and
     /// the narrow loads of the transposition have fixed addresses.
-    HWY_NOINLINE void load_batch(const int8_t* soft)
+    HWY_NOINLINE void load_batch(const int8_t* soft, size_t count)
     {
         constexpr size_t side = wide_bytes;
         const wide_tag d;
-        const size_t length = d_length, stride = row_stride(length);
+        const size_t length = d_length;
+        const int* const positions = d_sent.data();
         int8_t* const input = d_batch.input();
+        alignas(vector_bytes) int8_t square[side][side];
+        for (size_t row = count; row < side; ++row)
+            hn::Store(hn::Zero(d), d, square[row]);
         for (size_t first = 0; first < length; first += side) {
-            alignas(vector_bytes) int8_t square[side][side];
-            for (size_t row = 0; row < side; ++row)
-                hn::Store(hn::Load(d, soft + row * stride + first), d, square[row]);
+            const auto coset = ones_at(&d_code.coset()[first]);
+#pragma GCC unroll 4
+            for (size_t row = 0; row < count; ++row)
+                hn::Store(search_sign(hn::LoadU(d, soft + row * length + first), coset), d,
+                          square[row]);
             for (size_t column = 0; column < std::min(side, length); column += tile) {
                 hn::Vec<wide_tag> columns[tile];
                 simd::rows_to_lanes(
                     d, [&](size_t row) { return &square[row][column]; }, columns);
                 for (size_t i = 0; i < tile; ++i)
-                    hn::Store(columns[i], d, input + (first + column + i) * side);
+                    hn::Store(columns[i], d, input + positions[first + column + i] * side);
             }
         }
     }
@@ -137,6 +155,7 @@ private:
     size_t d_length, d_info_bytes;
     sc_walk<1> d_lone;
     sc_walk<wide_bytes> d_batch;
+    std::vector<int> d_sent;
     /// The information positions, padded to whole tiles.
     std::vector<int> d_positions;
     std::vector<info_run> d_runs;

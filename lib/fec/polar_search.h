@@ -32,17 +32,17 @@ inline bool crc_holds(const polar_code& code, uint8_t* info)
     return code.check()->of_bytes({info, bytes}) == 0;
 }
 
-/// Decodes a group of words of the code with natural order and frozen zeros.
+/// Decodes a group of words. It first brings them to natural order and frozen zeros.
 ///
-/// Within a search a NEGATIVE soft value means 1, so that a decision is the value's own sign bit.
+/// From then on a NEGATIVE soft value means 1, so that a decision is the value's own sign bit.
 class polar_search
 {
 public:
     virtual ~polar_search() = default;
     /// Words in a full group.
     virtual int width() const = 0;
-    /// `soft` has `width()` rows of `length()` values, of which `count` are in use. `info` gets as
-    /// many rows of `info_bytes`, first bit highest. Both are aligned and follow `row_stride`.
+    /// `soft` has `count` words as sent, back to back, and may be read in whole vectors. `info` has
+    /// room for `width()` rows of `info_bytes`, first bit highest, which follow `row_stride`.
     virtual void decode(const int8_t* soft, int count, uint8_t* info) = 0;
 };
 
