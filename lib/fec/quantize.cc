@@ -76,22 +76,28 @@ struct magnitudes {
 };
 
 /// Of the values that are not zero and at most `ceiling`. Rounding depends on the order of a sum,
-/// so every target keeps the same partial sums.
+/// so every target keeps the same partial sums. A `Hasty` measure ignores the ceiling, and its mean
+/// is not finite if a value is not or if the sum overflows.
+template <bool Hasty>
 magnitudes measure(std::span<const float> soft, float ceiling)
 {
     const hn::ScalableTag<float> d;
     const hn::RebindToSigned<decltype(d)> di;
     constexpr size_t lanes = hn::MaxLanes(decltype(d)()), partials = 32;
-    constexpr float headroom = 65536;
+    constexpr float headroom = Hasty ? 1 : 65536;
     hn::Vec<decltype(d)> sums[partials / lanes];
     for (auto& sum : sums)
         sum = hn::Zero(d);
-    auto count = hn::Zero(di);
+    auto count = hn::Zero(di), more = count;
     visit_runs<partials>(d, soft, [&](auto values, size_t i) {
-        const auto size = hn::Abs(values);
-        const auto counted = hn::IfThenElseZero(hn::Le(size, hn::Set(d, ceiling)), size);
-        sums[i] = hn::MulAdd(counted, hn::Set(d, 1 / headroom), sums[i]);
-        count += hn::Min(hn::BitCast(di, counted), hn::Set(di, 1));
+        auto counted = hn::Abs(values);
+        if constexpr (Hasty) {
+            sums[i] += counted;
+        } else {
+            counted = hn::IfThenElseZero(hn::Le(counted, hn::Set(d, ceiling)), counted);
+            sums[i] = hn::MulAdd(counted, hn::Set(d, 1 / headroom), sums[i]);
+        }
+        (i % 2 ? more : count) += hn::Min(hn::BitCast(di, counted), hn::Set(di, 1));
     });
     float partial[partials];
     for (size_t i = 0; i < partials / lanes; ++i)
@@ -100,25 +106,31 @@ magnitudes measure(std::span<const float> soft, float ceiling)
     for (size_t half = partials / 2; half > 0; half /= 2)
         for (size_t i = 0; i < half; ++i)
             partial[i] += partial[i + half];
-    const size_t total = hn::GetLane(hn::SumOfLanes(di, count));
+    const size_t total = hn::GetLane(hn::SumOfLanes(di, count + more));
     return {partial[0] * (headroom / std::max<size_t>(total, 1)), total};
 }
 
 void round_to_steps(std::span<const float> soft, float step, int limit, int8_t* out)
 {
     const hn::ScalableTag<float> d;
-    const hn::RebindToSigned<decltype(d)> di;
-    const hn::Rebind<uint8_t, decltype(d)> d8;
+    const hn::ScalableTag<uint16_t> d16;
+    const hn::ScalableTag<uint8_t> d8;
     const auto scale = hn::Set(d, step > 0 ? std::min(1 / step, FLT_MAX) : 1);
     const auto top = hn::Set(d, limit), bottom = hn::Neg(top);
     // Adding this leaves the nearest integer in the low bits of a float.
     const auto rounder = hn::Set(d, 0x1.8p23F);
-    convert_runs<hn::MaxLanes(decltype(d)())>(soft, out, [&](const float* from, int8_t* to) {
+    constexpr size_t lanes = hn::MaxLanes(decltype(d)());
+    const auto nearest = [&](const float* from) {
         const auto value = hn::LoadU(d, from) * scale;
-        const auto clipped =
-            hn::IfThenElseZero(hn::Eq(value, value), hn::Clamp(value, bottom, top));
-        const auto bits = hn::BitCast(hn::RebindToUnsigned<decltype(di)>(), clipped + rounder);
-        hn::StoreU(hn::TruncateTo(d8, bits), d8, reinterpret_cast<uint8_t*>(to));
+        const auto rounded = hn::Clamp(value, bottom, top) + rounder;
+        return hn::BitCast(d16, hn::IfThenElseZero(hn::Eq(value, value), rounded));
+    };
+    const auto pair = [&](const float* from) {
+        return hn::BitCast(d8, hn::ConcatEven(d16, nearest(from + lanes), nearest(from)));
+    };
+    convert_runs<4 * lanes>(soft, out, [&](const float* from, int8_t* to) {
+        hn::StoreU(hn::ConcatEven(d8, pair(from + 2 * lanes), pair(from)), d8,
+                   reinterpret_cast<uint8_t*>(to));
     });
 }
 
@@ -130,7 +142,9 @@ float raised(float mean, float highest_mean, size_t count, size_t size)
 float quantize_floats(std::span<const float> soft, float mean, int limit, std::span<int8_t> out,
                       float highest_mean)
 {
-    magnitudes found = measure(soft, FLT_MAX);
+    magnitudes found = measure<true>(soft, FLT_MAX);
+    if (!std::isfinite(found.mean))
+        found = measure<false>(soft, FLT_MAX);
     mean = raised(mean, highest_mean, found.count, soft.size());
     while (true) {
         const float step = found.mean / mean;
@@ -138,7 +152,7 @@ float quantize_floats(std::span<const float> soft, float mean, int limit, std::s
         const size_t survivors = soft.size() - count_erasures(out.first(soft.size()));
         if (8 * survivors >= 7 * found.count)
             return step;
-        const magnitudes unclipped = measure(soft, std::min(step * limit, FLT_MAX));
+        const magnitudes unclipped = measure<false>(soft, std::min(step * limit, FLT_MAX));
         if (unclipped.mean == 0 || 2 * unclipped.mean >= found.mean)
             return step;
         found = unclipped;

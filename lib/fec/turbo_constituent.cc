@@ -22,24 +22,24 @@ constexpr int normalise_every = 8;
 
 /// Down the rows. If `Keep`, `kept` receives the costs before each step.
 template <bool Keep>
-HWY_INLINE void descend(const constituent& code, int column, state_costs* kept, state_rows& met)
+HWY_NOINLINE void descend(constituent& code, int column, state_costs* kept)
 {
     const row *input = code.input.data(), *parity = code.parity.data();
     const int steps = code.input.size();
     const lane_mask reversed = reversed_at(column);
     state_costs forward = load(code.start, column);
-    for (int step = 0; step < steps;) {
-        for (const int end = std::min(steps, step + normalise_every); step < end; ++step) {
+    for (int step = 0; step < steps; ++step) {
 #pragma GCC unroll 8
-            for (int state = 0; state < states; ++state)
-                if constexpr (Keep)
-                    kept[step].of[state] = forward.of[state];
-            forward = step_forward(
-                forward, branches(load(input[step], column), load(parity[step], column), reversed));
-        }
-        normalise(forward);
+        for (int state = 0; state < states; ++state)
+            if constexpr (Keep)
+                kept[step].of[state] = forward.of[state];
+        forward = step_forward(
+            forward, branches(load(input[step], column), load(parity[step], column), reversed));
+        if (HWY_UNLIKELY((step + 1) % normalise_every == 0))
+            normalise(forward);
     }
-    store(forward, met, column);
+    normalise(forward);
+    store(forward, code.met, column);
 }
 
 /// The costs of windows that run the other way. Each part is taken from the lane `sources` names.
@@ -56,48 +56,59 @@ HWY_INLINE state_costs facing(const state_rows& from, const part_starts& sources
     return result;
 }
 
-/// Back up the rows, from the partner's costs. `take_step(step, costs)` moves them on.
+/// Up `steps` rows to the first. `take_step(step, costs)` moves the costs on.
 template <class Step>
-HWY_INLINE void ascend(constituent& code, int column, const state_rows& met, const Step& take_step)
+HWY_INLINE void ascend(constituent& code, int column, const state_rows& from, int steps,
+                       const Step& take_step)
 {
-    state_costs backward = facing(met, partner_parts, column);
-    for (int step = code.input.size(); step > 0;) {
-        for (const int end = std::max(0, step - normalise_every); step > end;)
-            take_step(--step, backward);
-        normalise(backward);
+    state_costs backward = load(from, column);
+    const int warm_up_steps = code.warm_up_steps;
+    for (int step = steps - 1; step >= 0; --step) {
+        take_step(step, backward);
+        if (HWY_UNLIKELY(step % normalise_every == 0)) {
+            normalise(backward);
+            if (step == warm_up_steps)
+                store(backward, code.warm_up, column);
+        }
     }
     store(backward, code.end, column);
 }
 
-void ascend_only(constituent& code, int column, const state_rows& met)
+HWY_NOINLINE void ascend_only(constituent& code, int column, const state_rows& from, int steps)
 {
     const row *input = code.input.data(), *parity = code.parity.data();
     const lane_mask reversed = reversed_at(column);
-    ascend(code, column, met, [&](int step, state_costs& backward) {
+    ascend(code, column, from, steps, [&](int step, state_costs& backward) {
         backward = step_backward(
             backward, branches(load(input[step], column), load(parity[step], column), reversed));
     });
 }
 
-void ascend_and_decode(constituent& code, int column, const state_rows& met,
-                       const state_costs* kept, const sweep_request& request)
+/// The sweeps that only pass on their extrinsic LLRs get a loop for each of the `Eighths`.
+/// With 0 the loop does whatever the request says.
+template <int Eighths>
+HWY_FLATTEN void ascend_and_decode(constituent& code, int column, const state_costs* kept,
+                                   const sweep_request& request)
 {
     const row *input = code.input.data(), *parity = code.parity.data();
     const row* systematic = code.systematic.data();
     row *posterior = code.posterior.data(), *parity_posterior = code.parity_posterior.data();
     const scatter to_other(request.to_other, request.other_input.data());
-    const bool wants_posterior = request.wants_posterior, wants_parity = request.wants_parity;
+    const int eighths = Eighths ? Eighths : request.eighths;
+    const bool wants_parity = request.wants_parity;
     const lane_mask reversed = reversed_at(column);
     const auto* upcoming =
         request.upcoming ? request.upcoming : reinterpret_cast<const std::byte*>(input);
-    ascend(code, column, met, [&](int step, state_costs& backward) {
+    ascend(code, column, code.end, code.input.size(), [&](int step, state_costs& backward) {
         const llrs x = load(input[step], column);
         const path_costs paths =
             join(kept[step], branches(x, load(parity[step], column), reversed), reversed, backward);
-        const llrs gained = three_quarters(extrinsic(paths, x));
-        to_other(hn::SaturatedAdd(load(systematic[step], column), gained), step, column);
+        if (eighths != 0) {
+            const llrs gained = damped(extrinsic(paths, x), eighths);
+            to_other(hn::SaturatedAdd(load(systematic[step], column), gained), step, column);
+        }
         __builtin_prefetch(upcoming + step * sizeof(row), 0, 2);
-        if (wants_posterior) {
+        if constexpr (Eighths == 0) {
             store(llr(paths.with_bit(0), paths.with_bit(1)), posterior[step], column);
             if (wants_parity)
                 store(llr(paths.with_parity(0), paths.with_parity(1)), parity_posterior[step],
@@ -109,19 +120,21 @@ void ascend_and_decode(constituent& code, int column, const state_rows& met,
 /// Calls `down(column, index)` and later `up(column, index)` for as few columns at a time as hold
 /// both partners of a pair. `index` counts those columns.
 template <class Down, class Up>
-HWY_INLINE void for_partners(lane_set lanes, const Down& down, const Up& up)
+HWY_INLINE void for_partners(constituent& code, lane_set lanes, const Down& down, const Up& up)
 {
     constexpr int columns = std::max(1, 2 * part_lanes / vector_lanes);
     for_columns(columns == 1 ? lanes : lanes & ~reversed_lanes, [&](int column) {
         for (int index = 0; index < columns; ++index)
             down(column + index * vector_lanes, index);
-        for (int index = 0; index < columns; ++index)
-            up(column + index * vector_lanes, index);
+        for (int index = 0; index < columns; ++index) {
+            const int own = column + index * vector_lanes;
+            store(facing(code.met, partner_parts, own), code.end, own);
+            up(own, index);
+        }
     });
 }
 
-/// Costs that will be an iteration old when used are trusted a little less: seven eighths.
-template <bool Stale>
+/// The costs that came back to the first row are those that the neighbours start from.
 void meet_neighbours(constituent& code, const layout& layout, lane_set lanes)
 {
     const lane_set takers = lanes & ~(layout.first_windows | layout.last_windows);
@@ -129,34 +142,33 @@ void meet_neighbours(constituent& code, const layout& layout, lane_set lanes)
         const state_costs theirs = facing(code.end, layout.neighbour_parts, column);
         const llrs order = load(layout.neighbour_order, column);
 #pragma GCC unroll 8
-        for (int state = 0; state < states; ++state) {
-            const costs whole = theirs.of[state];
-            costs trusted = Stale ? hn::Zero(du8) : whole;
-            for (int halving = 0; Stale && halving < 3; ++halving)
-                trusted = hn::AverageRound(trusted, whole);
-            store(hn::TableLookupBytes(trusted, order), code.start[state], column, takers);
-        }
+        for (int state = 0; state < states; ++state)
+            store(hn::TableLookupBytes(theirs.of[state], order), code.start[state], column, takers);
     });
 }
 
 void sweep(constituent& code, const layout& layout, const sweep_request& request)
 {
-    state_rows met;
+    const lane_set edged = layout.windows > 2 ? request.lanes : 0;
+    const lane_set rehearsed = edged & request.rehearsed, warmed = edged & ~rehearsed;
+    for_columns(warmed,
+                [&](int column) { ascend_only(code, column, code.warm_up, code.warm_up_steps); });
+    meet_neighbours(code, layout, warmed);
     for_partners(
-        request.rehearsed, [&](int column, int) { descend<false>(code, column, nullptr, met); },
-        [&](int column, int) { ascend_only(code, column, met); });
-    meet_neighbours<false>(code, layout, request.rehearsed);
+        code, rehearsed, [&](int column, int) { descend<false>(code, column, nullptr); },
+        [&](int column, int) { ascend_only(code, column, code.end, layout.steps); });
+    meet_neighbours(code, layout, rehearsed);
 
+    const auto decode = request.wants_posterior ? ascend_and_decode<0>
+                        : request.eighths == 5  ? ascend_and_decode<5>
+                        : request.eighths == 6  ? ascend_and_decode<6>
+                                                : ascend_and_decode<7>;
     auto* kept = reinterpret_cast<state_costs*>(request.scratch.data());
     for_partners(
-        request.lanes,
-        [&](int column, int index) {
-            descend<true>(code, column, kept + index * layout.steps, met);
-        },
-        [&](int column, int index) {
-            ascend_and_decode(code, column, met, kept + index * layout.steps, request);
-        });
-    meet_neighbours<true>(code, layout, request.lanes);
+        code, request.lanes,
+        [&](int column, int index) { descend<true>(code, column, kept + index * layout.steps); },
+        [&](int column, int index) { decode(code, column, kept + index * layout.steps, request); });
+    meet_neighbours(code, layout, rehearsed);
 }
 
 /// The last window is reversed, so its costs come from the end of the tail, where the state is 0.
@@ -182,6 +194,7 @@ void restart(constituent& code, const layout& layout, lane_set lanes)
             const costs known = hn::IfThenElse(first, at_first.of[state],
                                                hn::IfThenElseZero(last, at_last.of[state]));
             store(hn::BitCast(d8, known), code.start[state], column, lanes);
+            store(hn::Zero(d8), code.warm_up[state], column, lanes);
         }
     });
 }

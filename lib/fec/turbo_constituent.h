@@ -4,7 +4,8 @@
 // with the bits of each state reversed and with systematic and parity bits swapped. One recursion
 // down the rows is thus the forward one for even windows and the backward one for odd windows.
 // Partners meet in the last row, trade their costs, and come back up with the other recursion.
-// Only between neighbours must costs be taken from the iteration before.
+// Only between neighbours must costs be taken from the iteration before. They are taken a few rows
+// short of the edge, and a warm-up carries them over those rows with the new LLRs.
 #pragma once
 
 #include "turbo_layout.h"
@@ -35,12 +36,20 @@ struct constituent {
 
     /// Costs at the first row: those that a sweep starts from, and those that it came back with.
     state_rows start{}, end{};
+    /// Costs at the last row, for the partners.
+    state_rows met{};
+    /// The costs that the last sweep brought back up to row `warm_up_steps`, a multiple of 8.
+    state_rows warm_up{};
+    int warm_up_steps = 0;
 };
 
 struct sweep_request {
     lane_set lanes;
-    /// Lanes in which both recursions first run once just to give the neighbours fresh costs.
+    /// Lanes in which, for a warm-up, both recursions first run in full.
     lane_set rehearsed;
+    /// Max-log overrates its extrinsic LLRs, so the other code gets 5, 6 or 7 eighths of them.
+    /// With 0 its `input` is not needed again, and stays.
+    int eighths;
     /// Whether `posterior` and `parity_posterior` are needed.
     bool wants_posterior, wants_parity;
     /// Where the other code's `input` is, and the way there.

@@ -28,14 +28,26 @@ namespace
 constexpr float mean_llr = 14, highest_mean_llr = 40;
 constexpr int largest_llr = 63;
 
-/// Shorter windows have so many edges that the deciding sweep is always rehearsed.
-constexpr int long_window = 64;
+/// How much of a sweep's extrinsic LLRs to pass on. Doubting the first and trusting the last speeds
+/// up convergence. Under a CRC, blocks at different iterations share a sweep, and so one value.
+int eighths_for(int sweep, const turbo_options& options)
+{
+    if (options.stop || options.iterations < 5)
+        return 6;
+    return sweep < 3 ? 5 : sweep < 2 * options.iterations - 4 ? 6 : 7;
+}
 
-/// A rehearsal costs over half a sweep. It pays where it lets a CRC stop the block sooner, and
-/// where parity bits, from which a window learns its state, are scarce.
+/// Under a CRC, good edges repay their cost by stopping a block sooner.
+int warm_up_steps(const layout& layout, const turbo_options& options)
+{
+    return !options.stop ? 8 : layout.steps < 64 ? 16 : 24;
+}
+
+/// A window learns its state from parity bits. A short warm-up meets too few of them in most
+/// punctured blocks, and a long one above rate 2/3.
 bool needs_rehearsal(std::span<const int8_t> coded, const turbo_options& options)
 {
-    return options.stop || 8 * count_erasures(coded) > coded.size();
+    return (options.stop ? 2 : 8) * count_erasures(coded) > coded.size();
 }
 
 /// The soft values of the first job, and of those after it as far as they follow in memory.
@@ -60,14 +72,22 @@ void save_state(const int8_t* input, const int8_t* systematic, float step, std::
     std::memcpy(&state[size], &step, sizeof step);
 }
 
+/// Zero if there is nothing to resume from.
+float step_of(std::span<const int8_t> state)
+{
+    float step = 0;
+    if (!state.empty())
+        std::memcpy(&step, state.last(sizeof step).data(), sizeof step);
+    return step;
+}
+
 /// Old LLRs shrink to fit a coarser step, but never grow: they must not outweigh the new ones.
 void resume_state(std::span<const int8_t> state, const int8_t* systematic, float step,
                   int8_t* input)
 {
     const size_t size = state.size() - sizeof step;
-    float old_step;
-    std::memcpy(&old_step, &state[size], sizeof step);
-    const int16_t gain = old_step > 0 && old_step < step ? 128 * old_step / step : 128;
+    const float old_step = step_of(state);
+    const int16_t gain = old_step < step ? 128 * old_step / step : 128;
     for (size_t i = 0; i < size; ++i) {
         const int16_t sum = systematic[i] + (int16_t(state[i] * gain + 64) >> 7);
         input[i] = std::clamp<int16_t>(sum, -127, 127);
@@ -106,10 +126,12 @@ public:
         d_options = options;
         if (options.stop && !(d_sieve && d_sieve->serves(*options.stop, options.crc_span)))
             d_sieve.emplace(d_layout, *options.stop, options.crc_span);
+        for (constituent& code : d_codes)
+            code.warm_up_steps = warm_up_steps(d_layout, options);
         d_busy = d_rehearsed = 0;
-        while (d_busy || !jobs.empty()) {
+        for (int round = 0; d_busy || !jobs.empty(); round = (round + 1) % options.iterations) {
             admit(jobs);
-            iterate();
+            iterate(round);
         }
     }
 
@@ -181,7 +203,7 @@ private:
         read_rows(channel(0) + stream(2), d_offsets, fresh, second.parity);
         permute(first.systematic, d_layout.interleave, fresh, second.systematic);
         copy_lanes(first.systematic, fresh, first.input);
-        resume(select(fresh, [](const turbo_job& job) { return !job.state.empty(); }));
+        resume(select(fresh, [](const turbo_job& job) { return step_of(job.state) > 0; }));
         for (constituent& code : d_codes)
             restart(code, d_layout, fresh);
     }
@@ -205,6 +227,8 @@ private:
 
     void resume(lane_set lanes)
     {
+        if (!lanes)
+            return;
         for_slots(lanes, [&](int slot) {
             resume_state(d_jobs[slot]->state, channel(slot), d_jobs[slot]->llr_step, block(slot));
         });
@@ -221,19 +245,23 @@ private:
         return std::exchange(d_upcoming, d_upcoming.subspan(piece)).data();
     }
 
-    void iterate()
+    /// Without a CRC the blocks keep in step, and `round` is the iteration that they are at.
+    void iterate(int round)
     {
         const lane_set ending = select(
             d_busy, [&](turbo_job& job) { return ++job.iterations == d_options.iterations; });
         const lane_set soft_output =
             select(ending, [](const turbo_job& job) { return !job.posterior.empty(); });
+        const lane_set saving =
+            select(ending, [](const turbo_job& job) { return !job.state.empty(); });
         for (int code = 0; code < 2 && d_busy; ++code) {
             const lane_set deciding = code == 1 ? ending & d_busy : 0;
-            const bool short_windows = d_layout.windows > 2 && d_layout.steps < long_window;
+            const bool is_last = deciding == d_busy && !saving;
             sweep(d_codes[code], d_layout,
                   {.lanes = d_busy,
-                   .rehearsed = (d_busy & d_rehearsed) | (short_windows ? deciding : 0),
-                   .wants_posterior = d_options.stop || ending,
+                   .rehearsed = d_rehearsed,
+                   .eighths = is_last ? 0 : eighths_for(2 * round + code, d_options),
+                   .wants_posterior = d_options.stop || deciding || soft_output,
                    .wants_parity = (d_busy & soft_output) != 0,
                    .other_input = d_codes[1 - code].input,
                    .to_other = code == 0 ? d_layout.interleave : d_layout.deinterleave,
@@ -245,13 +273,15 @@ private:
             stop_those_that_pass(hopeful);
         }
         write_posteriors(d_busy & soft_output);
-        write_states(select(d_busy & ending, [](const auto& job) { return !job.state.empty(); }));
+        write_states(d_busy & saving);
         d_busy &= ~ending;
     }
 
     /// Leaves the a posteriori LLRs in `block(slot)` as well.
     void write_decisions(int code, lane_set lanes)
     {
+        if (!lanes)
+            return;
         if (code == 1)
             permute(d_codes[1].posterior, d_layout.deinterleave, lanes, d_spare);
         write_rows(code == 1 ? d_spare : d_codes[0].posterior, lanes, d_offsets, block(0));
@@ -298,6 +328,8 @@ private:
 
     void write_states(lane_set lanes)
     {
+        if (!lanes)
+            return;
         write_rows(d_codes[0].input, lanes, d_offsets, block(0));
         for_slots(lanes, [&](int slot) {
             save_state(block(slot), channel(slot), d_jobs[slot]->llr_step, d_jobs[slot]->state);

@@ -159,12 +159,15 @@ HWY_INLINE llrs extrinsic(const path_costs& paths, llrs input)
                             hn::BitCast(d8, paths.with_bit(1) - paid) + input);
 }
 
-/// Max-log overrates its extrinsic LLRs. One average rounds down and one up, to leave no bias.
-HWY_INLINE llrs three_quarters(llrs values)
+/// 5, 6 or 7 eighths of the values. One average rounds down and one up, to leave little bias.
+HWY_INLINE llrs damped(llrs values, int eighths)
 {
-    const costs half = hn::Set(du8, 128), raised = hn::Xor(hn::BitCast(du8, values), half);
-    const costs scaled = hn::AverageRound(raised, hn::AverageRound(raised, hn::Set(du8, 127)));
-    return hn::BitCast(d8, hn::Xor(scaled, half));
+    const costs zero = hn::Set(du8, 128), below_zero = hn::Set(du8, 127);
+    const costs whole = hn::Xor(hn::BitCast(du8, values), zero);
+    costs part = hn::AverageRound(whole, below_zero);
+    if (eighths != 6)
+        part = hn::AverageRound(part, eighths == 7 ? whole : below_zero);
+    return hn::BitCast(d8, hn::Xor(hn::AverageRound(whole, part), zero));
 }
 
 } // namespace gr::blindrx::fec::turbo::HWY_NAMESPACE

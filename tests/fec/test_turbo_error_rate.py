@@ -32,17 +32,20 @@ def amplitude_llrs(coded, snr_db, sent, rng):
     return soft
 
 
-# The upper ends are the rates of AFF3CT's 8-bit decoder, and the lower ones of its 16-bit one.
+# The limits lie below the rates of AFF3CT's 8-bit decoder, 3.8e-2 and 5.7e-3.
 @pytest.mark.parametrize(
-    ("size", "eb_n0_db", "blocks", "least", "most"),
-    [(6144, 0.7, 2000, 5.4e-3, 3.8e-2), (512, 1.25, 100_000, 2.2e-3, 5.7e-3)],
+    ("size", "eb_n0_db", "blocks", "limit"), [(6144, 0.7, 2000, 1e-2), (512, 1.25, 50_000, 4e-3)]
 )
-def test_frame_error_rate_at_rate_one_third(size, eb_n0_db, blocks, least, most, rng):
-    code, lost = blindrx.TurboCode(size), 0
-    for _ in range(100):
-        bits, coded = frames(code, blocks // 100, rng)
-        lost += errors(code.decode(model.awgn(coded, eb_n0_db, rng)), bits)
-    assert least < lost / blocks < most
+def test_frame_error_rate_at_rate_one_third(size, eb_n0_db, blocks, limit, rng):
+    def rate(db, rounds):
+        lost = 0
+        for _ in range(rounds):
+            bits, coded = frames(code, blocks // 100, rng)
+            lost += errors(code.decode(model.awgn(coded, db, rng)), bits)
+        return lost / (blocks // 100 * rounds)
+
+    code = blindrx.TurboCode(size)
+    assert rate(eb_n0_db, 100) < limit < rate(eb_n0_db - 0.2, 20)
 
 
 @pytest.mark.parametrize(
