@@ -26,13 +26,27 @@ def over_awgn(code, bits, eb_n0_db, rng):
     return noise + np.float32(2 * mean) * words - np.float32(mean)
 
 
+def min_sum(a, b):
+    return -np.sign(a * b) * np.minimum(abs(a), abs(b))
+
+
+def sc_codewords(llr, is_info):
+    """Min-sum SC in floating point, on rows of LLRs."""
+    if is_info.all() or not is_info.any():
+        return (llr > 0) & is_info
+    (a, b), (first, second) = np.split(llr, 2, axis=1), np.split(is_info, 2)
+    left = sc_codewords(min_sum(a, b), first)
+    right = sc_codewords(np.where(left, b - a, b + a), second)
+    return np.hstack([left ^ right, right])
+
+
 def next_llr(llr, u):
     """The min-sum LLR of the bit after those in `u`, positive for 1, with the rest unknown."""
     if len(llr) == 1:
         return llr[0]
     a, b = np.split(llr, 2)
     if len(u) < len(a):
-        return next_llr(-np.sign(a * b) * np.minimum(abs(a), abs(b)), u)
+        return next_llr(min_sum(a, b), u)
     return next_llr(b + a * (1 - 2 * transform(u[: len(a)])), u[len(a) :])
 
 

@@ -163,7 +163,7 @@ void polar_decoder::find_words(uint64_t from, uint64_t to, size_t most)
     const uint64_t length = framing.code->length();
     d_starts.clear();
     if (framing.word_tag.empty()) {
-        for (uint64_t start = framing.word_from(from);
+        for (uint64_t start = framing.word_from(std::max(from, framing.start));
              start + length <= to && d_starts.size() < most; start += framing.step())
             d_starts.push_back(start);
         return;

@@ -8,7 +8,7 @@ from gnuradio import blindrx, blocks, fec, gr
 from gnuradio.blindrx import PolarCode
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from polar_model import bit_reversal, list_decode, over_awgn, payloads, transform
+from polar_model import bit_reversal, list_decode, over_awgn, payloads, sc_codewords, transform
 
 
 @st.composite
@@ -66,9 +66,11 @@ def test_decoder_equals_bit_by_bit_min_sum(rng, list_size, designed):
 @given(codes(), st.sampled_from([1, 1, 3, 8, 16, 32]), st.booleans(), st.booleans())
 def test_bits_depend_on_neither_batch_nor_target(drawn, list_size, adaptive, as_int8):
     rng, code = drawn
-    soft = over_awgn(code, payloads(code, 70 if list_size == 1 else 9, rng), 1, rng)
+    soft = over_awgn(code, payloads(code, 80 if list_size == 1 else 9, rng), rng.uniform(0, 5), rng)
+    soft[::7, rng.random(code.length) < 0.3] = 0
     if as_int8:
-        soft = np.clip(soft * rng.uniform(1, 60), -128, 127).astype(np.int8)
+        gains = rng.choice([0.5, 3, 60], (len(soft), 1))
+        soft = np.clip(soft * gains, -128, 127).astype(np.int8)
     alone = np.array([code.decode(word, list_size, adaptive) for word in soft])
     for name in reversed(blindrx.vector_targets()):
         blindrx.use_vector_target(name)
@@ -110,6 +112,22 @@ def test_nan_is_an_erasure_and_infinity_a_known_bit(rng, target, list_size):
     assert crc_ok.tolist() == [True] * 7 + [False] * 3
 
 
+@pytest.mark.parametrize("list_size", [1, 8])
+def test_punctured_and_shortened_bits_cost_what_they_should(rng, list_size):
+    """A code of length 128 as the last half of a punctured one, or the first of a shortened one."""
+    short = PolarCode.design(128, 64)
+    bits = payloads(short, 4000, rng)
+    soft = over_awgn(short, bits, 2, rng)
+
+    def errors(code, values):
+        return (code.decode(values, list_size) != bits).any(axis=1).sum()
+
+    punctured = errors(PolarCode(256, short.info_positions + 128), np.hstack([0 * soft, soft]))
+    known = np.full_like(soft, -np.inf)
+    shortened = errors(PolarCode(256, short.info_positions), np.hstack([soft, known]))
+    assert [punctured, shortened] == pytest.approx([errors(short, soft)] * 2, rel=0.1)
+
+
 def test_crc_verdict_matches_the_errors(rng):
     code = PolarCode.design(128, 80, "5g", crc="crc24c")
     bits = payloads(code, 300, rng)
@@ -126,6 +144,7 @@ def test_crc_verdict_matches_the_errors(rng):
         (1024, 512, None, 1, True, 2.5, 20_000, 1.5e-2),
         (256, 128, None, 1, True, 3, 20_000, 1.6e-2),
         (1024, 512, "crc16", 8, False, 2, 40_000, 1.9e-3),
+        (1024, 512, "crc16", 8, True, 2, 40_000, 1.9e-3),
         (256, 128, "crc16", 8, False, 2, 10_000, 4.7e-2),
         (256, 128, "crc16", 8, True, 2, 10_000, 4.5e-2),
     ],
@@ -140,6 +159,17 @@ def test_frame_error_rate_is_aff3cts(
         decoded = code.decode(over_awgn(code, bits, eb_n0_db, rng), list_size, adaptive)
         wrong += (decoded != bits).any(axis=1).sum()
     assert 0.7 * published < wrong / count < 1.25 * published
+
+
+@pytest.mark.parametrize(("length", "size", "eb_n0_db"), [(2048, 16, 1), (32768, 16384, 1.15)])
+def test_bytes_lose_little_to_floats_at_extreme_sizes(rng, length, size, eb_n0_db):
+    code = PolarCode.design(length, size, design_snr_db=eb_n0_db)
+    bits = payloads(code, 2**22 // length, rng)
+    soft = over_awgn(code, bits, eb_n0_db, rng)
+    x = sc_codewords(soft, np.isin(np.arange(length), code.info_positions))
+    exact = (x != code.encode(bits)).any(axis=1).mean()
+    assert 0.05 < exact < 0.7
+    assert (code.decode(soft) != bits).any(axis=1).mean() == pytest.approx(exact, rel=0.25)
 
 
 @pytest.mark.parametrize("length", [64, 256, 1024])
@@ -183,6 +213,8 @@ def test_shapes_strides_and_threads(rng):
     soft = over_awgn(code, payloads(code, 600, rng), 1, rng)
     expected = code.decode(soft, 4)
     assert code.decode(soft.reshape(2, 300, 512)).shape == (2, 300, 189)
+    assert code.decode_checked(soft.reshape(2, 300, 512))[1].shape == (2, 300)
+    assert code.decode_checked(soft[0])[1].shape == ()
     assert code.decode(soft[:0]).shape == (0, 189)
     assert code.encode(expected[0].tolist()).shape == (512,)
     assert (code.decode(np.asfortranarray(soft)[::-2], 4) == expected[::-2]).all()
@@ -218,6 +250,8 @@ SMALL = PolarCode(8, [7, 3, 6, 5])
         (lambda: SMALL.decode(np.ones(8, np.uint8)), "hard bits"),
         (lambda: SMALL.decode(np.ones(8, complex)), "complex"),
         (lambda: SMALL.decode(np.ones(8), list_size=33), "list_size"),
+        (lambda: SMALL.decode(np.ones(8), list_size=2.5), "list_size"),
+        (lambda: SMALL.decode_checked(1.0), r"\(\.\.\., 8\)"),
     ],
 )
 def test_bad_input_names_its_cause(call, cause):

@@ -118,6 +118,13 @@ def test_message_gives_code_offset_period_and_polarity(rng, inverted):
     assert flow(blindrx.polar_decoder(), stream.ravel(), [message]).data() == bits.ravel().tolist()
 
 
+@pytest.mark.parametrize("offset", [5, 200, 1_100_000])
+def test_first_word_is_the_one_at_offset(rng, offset):
+    bits = payloads(CODE, 3, rng)
+    stream = np.concatenate([np.ones(offset), clean(CODE, bits)])
+    assert flow(blindrx.polar_decoder(CODE, offset=offset), stream).data() == list(bits.ravel())
+
+
 def test_period_longer_than_the_buffer(rng):
     bits, stream = payloads(CODE, 2, rng), np.zeros(1_200_064, np.float32)
     stream[:64], stream[-64:] = clean(CODE, bits).reshape(2, -1)

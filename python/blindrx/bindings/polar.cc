@@ -33,16 +33,18 @@ array<uint8_t> encode(const fec::polar_code& code, const array<uint8_t>& payload
     return words;
 }
 
-/// The payloads and their CRC verdicts.
+/// `crc_ok` is None, or a boolean array with one entry for each word.
 template <class Soft>
-py::tuple decode(fec::polar_decoder& decoder, const array<Soft>& soft)
+array<uint8_t> decode(fec::polar_decoder& decoder, const array<Soft>& soft,
+                      std::optional<py::array_t<bool, py::array::c_style>> crc_ok)
 {
-    const shape batch = batch_of(soft, decoder.code().length(), "soft");
-    auto payloads = new_words(batch, decoder.code().payload_bits());
-    array<bool> crc_ok(batch);
-    const std::span verdicts(reinterpret_cast<uint8_t*>(crc_ok.mutable_data()), crc_ok.size());
+    const fec::polar_code& code = decoder.code();
+    auto payloads = new_words(batch_of(soft, code.length(), "soft"), code.payload_bits());
+    std::span<uint8_t> verdicts;
+    if (crc_ok)
+        verdicts = {reinterpret_cast<uint8_t*>(crc_ok->mutable_data()), size_t(crc_ok->size())};
     without_gil([&, out = mutable_view(payloads)] { decoder.decode(view(soft), out, verdicts); });
-    return py::make_tuple(payloads, crc_ok);
+    return payloads;
 }
 
 /// Calls the kernel once for each word, as a C++ program with one word at hand does.
@@ -71,8 +73,8 @@ void bind_kernels(py::module& kernels)
     py::class_<fec::polar_decoder>(kernels, "polar_decoder")
         .def(py::init<std::shared_ptr<polar_code>, int, bool>(), "code"_a, "list_size"_a = 1,
              "adaptive"_a = true)
-        .def("decode_float", &decode<float>, "soft"_a)
-        .def("decode_int8", &decode<int8_t>, "soft"_a)
+        .def("decode_float", &decode<float>, "soft"_a, "crc_ok"_a.noconvert() = py::none())
+        .def("decode_int8", &decode<int8_t>, "soft"_a, "crc_ok"_a.noconvert() = py::none())
         .def("decode_singly", &decode_singly, "soft"_a);
 }
 
@@ -92,8 +94,9 @@ auto make_decoder(const py::object& code, int list_size, bool adaptive,
                   const std::string& word_tag)
 {
     require(offset >= 0 && period >= 0, "offset and period must be 0 or more");
-    return polar_decoder::make({kernel_of(code), uint64_t(offset), uint64_t(period), word_tag},
-                               list_size, adaptive, soft_type, backlog);
+    polar_framing framing{kernel_of(code), uint64_t(offset), uint64_t(period), word_tag};
+    framing.start = framing.offset;
+    return polar_decoder::make(framing, list_size, adaptive, soft_type, backlog);
 }
 
 void bind_blocks(py::module& blocks)

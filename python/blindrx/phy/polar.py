@@ -12,6 +12,7 @@ from ..blindrx_python import kernels
 from .constructions import LENGTHS, reliability_order
 
 Bits = NDArray[np.uint8]
+LIST_SIZES = range(1, 33)
 
 
 class PolarCode:
@@ -87,7 +88,7 @@ class PolarCode:
         `list_size` is 1 (plain SC) to 32. With a CRC, only the words that fail SC go to the list,
         unless `adaptive` is false.
         """
-        return self.decode_checked(soft, list_size, adaptive)[0]
+        return self._decode(np.asarray(soft), list_size, adaptive, None)
 
     def decode_checked(
         self, soft: ArrayLike, list_size: int = 1, adaptive: bool = True
@@ -98,6 +99,12 @@ class PolarCode:
         every other word passes.
         """
         words = np.asarray(soft)
+        crc_ok = np.empty(words.shape[:-1], bool)
+        return self._decode(words, list_size, adaptive, crc_ok), crc_ok
+
+    def _decode(
+        self, words: NDArray[Any], list_size: int, adaptive: bool, crc_ok: NDArray[np.bool_] | None
+    ) -> Bits:
         if words.dtype.kind not in "fi":
             raise ValueError(
                 f"soft bits must be signed real numbers, not {words.dtype}; "
@@ -107,10 +114,13 @@ class PolarCode:
         try:
             decoder = idle.pop()
         except IndexError:
-            decoder = kernels.polar_decoder(self.kernel, list_size, adaptive)
-        result = (decoder.decode_int8 if words.dtype.char == "b" else decoder.decode_float)(words)
+            if list_size not in LIST_SIZES:
+                raise ValueError(f"list_size must be 1 to 32, not {list_size!r}") from None
+            decoder = kernels.polar_decoder(self.kernel, int(list_size), adaptive)
+        decode = decoder.decode_int8 if words.dtype.char == "b" else decoder.decode_float
+        payloads: Bits = decode(words, crc_ok)
         idle.append(decoder)
-        return result
+        return payloads
 
     def message(self, **framing: Any) -> Any:
         """The PMT dictionary that gives this code to a `polar_decoder`.
