@@ -10,7 +10,8 @@ FOLDER  holds three raw files: `frozen`, a byte for each position, 1 where it is
         bits that were sent, one a byte
 
 It prints a JSON object with `seconds`, the CPU time to decode all words once, and `frame_errors`.
-Each row shows the fastest variant that fits it.
+It may print `null` for a variant that it lacks. Each row shows the best variant that fits it.
+Give it as `./run bench polar --peer aff3ct-polar=PROGRAM`.
 """
 
 import tempfile
@@ -26,6 +27,7 @@ from gnuradio import blindrx, blocks, fec, gr
 from ..harness import Peers, Row, seconds
 
 WORDS = 1024
+LARGEST_BUFFER = 2**21
 VARIANTS = {
     "batch": [("batch", "int8"), ("packed", "int8")],
     "float": [("batch", "float")],
@@ -56,7 +58,8 @@ class Case:
     def kernel(self, list_size: int = 1, adaptive: bool = True) -> Any:
         return blindrx.kernels.polar_decoder(self.code.kernel, list_size, adaptive)
 
-    def ask(self, peers: Peers, kind: str) -> dict[str, Any] | None:
+    def ask(self, peers: Peers, kind: str, figure: str) -> float | None:
+        """The least `figure` among the peer's variants."""
         with tempfile.TemporaryDirectory() as folder:
             frozen = np.isin(np.arange(self.code.length), self.code.frozen_positions)
             for name, values in {
@@ -66,18 +69,27 @@ class Case:
             }.items():
                 values.tofile(Path(folder, name))
             answers = [peers.ask("aff3ct-polar", *variant, folder) for variant in VARIANTS[kind]]
-        return min(filter(None, answers), key=lambda answer: answer["seconds"], default=None)
+        return min((answer[figure] for answer in answers if answer), default=None)
 
 
 def beside_aff3ct(peers: Peers, case: Case, work: str, kind: str, call: Callable[..., Any]) -> Row:
     soft = case.soft if kind == "float" else case.soft8
-    errors = (call(soft) != case.bits).any(axis=1).sum()
-    row = Row(f"{case.name} {work}", case.rate(call, soft), "Mb/s")
-    row.note = f"{errors} of {len(soft)} words wrong at {case.eb_n0_db} dB"
-    if answer := case.ask(peers, kind):
-        row.other, row.other_value = "AFF3CT", case.bits.size / answer["seconds"] / 1e6
-        row.note += f", AFF3CT {answer['frame_errors']}"
-    return row
+    theirs = case.ask(peers, kind, "seconds")
+    rate = theirs and case.bits.size / theirs / 1e6
+    note = f"Eb/N0 {case.eb_n0_db} dB"
+    return Row(f"{case.name} {work}", case.rate(call, soft), "Mb/s", "AFF3CT", rate, note)
+
+
+def frame_errors(peers: Peers) -> Iterator[Row]:
+    for work, kind, eb_n0_db, crc, list_size in (
+        ("SC", "batch", 2.5, None, 1),
+        ("list of 8 with CRC", "adaptive", 2, "crc16", 8),
+    ):
+        case = Case(1024, 512, eb_n0_db, 16 * WORDS, crc=crc, systematic=True)
+        ours = (case.code.decode(case.soft8, list_size) != case.bits).any(axis=1).sum()
+        theirs = case.ask(peers, kind, "frame_errors")
+        note = f"of the same {len(case.bits):,} words at {eb_n0_db} dB; lower is better"
+        yield Row(f"{case.name} {work}, int8", ours, "words wrong", "AFF3CT", theirs, note)
 
 
 def headline(peers: Peers, length: int, eb_n0_db: float) -> Iterator[Row]:
@@ -93,15 +105,25 @@ def headline(peers: Peers, length: int, eb_n0_db: float) -> Iterator[Row]:
             yield beside_aff3ct(peers, case, work, kind, call)
 
 
+class Replay(gr.sync_block):  # type: ignore[misc]
+    """Fills its buffer with words and then offers them again, since copying them in would take
+    longer than decoding them."""
+
+    def __init__(self, words: Any) -> None:
+        self.items = words.ravel() if words.dtype == np.float32 else words.ravel().view(np.uint8)
+        super().__init__("replay", [], [self.items.dtype])
+
+    def work(self, _: Any, outputs: Any) -> int:
+        out, first = outputs[0], self.nitems_written(0)
+        if first < LARGEST_BUFFER:
+            out[:] = np.resize(np.roll(self.items, -first), len(out))
+        return len(out)
+
+
 def block_rate(block: Any, data: Any, bits_an_item: float) -> float:
-    """Mb/s by the CPU time of the block's own thread, in a flowgraph that repeats `data`."""
-    items = data.ravel()
-    if items.dtype == np.float32:
-        source = blocks.vector_source_f(items, True, len(items) // 16)
-    else:
-        source = blocks.vector_source_b(items.view(np.uint8), True, len(items) // 16)
-    top, sink = gr.top_block(), blocks.null_sink(1)
-    top.connect(source, blocks.vector_to_stream(items.itemsize, len(items) // 16), block, sink)
+    """Mb/s by the CPU time of the block's own thread."""
+    top, source = gr.top_block(), Replay(data)
+    top.connect(source, block, blocks.null_sink(1))
     name = f"{block.name()}{block.unique_id()}"[:15]
 
     def progress() -> Any:
@@ -165,6 +187,7 @@ def other_sizes() -> Iterator[Row]:
 def measure(peers: Peers) -> Iterator[Row]:
     yield from headline(peers, 1024, 2.5)
     yield from headline(peers, 256, 3)
+    yield from frame_errors(peers)
     yield from interfaces()
     yield from beside_gr_fec()
     yield from other_sizes()
