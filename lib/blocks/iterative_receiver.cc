@@ -4,11 +4,11 @@ namespace gr::blindrx
 {
 
 iterative_receiver::iterative_receiver(const waveform::packet_layout& layout,
-                                       const std::string& policy, int turbo_iterations)
-    : packet_block("iterative_receiver",
-                   {{layout.bytes()}, {receiver::max_passes * sizeof(float), 1, true}},
+                                       const receiver::policy& policy, int turbo_iterations,
+                                       const receiver::give_up_rule& rule)
+    : packet_block("iterative_receiver", {{layout.bytes()}, {sizeof(receiver::chances), 1, true}},
                    {{receiver::report_layout(layout.link()).bytes()}}, layout.batch()),
-      d_scheduler(layout, receiver::policy(policy), turbo_iterations)
+      d_scheduler(layout, policy, turbo_iterations, rule)
 {
 }
 
@@ -19,8 +19,11 @@ void iterative_receiver::process(int packets, const gr_vector_const_void_star& i
     for (const auto& [packet, tag] : tags())
         if (const auto k = branch_of(tag))
             branches[packet] = *k;
+    std::span<const receiver::chances> predicted;
+    if (in.size() > 1)
+        predicted = {static_cast<const receiver::chances*>(in[1]), size_t(packets)};
     d_scheduler.receive({packets, static_cast<const float*>(in[0]), static_cast<uint8_t*>(out[0])},
-                        branches);
+                        {branches, predicted, waiting()});
 }
 
 } // namespace gr::blindrx

@@ -180,7 +180,6 @@ void loop::queue_for_decoding(int packet, const equalizer_job& job)
             if (link.user_of(layer) == user)
                 squared_evm += job.squared_evm[layer] * link.users() / link.layers();
         measured.evm = std::sqrt(squared_evm);
-        measured.snr_db = snr_db(layout(), header<channel_header>(job.channel), user);
     }
 }
 

@@ -5,7 +5,7 @@
 namespace gr::blindrx::receiver
 {
 
-policy::policy(const std::string& text)
+policy::policy(const std::string& text, receiver::limits chosen) : limits(chosen)
 {
     const size_t colon = std::min(text.find(':'), text.size());
     const std::string name = text.substr(0, colon);
@@ -16,45 +16,92 @@ policy::policy(const std::string& text)
         valid &= (i == colon || text[i] == ',') && k >= 0 && k <= last_branch;
         listed.insert(k);
     }
-    kind = name == "fixed" ? fixed : name == "branch" ? branch : cascade;
-    valid &= kind == branch || (kind == fixed ? listed.size() == 1 : text == "cascade");
+    kind = name == "fixed"      ? fixed
+           : name == "branch"   ? branch
+           : text == "adaptive" ? adaptive
+                                : cascade;
+    valid &= (kind != fixed || listed.size() == 1) && (kind != cascade || text == "cascade");
     require(valid, "unknown policy '", text,
-            "'; choose cascade, fixed:K, branch or branch:K,K,... with K from 0 to 8");
+            "'; choose cascade, adaptive, fixed:K, branch or branch:K,K,... with K from 0 to 8");
     branches =
         listed.empty() ? std::vector{0, last_branch} : std::vector(listed.begin(), listed.end());
+
+    require(kind == adaptive || !(limits.budget || limits.loss),
+            "budget and loss need the policy 'adaptive', not '", text, "'");
+    require(!limits.budget || (*limits.budget > 0 && std::isfinite(*limits.budget)),
+            "budget must be a number of passes above 0, not ", limits.budget.value_or(0));
+    require(!limits.loss || (*limits.loss >= 0 && *limits.loss <= 1), "loss must be 0 to 1, not ",
+            limits.loss.value_or(0));
 }
 
 scheduler::scheduler(const waveform::packet_layout& layout, receiver::policy chosen,
-                     int turbo_iterations)
-    : d_loop(layout, turbo_iterations), d_policy(std::move(chosen))
+                     int turbo_iterations, give_up_rule rule)
+    : d_loop(layout, turbo_iterations), d_policy(std::move(chosen)),
+      d_triage(d_policy.limits, std::move(rule), layout.batch())
 {
 }
 
-void scheduler::receive(const packet_batch& batch, std::span<const int> branches)
+void scheduler::receive(const packet_batch& batch, const routing& route)
 {
-    require(d_policy.kind != policy::branch || std::ssize(branches) == batch.count,
+    require(d_policy.kind != policy::branch || std::ssize(route.branches) == batch.count,
             "the policy 'branch' needs a branch for each packet");
-    const auto goes_on = [&](int packet) {
-        const auto& progress = d_loop.progress(packet);
-        const int last = d_policy.kind == policy::branch ? std::min(branches[packet], last_branch)
-                                                         : d_policy.branches.back();
-        const bool over =
-            d_policy.kind == policy::cascade && (d_loop.delivered(packet) || progress.stalled);
-        if (over || progress.passes > last)
-            return false;
-        d_next.push_back(packet);
-        return true;
-    };
-
     d_loop.begin(batch);
-    for (int packet = 0; packet < batch.count; ++packet)
-        if (!d_loop.progress(packet).stalled)
+    if (d_policy.kind == policy::adaptive &&
+        d_triage.begin(batch.count, route.predicted, route.waiting))
+        run_by_worth(batch);
+    else
+        run_in_full(batch.count, route);
+}
+
+bool scheduler::finished(int packet) const
+{
+    const auto& progress = d_loop.progress(packet);
+    return d_loop.delivered(packet) || progress.stalled || progress.passes == max_passes;
+}
+
+void scheduler::run_in_full(int packets, const routing& route)
+{
+    const auto goes_on = [&](int packet) {
+        const int passes = d_loop.progress(packet).passes;
+        if (!route.traces.empty())
+            route.traces[packet][passes - 1] = trace_of(d_loop, packet);
+        const bool over = d_policy.kind == policy::fixed ? passes > d_policy.branches.back()
+                          : d_policy.kind == policy::branch
+                              ? passes > std::min(route.branches[packet], last_branch)
+                              : finished(packet);
+        if (!over)
+            d_next.push_back(packet);
+        return !over;
+    };
+    for (int packet = 0; packet < packets; ++packet)
+        if (!finished(packet))
             d_next.push_back(packet);
     while (!d_next.empty()) {
         d_waiting.swap(d_next);
         d_next.clear();
         d_loop.pass(d_waiting, goes_on);
     }
+}
+
+void scheduler::run_by_worth(const packet_batch& batch)
+{
+    // A later HARQ transmission builds on the soft bits of this one, however hopeless.
+    const bool soft_bits_needed = batch.harq.combined != nullptr;
+    for (int packet = 0; packet < batch.count; ++packet)
+        if (!finished(packet) && !d_triage.offer(packet, std::nullopt, soft_bits_needed))
+            d_loop.shed(packet);
+    const auto goes_on = [&](int packet) {
+        if (finished(packet))
+            return false;
+        const bool queued = d_triage.offer(packet, trace_of(d_loop, packet));
+        if (!queued)
+            d_loop.shed(packet);
+        return queued;
+    };
+    for (auto round = d_triage.next_round(); !round.empty(); round = d_triage.next_round())
+        d_loop.pass(round, goes_on);
+    for (const int packet : d_triage.left_over())
+        d_loop.shed(packet);
 }
 
 } // namespace gr::blindrx::receiver

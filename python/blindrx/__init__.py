@@ -17,6 +17,7 @@ _HOMES = {
     "Status": "phy.link",
     "PolarCode": "phy.polar",
     "TurboCode": "phy.turbo",
+    "give_up_rule": "routing.model",
     "Receiver": "routing.receiver",
     "Router": "routing.router",
     "packet_receiver": "routing.packet_receiver",

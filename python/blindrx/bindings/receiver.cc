@@ -1,7 +1,6 @@
 // The receiver's kernels. Packet items are the rows of a float array.
-#include "bindings.h"
+#include "routing.h"
 
-#include <gnuradio/blindrx/receiver/scheduler.h>
 #include <gnuradio/blindrx/receiver/single_pass.h>
 #include <gnuradio/blindrx/waveform/scfdma.h>
 
@@ -12,14 +11,6 @@ namespace
 
 using waveform::packet_layout;
 using waveform::sample;
-
-int count_items(const packet_layout& layout, const array<float>& items)
-{
-    require(items.ndim() == 2 && items.shape(1) == layout.floats() &&
-                reinterpret_cast<uintptr_t>(items.data()) % vector_bytes == 0,
-            "items must come from a front end of the same link and antennas");
-    return items.shape(0);
-}
 
 /// Demodulator and estimator, with room for one batch of items.
 class front_end
@@ -130,10 +121,11 @@ py::tuple equalize(const packet_layout& layout, const array<float>& items,
 
 using optional_floats = std::optional<py::array_t<float, py::array::c_style>>;
 
-/// Returns the reports as bytes. `combined` is written in place.
-array<uint8_t> receive(scheduler& scheduler, const array<float>& items,
-                       const std::vector<int>& branches, int transmission,
-                       const optional_floats& earlier, optional_floats combined)
+/// Returns the reports as bytes. `combined` and `traces` are written in place.
+array<uint8_t> receive(scheduler& scheduler, const array<float>& items, const array<int>& branches,
+                       const array<float>& predicted, int transmission,
+                       const optional_floats& earlier, optional_floats combined,
+                       const optional_floats& traces)
 {
     const auto& loop = scheduler.loop();
     const py::ssize_t packets = count_items(loop.layout(), items);
@@ -149,7 +141,11 @@ array<uint8_t> receive(scheduler& scheduler, const array<float>& items,
         reports.mutable_data(),
         transmission,
         {earlier ? earlier->data() : nullptr, combined ? combined->mutable_data() : nullptr}};
-    without_gil([&] { scheduler.receive(batch, branches); });
+    routing route{view(branches), rows_as<const chances>(predicted)};
+    if (traces)
+        route.traces = rows_as<packet_traces>(*traces);
+    require(!traces || std::ssize(route.traces) == packets, "traces must have a row a packet");
+    without_gil([&] { scheduler.receive(batch, route); });
     return reports;
 }
 
@@ -168,13 +164,13 @@ void bind_receiver(py::module& kernels)
     py::class_<front_end>(kernels, "front_end")
         .def(py::init<packet_layout>())
         .def("run", &front_end::run, "iq"_a, "numbers"_a, "response"_a = py::none(), "noise"_a = 0);
-    py::class_<policy>(kernels, "policy")
-        .def(py::init<std::string>())
-        .def_readonly("branches", &policy::branches);
+    bind_routing(kernels);
     py::class_<scheduler>(kernels, "scheduler")
-        .def(py::init<packet_layout, policy, int>(), "layout"_a, "policy"_a, "turbo_iterations"_a)
+        .def(py::init<packet_layout, policy, int, give_up_rule>(), "layout"_a, "policy"_a,
+             "turbo_iterations"_a, "rule"_a = give_up_rule())
         .def_property_readonly("harq_floats",
                                [](const scheduler& s) { return s.loop().harq_floats(); })
-        .def("receive", &receive, "items"_a, "branches"_a = std::vector<int>(),
-             "transmission"_a = 0, "earlier"_a = py::none(), "combined"_a.noconvert() = py::none());
+        .def("receive", &receive, "items"_a, "branches"_a = py::tuple(), "chances"_a = py::tuple(),
+             "transmission"_a = 0, "earlier"_a = py::none(), "combined"_a.noconvert() = py::none(),
+             "traces"_a.noconvert() = py::none());
 }

@@ -8,12 +8,15 @@ namespace gr::blindrx
 
 /// The equaliser-decoder loop. Estimated packet items in, and optionally the router's stream.
 /// One report out for each packet. Under the policy "branch" it follows the `branch` tags of either
-/// input, and a packet without one goes to the last branch.
+/// input, and a packet without one goes to the last branch. "adaptive" reads the chances
+/// in the router's stream.
 class iterative_receiver : public packet_block
 {
 public:
-    iterative_receiver(const waveform::packet_layout& layout, const std::string& policy = "cascade",
-                       int turbo_iterations = 4);
+    iterative_receiver(const waveform::packet_layout& layout,
+                       const receiver::policy& policy = receiver::policy("cascade"),
+                       int turbo_iterations = 4,
+                       const receiver::give_up_rule& rule = receiver::give_up_rule());
 
 private:
     void process(int packets, const gr_vector_const_void_star& in,

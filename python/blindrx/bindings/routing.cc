@@ -1,0 +1,118 @@
+// The router's input, and the policy `adaptive` on recorded traces.
+#include "routing.h"
+
+#include <gnuradio/blindrx/receiver/features.h>
+
+namespace gr::blindrx::receiver
+{
+namespace
+{
+
+using waveform::sample;
+
+/// `source` is packet items or (packets, antennas, samples), whichever the input reads.
+array<float> extract(router_input& input, const py::array& source)
+{
+    const auto& layout = input.layout();
+    const int packets = py::len(source), length = layout.link().packet_samples();
+    array<float> features({packets, input.rows(), input.columns()});
+    float* out = features.mutable_data();
+    if (!input.reads_samples()) {
+        const array<float> items(source);
+        count_items(layout, items);
+        without_gil([&] { input.from_items(packets, items.data(), out); });
+        return features;
+    }
+    const array<sample> iq(source);
+    require(iq.size() == py::ssize_t{packets} * layout.antennas() * length,
+            "iq does not fit the link");
+    std::vector<const sample*> antennas;
+    for (int antenna = 0; packets > 0 && antenna < layout.antennas(); ++antenna)
+        antennas.push_back(iq.data() + antenna * length);
+    without_gil([&] { input.from_samples(packets, antennas, antennas.size() * length, out); });
+    return features;
+}
+
+/// (packets, terms) for `further` passes after the first `passes`.
+array<float> terms(const array<float>& predicted, const array<float>& traces, int passes,
+                   int further)
+{
+    const auto priors = rows_as<const chances>(predicted);
+    const auto recorded = rows_as<const packet_traces>(traces);
+    require(priors.size() == recorded.size() && passes >= 1 && further >= 1 &&
+                passes + further <= max_passes,
+            "no such pass in the traces");
+    array<float> table({std::ssize(priors), py::ssize_t{give_up_rule::terms}});
+    for (size_t packet = 0; packet < priors.size(); ++packet) {
+        packet_history history{priors[packet]};
+        while (history.passes < passes)
+            history.add(recorded[packet][history.passes]);
+        std::ranges::copy(give_up_rule::terms_of(history, further), table.mutable_data(packet));
+    }
+    return table;
+}
+
+/// The passes that each packet of one batch gets, if the cascade gave it `full` of them.
+array<int> replay(triage& triage, const array<float>& predicted, const array<float>& traces,
+                  const array<int>& full, int waiting)
+{
+    const auto recorded = rows_as<const packet_traces>(traces);
+    const int packets = full.size();
+    require(std::ssize(recorded) == packets, "there must be traces for each packet");
+    if (!triage.begin(packets, rows_as<const chances>(predicted), waiting))
+        return full;
+    std::vector<int> passes(packets);
+    for (int packet = 0; packet < packets; ++packet)
+        if (view(full)[packet] > 0)
+            triage.offer(packet, std::nullopt);
+    for (auto round = triage.next_round(); !round.empty(); round = triage.next_round())
+        for (const int packet : round)
+            if (++passes[packet] < std::min(view(full)[packet], max_passes))
+                triage.offer(packet, recorded[packet][passes[packet] - 1]);
+    return array<int>(packets, passes.data());
+}
+
+} // namespace
+} // namespace gr::blindrx::receiver
+
+void bind_routing(py::module& kernels)
+{
+    using namespace gr::blindrx;
+    using namespace receiver;
+    py::class_<router_input>(kernels, "router_input")
+        .def(py::init<waveform::packet_layout, std::string>(), "layout"_a, "name"_a)
+        .def_property_readonly(
+            "shape", [](const router_input& in) { return std::pair(in.rows(), in.columns()); })
+        .def_property_readonly("reads_samples", &router_input::reads_samples)
+        .def("extract", &extract, "source"_a);
+
+    py::class_<policy> policies(kernels, "policy");
+    py::enum_<policy::kind_t>(policies, "kinds")
+        .value("fixed", policy::fixed)
+        .value("cascade", policy::cascade)
+        .value("branch", policy::branch)
+        .value("adaptive", policy::adaptive);
+    policies
+        .def(py::init([](const std::string& text, std::optional<double> budget,
+                         std::optional<double> loss, bool live) {
+                 return policy(text, {budget, loss, live});
+             }),
+             "text"_a, "budget"_a = py::none(), "loss"_a = py::none(), "live"_a = false)
+        .def_readonly("kind", &policy::kind)
+        .def_readonly("branches", &policy::branches)
+        .def_property_readonly("needs_router", &policy::needs_router);
+
+    py::class_<give_up_rule>(kernels, "give_up_rule")
+        .def(py::init<std::vector<float>>(), "coefficients"_a = std::vector<float>())
+        .def_property_readonly("coefficients", &give_up_rule::coefficients)
+        .def_static("terms", &terms, "chances"_a, "traces"_a, "passes"_a, "further"_a)
+        .attr("shape") =
+        py::make_tuple(give_up_rule::stages, give_up_rule::horizons, give_up_rule::terms);
+    py::class_<triage>(kernels, "triage")
+        .def(py::init([](const policy& chosen, const give_up_rule& rule, int batch) {
+                 return triage(chosen.limits, rule, batch);
+             }),
+             "policy"_a, "rule"_a, "batch"_a)
+        .def("replay", &replay, "chances"_a, "traces"_a, "passes"_a, "waiting"_a = 0);
+    kernels.attr("trace_shape") = py::make_tuple(max_passes, sizeof(pass_trace) / sizeof(float));
+}

@@ -1,0 +1,193 @@
+"""Packets labelled by the cascade, in a file that `numpy.load` opens. docs/training.md lists it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import shutil
+import zipfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import __version__
+from ..blindrx_python import kernels
+from ..files import StrPath, atomic
+from ..phy.front_end import FrontEnd
+from ..phy.link import Link
+from ..routing.max_min import BRANCHES
+from .traffic import Packets, Traffic
+from .workers import Workers
+
+FORMAT_VERSION = 1
+INPUTS = ("pilot", "blind", "raw")
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def joined(parts: Sequence[Arrays]) -> Arrays:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def rows_of(arrays: Arrays, rows: Any) -> Arrays:
+    return {name: values[rows] for name, values in arrays.items()}
+
+
+class Labeller:
+    """One run of the cascade tells what every R_k would do. Each thread needs its own."""
+
+    def __init__(
+        self, link: Link, antennas: int, inputs: Iterable[str], policy: str = "cascade"
+    ) -> None:
+        self._front = FrontEnd(link, antennas)
+        layout = self._front.layout
+        self._scheduler = kernels.scheduler(layout, kernels.policy(policy), 4)
+        self._inputs = {name: kernels.router_input(layout, name) for name in inputs}
+
+    def label(self, packets: Packets) -> Arrays:
+        """Without the packets that are silent or not finite."""
+        batches = self._front.batches(packets.iq, packets.numbers.astype(np.uint64))
+        arrays = joined([self._batch(packets.iq[part], items) for part, items in batches])
+        count = len(packets.iq)
+        arrays["realisation"] = packets.realisation.astype(np.int64)
+        arrays["snr_db"] = np.full(count, packets.snr_db, np.float32)
+        arrays["isnr_db"] = np.full(count, packets.isnr_db, np.float32)
+        return arrays if arrays["passes"].all() else rows_of(arrays, arrays["passes"] > 0)
+
+    def _batch(self, iq: NDArray[Any], items: NDArray[np.float32]) -> Arrays:
+        traces = np.zeros((len(items), *kernels.trace_shape), np.float32)
+        reports = self._front.link.reports(self._scheduler.receive(items, traces=traces))
+        passes = reports["passes"][:, 0].copy()
+        last_made = np.minimum(np.arange(BRANCHES), passes[:, None].astype(int) - 1)
+        decoded = 1 - np.take_along_axis(traces[..., 0], last_made, 1)
+        return {"decoded": decoded, "passes": passes, "traces": traces} | {
+            name: kernel.extract(iq if kernel.reads_samples else items)
+            for name, kernel in self._inputs.items()
+        }
+
+
+def simulate_chunk(traffic: Traffic, inputs: Sequence[str], end: int, first: int) -> Arrays:
+    """Shuffled, so that the SNRs come mixed."""
+    labeller = Labeller(traffic.scenario.link, traffic.scenario.antennas, inputs)
+    runs = traffic.runs(first, min(traffic.chunk_packets, end - first))
+    arrays = joined([labeller.label(run) for run in runs])
+    return rows_of(arrays, np.random.default_rng(first).permutation(len(arrays["passes"])))
+
+
+class DataSet:
+    """`note` says how it was made. The arrays of a file are read when first asked for."""
+
+    def __init__(self, arrays: Mapping[str, NDArray[Any]], note: dict[str, Any]) -> None:
+        self._stored = arrays
+        self._read: Arrays = {}
+        self.note = note
+        self.link = Link(note["link_settings"], note["link"])
+        self.antennas: int = note["antennas"]
+
+    @classmethod
+    def open(cls, path: StrPath) -> DataSet:
+        try:
+            arrays = np.load(path)
+            note = json.loads(str(arrays["note"]))
+            version = note["format"]
+        except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile) as error:
+            raise ValueError(f"{path} is not a whole data set from blindrx dataset") from error
+        if version != FORMAT_VERSION:
+            raise ValueError(f"{path} has format {version}, not {FORMAT_VERSION}")
+        return cls(arrays, note)
+
+    @classmethod
+    def simulate(
+        cls, traffic: Traffic, packets: int, inputs: Sequence[str], workers: Workers
+    ) -> DataSet:
+        """In memory, with the same content as `write_simulated` gives."""
+        firsts = range(0, packets, traffic.chunk_packets)
+        chunks = workers.map(partial(simulate_chunk, traffic, inputs, packets), firsts)
+        return cls(joined(list(chunks)), note_of(traffic.describe(), packets))
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if name not in self._stored:
+            raise ValueError(f"the data set has no input {name!r}: make it with --input {name}")
+        if name not in self._read:
+            try:
+                self._read[name] = self._stored[name]
+            except zipfile.BadZipFile as error:
+                raise ValueError(f"the data set is damaged: {error}") from error
+        return self._read[name]
+
+    def __len__(self) -> int:
+        return len(self["passes"])
+
+    def subset(self, rows: Any, inputs: Iterable[str]) -> DataSet:
+        names = {*self._stored} - {"note", *INPUTS} | {*inputs}
+        return DataSet({name: self[name][rows] for name in names}, self.note)
+
+
+def note_of(source: dict[str, Any], packets: int) -> dict[str, Any]:
+    return {"format": FORMAT_VERSION, "version": __version__, **source, "packets": packets}
+
+
+class ChunkFolder:
+    """Beside the data set that is being made. It outlasts a kill, and memory stays flat."""
+
+    def __init__(self, path: StrPath, settings: Any) -> None:
+        self._path = Path(path)
+        self._folder = self._path.with_name(self._path.name + ".partial")
+        self._folder.mkdir(exist_ok=True)
+        self._prefix = hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:16]
+
+    def chunk(self, index: int) -> Path:
+        return self._folder / f"{self._prefix}-{index}.npz"
+
+    def add(self, index: int, arrays: Arrays) -> None:
+        with atomic(self.chunk(index)) as draft:
+            np.savez(draft, **arrays)  # type: ignore[arg-type, unused-ignore]
+
+    def finish(self, indices: Sequence[int], note: dict[str, Any]) -> None:
+        """Joins the chunks into the data set, one array of one chunk at a time."""
+        chunks = [self.chunk(index) for index in indices]
+        count = sum(len(_read(chunk, "passes")) for chunk in chunks)
+        with np.load(chunks[0]) as first:
+            headers = {
+                name: np.lib.format.header_data_from_array_1_0(first[name]) for name in first
+            }
+        with atomic(self._path) as draft, zipfile.ZipFile(draft, "w") as archive:
+            with archive.open("note.npy", "w") as member:
+                np.save(member, json.dumps(note))
+            for name, header in headers.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    whole = {"shape": (count, *header["shape"][1:]), "fortran_order": False}
+                    np.lib.format.write_array_header_1_0(member, header | whole)
+                    for chunk in chunks:
+                        member.write(_read(chunk, name).tobytes())
+        shutil.rmtree(self._folder)
+
+
+def _read(path: Path, name: str) -> NDArray[Any]:
+    with np.load(path) as arrays:
+        return arrays[name]
+
+
+def write_simulated(
+    path: StrPath,
+    traffic: Traffic,
+    packets: int,
+    inputs: Sequence[str],
+    workers: Workers,
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> None:
+    """A killed run with the same settings is resumed."""
+    note = note_of(traffic.describe(), packets)
+    traffic.scenario.channels  # noqa: B018  Bad settings fail before anything is written.
+    folder = ChunkFolder(path, [note, inputs])
+    firsts = range(0, packets, traffic.chunk_packets)
+    missing = [first for first in firsts if not folder.chunk(first).exists()]
+    chunks = workers.map(partial(simulate_chunk, traffic, inputs, packets), missing)
+    for first, arrays in zip(missing, chunks, strict=True):
+        folder.add(first, arrays)
+        on_progress(first / packets)
+    folder.finish(firsts, note)

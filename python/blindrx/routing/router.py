@@ -1,0 +1,200 @@
+"""Predicts which receiver decodes a packet."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..blindrx_python import kernels
+from ..files import StrPath
+from ..phy.front_end import FrontEnd, checked_iq
+from ..phy.link import Link, packet_numbers
+from .max_min import BRANCHES, MaxMin, logistic
+from .model import INPUT_OF, MAX_MIN, Model, find_model, link_key
+
+# A packet that the rule gives this chance in R_1 is never shed, whatever a network would say.
+_SAFE_CHANCE = 0.99
+_MOST_AT_ONCE = 2048
+
+
+class Router:
+    """Gives each packet its chances in R_0 to R_8. Threads may share one.
+
+    `Router.load` makes one of a model. The constructor takes a `torch.nn.Module` as it stands and
+    the name of its `input`, and without a network gives the max-min rule. With two users, a chance
+    is the share of them that is expected to decode.
+    """
+
+    def __init__(
+        self, link: Link, network: Any = None, input: str | None = None, antennas: int = 2
+    ) -> None:
+        self.link, self.antennas = Link.load(link), antennas
+        self.model: Model | None = None
+        self.name, self.network, self._torch = MAX_MIN, None, None
+        if network is not None:
+            self._torch = import_module(".networks", __package__)
+            self.network = self._torch.build(network)
+            self.name = self._torch.name_of(self.network)
+        self.input: str = input or getattr(self.network, "input", "pilot")
+        self._layout = kernels.packet_layout(self.link, antennas)
+        self.shape: tuple[int, int] = self.extractor().shape
+        if self._torch:
+            with self.one_thread():
+                self._torch.check(self.network, self.shape)
+        elif self.input != "pilot":
+            raise ValueError(f"the max-min rule reads the input 'pilot', not {self.input!r}")
+        self._rule = MaxMin(self.link)
+        self._reload = partial(Router, self.link, self.network, self.input)
+
+    @classmethod
+    def load(
+        cls,
+        link: Link,
+        model: StrPath | Model = "pilot",
+        antennas: int | None = None,
+        network: Any = None,
+    ) -> Router:
+        """`model` is "pilot", "blind", "paper", "max-min" or a file.
+
+        A link that no shipped model covers gets the max-min rule, with a warning. A file made for
+        another link is refused. `antennas` defaults to the file's, or 2. A file with the weights of
+        your own network needs it named again, as "module:Class", a class or an instance.
+        """
+        link = Link.load(link)
+        found = model if isinstance(model, Model) else find_model(link, model, antennas or 2)
+        if found is None:
+            if model != MAX_MIN:
+                warnings.warn(
+                    f"no shipped {model} model covers the link {link.name} with {antennas or 2} "
+                    "antennas, so the max-min rule routes it; blindrx dataset and train make one",
+                    stacklevel=2,
+                )
+            if network is not None:
+                raise ValueError("network needs the model file that holds its weights")
+            router = cls(link, antennas=2 if antennas is None else antennas)
+        else:
+            try:
+                router = cls._from_model(link, found, antennas, network)
+            except ValueError as error:
+                raise ValueError(
+                    f"model {found.network if found is model else model}: {error}"
+                ) from error
+        router._reload = partial(cls.load, link, model, network=network)
+        return router
+
+    @classmethod
+    def _from_model(cls, link: Link, model: Model, antennas: int | None, network: Any) -> Router:
+        antennas = model.link.get("antennas", 2) if antennas is None else antennas
+        if differences := model.mismatch(link, antennas):
+            raise ValueError(f"it was made for another link, with {differences}")
+        if network is None and model.network not in INPUT_OF:
+            raise ValueError(
+                f"it holds weights for {model.network!r}, and a model file never imports code: "
+                "name the class with network= or --network"
+            )
+        from . import networks
+
+        made = networks.build(model.network if network is None else network)
+        networks.set_weights(made, model.weights)
+        router = cls(link, made, model.input, antennas)
+        router.model = model
+        return router
+
+    def for_antennas(self, antennas: int) -> Router:
+        return self if antennas == self.antennas else self._reload(antennas=antennas)
+
+    @property
+    def give_up(self) -> Any:
+        """The rule by which `adaptive` updates these chances after each pass."""
+        return kernels.give_up_rule(self.model.give_up.ravel() if self.model else [])
+
+    def extractor(self) -> Any:
+        """The kernel that computes this router's input. Each thread needs its own."""
+        return kernels.router_input(self._layout, self.input)
+
+    def one_thread(self) -> AbstractContextManager[None]:
+        """Keeps Torch to one core inside the `with` block."""
+        return self._torch.one_thread() if self._torch else nullcontext()
+
+    def features(self, iq: ArrayLike, first_packet: int = 0) -> NDArray[np.float32]:
+        """(packets, antennas, samples) -> (packets, rows, columns), the network's input."""
+        samples = checked_iq(self.link, iq)
+        extractor = self.extractor()
+        if extractor.reads_samples:
+            return extractor.extract(samples)
+        numbers = packet_numbers(first_packet, len(samples))
+        batches = FrontEnd(self.link, self.antennas).batches(samples, numbers)
+        return np.concatenate([extractor.extract(items) for _, items in batches])
+
+    def chances(self, features: NDArray[np.float32], thrifty: bool = False) -> NDArray[np.float32]:
+        """(packets, rows, columns) -> (packets, 9), never falling. NaN where nothing is known.
+
+        `thrifty` asks the network only about the packets that the max-min rule leaves in doubt.
+        """
+        if not len(features):
+            return np.zeros((0, BRANCHES), np.float32)
+        if self.network is None:
+            return self._rule.chances(features)
+        if not thrifty or self.input != "pilot":
+            return self._ask_network(features)
+        chances = self._rule.chances(features)
+        doubtful = np.flatnonzero(chances[:, 1] < _SAFE_CHANCE)
+        if len(doubtful):
+            chances[doubtful] = self._ask_network(features[doubtful])
+        return chances
+
+    def _ask_network(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
+        assert self._torch
+        parts = range(0, len(features), _MOST_AT_ONCE)
+        odds = np.concatenate(
+            [self._torch.log_odds(self.network, features[i : i + _MOST_AT_ONCE]) for i in parts]
+        )
+        odds[np.isinf(odds)] = np.nan
+        return np.maximum.accumulate(logistic(odds * (self.model.scale if self.model else 1)), 1)
+
+    def probabilities(self, iq: ArrayLike, first_packet: int = 0) -> NDArray[np.float32]:
+        """(packets, antennas, samples) -> (packets, 9): the chance that each R_k decodes."""
+        samples = checked_iq(self.link, iq)
+        router = self.for_antennas(samples.shape[1])
+        with router.one_thread():
+            return router.chances(router.features(samples, first_packet))
+
+    def predict(self, iq: ArrayLike, first_packet: int = 0) -> NDArray[np.int64]:
+        """For each packet, the least k that more likely than not decodes it, or -1 if none does."""
+        return self.choose(self.probabilities(iq, first_packet), range(BRANCHES), -1)
+
+    def choose(
+        self, chances: NDArray[np.float32], branches: Sequence[int], otherwise: int
+    ) -> NDArray[np.int64]:
+        """The first of `branches` that is likely to deliver every user."""
+        likely = chances[:, branches] > 1 - 0.5 / self.link.users
+        return np.where(likely.any(1), np.take(branches, likely.argmax(1)), otherwise)
+
+    def __repr__(self) -> str:
+        return f"<Router {self.name} for {self.link.name}, {self.antennas} antennas>"
+
+
+def as_router(link: Link, model: StrPath | Router, antennas: int | None, network: Any) -> Router:
+    if not isinstance(model, Router):
+        return Router.load(link, model, antennas, network)
+    if link_key(model.link, 0, model.input) != link_key(link, 0, model.input):
+        raise ValueError(f"the router was made for another link, {model.link.name}")
+    return model.for_antennas(antennas or model.antennas)
+
+
+def router_for(
+    policy: Any, link: Link, model: StrPath | Router, antennas: int | None, network: Any
+) -> Router | None:
+    """None if the policy asks no router. A model file that it would not use is still checked."""
+    named = isinstance(model, str) and model in (*INPUT_OF, MAX_MIN)
+    router = (
+        None if named and not policy.needs_router else as_router(link, model, antennas, network)
+    )
+    return router if policy.needs_router else None

@@ -1,0 +1,93 @@
+"""Rebuilds the shipped router models: `./run python tools/build_models.py`.
+
+Do so whenever the receiver's numerics change. Each model's note has its data and its scores.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+from gnuradio.blindrx import Link, Router
+from gnuradio.blindrx.experiments import evaluation
+from gnuradio.blindrx.experiments.dataset import DataSet
+from gnuradio.blindrx.experiments.scenario import Scenario
+from gnuradio.blindrx.experiments.traffic import Traffic
+from gnuradio.blindrx.experiments.training import seeded, train
+from gnuradio.blindrx.experiments.workers import workers
+from gnuradio.blindrx.routing.max_min import required_sinr_db
+from gnuradio.blindrx.routing.model import INPUT_OF
+
+FOLDER = Path(__file__).parents[1] / "python" / "blindrx" / "routing" / "models"
+# The packets to train on, and the link whose networks it starts from. Wide links cost most, so
+# they get few packets and start from a similar link.
+PLAN = {
+    "paper-r34": (400_000, None),
+    "paper": (150_000, "paper-r34"),
+    "paper-polar": (100_000, "paper"),
+    "lte-5mhz-2users": (24_000, "paper"),
+    "lte-20mhz-2users": (5_000, "lte-5mhz-2users"),
+    "lte-1.4mhz": (40_000, None),
+    "lte-frc-a3-2": (30_000, "lte-1.4mhz"),
+    "lte-3mhz": (18_000, "lte-1.4mhz"),
+    "lte-5mhz": (12_000, "lte-3mhz"),
+    "lte-10mhz": (6_000, "lte-5mhz"),
+    "lte-15mhz": (4_000, "lte-10mhz"),
+    "lte-20mhz": (4_000, "lte-15mhz"),
+}
+# Above the SINR that the link needs. Most lie where its PER falls.
+OFFSETS_DB = (-3, 0, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 19, 25)
+TEST_SHARE = 0.1
+LOSS = 0.005
+
+
+def data_for(link: Link, packets: int, inputs: list[str], seed: int, varied: bool) -> DataSet:
+    lowest = round(float(required_sinr_db(link).mean())) - (7 if link.layers == 1 else 0)
+    scenario = Scenario(link, ("epa", "eva", "etu"), seed=seed)
+    traffic = Traffic(scenario, [lowest + offset for offset in OFFSETS_DB], varied)
+    with workers() as pool:
+        return DataSet.simulate(traffic, packets, inputs, pool)
+
+
+def scores_on(test: DataSet, router: Router) -> dict[str, Any]:
+    chances = router.chances(test[router.input])
+    passes = evaluation.adaptive(test, router, None, LOSS)
+    lost = test["decoded"][:, -1] - evaluation.delivered(test, passes)
+    return evaluation.accuracy_of(chances, test["decoded"], test.link.users) | {
+        "seed": test.note["seed"],
+        "cascade_passes": float(test["passes"].mean()),
+        "loss": LOSS,
+        "adaptive_passes": float(passes.mean()),
+        "extra_per": float(lost.mean()),
+    }
+
+
+def build(preset: str, scale: float) -> None:
+    link, (packets, parent) = Link.load(preset), PLAN[preset]
+    packets = round(packets * scale)
+    names = ["pilot", "blind"] + ["paper"] * (link.frame == "paper")
+    inputs = [INPUT_OF[name] for name in names]
+    data = data_for(link, packets, inputs, seed=1001, varied=True)
+    test = data_for(link, round(packets * TEST_SHARE), inputs, seed=1002, varied=False)
+    for name in names:
+        network = seeded(name, 0)
+        if parent and name != "paper":
+            network = Router.load(parent, FOLDER / f"{parent}.{name}.safetensors").network
+        used = data.subset(slice(60_000), ["raw"]) if name == "paper" else data
+        model = train(used, network, device="cpu")
+        model.note["started_from"] = parent if name != "paper" else None
+        scores = model.note["test"] = scores_on(test, Router.load(link, model))
+        model.save(FOLDER / f"{preset}.{name}.safetensors")
+        click.echo(f"{preset} {name}: " + ", ".join(f"{k} {v:.4g}" for k, v in scores.items()))
+
+
+@click.command()
+@click.argument("presets", nargs=-1, type=click.Choice(list(PLAN)))
+@click.option("--scale", type=click.FloatRange(0.01), default=1.0, help="Times as many packets.")
+def main(presets: tuple[str, ...], scale: float) -> None:
+    """Rebuild the models of the PRESETS, or of all."""
+    FOLDER.mkdir(exist_ok=True)
+    for preset in presets or PLAN:
+        build(preset, scale)
+
+
+main()
