@@ -66,7 +66,8 @@ def test_every_size_corrects_errors_and_stops_early(target, rng):
 def test_targets_agree_exactly(size, target, rng):
     def results():
         code = TurboCode(size, "crc24b")
-        return [*code.decode_checked(soft), code.posterior(soft, 3), code.decode(small)]
+        plain = TurboCode(size).decode(soft)
+        return [*code.decode_checked(soft), code.posterior(soft, 3), code.decode(small), plain]
 
     soft = mixed(TurboCode(size, "crc24b"), 37, rng)
     small = np.clip(soft, -128, 127).astype(np.int8)
@@ -75,7 +76,7 @@ def test_targets_agree_exactly(size, target, rng):
     assert all(map(np.array_equal, found, results()))
 
 
-@given(st.sampled_from(TurboCode.block_sizes), st.integers(1, 40), st.integers(1, 5))
+@given(st.sampled_from(TurboCode.block_sizes), st.integers(1, 40), st.integers(1, 7))
 def test_a_block_does_not_depend_on_its_batch(size, blocks, iterations):
     code = TurboCode(size, "crc24a")
     soft = mixed(code, blocks, np.random.default_rng(size))
@@ -83,6 +84,30 @@ def test_a_block_does_not_depend_on_its_batch(size, blocks, iterations):
     assert all(map(np.array_equal, code.decode_checked(soft, iterations), zip(*alone, strict=True)))
     alone = [code.posterior(block, iterations) for block in soft]
     assert np.array_equal(code.posterior(soft, iterations), alone)
+
+
+@given(
+    st.sampled_from([40, 272, 1056]),
+    st.lists(st.floats(width=32), min_size=1, max_size=20),
+    st.integers(1, 30),
+)
+def test_any_floats_harm_only_their_own_block(size, values, spacing):
+    code = TurboCode(size, "crc24a")
+    bits, soft = send(code, 3, 8, np.random.default_rng(size))
+    flat = soft[1].ravel()
+    flat[::spacing] = np.resize(np.array(values, "f4"), len(flat[::spacing]))
+    found = code.decode_checked(soft)
+    assert found.crc_ok[0]
+    assert found.crc_ok[2]
+    assert np.array_equal(found.bits[::2], bits[::2])
+    assert np.array_equal(found.bits[1], code.decode(soft[1]))
+
+
+@given(st.sampled_from(TurboCode.block_sizes), st.integers(-90, 115))
+def test_a_power_of_two_changes_no_bit(size, exponent):
+    code = TurboCode(size)
+    _, soft = send(code, 2, 0, np.random.default_rng(size))
+    assert np.array_equal(code.decode(np.ldexp(soft, exponent)), code.decode(soft))
 
 
 @pytest.mark.parametrize("gain", [1e-30, 1e-3, 1e5, 1e36])
