@@ -5,25 +5,28 @@ run as `PROGRAM K ITERATIONS SOFT BITS`. SOFT is a file of float32 (blocks, 3, K
 amplitude 1 and positive for 1; BITS holds what was sent, uint8 (blocks, K). They convert to their
 own integers before the clock starts, and print {"per_second": blocks, "error_rate": FER}.
 
-The peer `srsran-pusch`, for whole subframes, is run as `PROGRAM N_PRB MCS SNR_DB` and prints the
-same two keys.
+The peer `srsran-pusch`, for whole subframes from samples to payload, is run as
+`PROGRAM N_PRB MCS SNR_DB` and prints {"per_second": subframes, "fer": FER}.
+
+gr-fec has no turbo decoder for this code, so the baseline that is always there is gr-trellis's.
 """
 
 import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gnuradio import blindrx, blocks, fec, gr
+from gnuradio import blindrx, blocks, fec, gr, trellis
 
 from ..harness import Peers, Row, seconds
+from .polar import block_rate
 
-# Block size: Eb/N0 in dB at which about 1% of the blocks fail.
-POINTS = {6144: 0.7, 512: 1.25, 40: 3.0, 408: 1.25, 1056: 1.0, 3136: 0.8}
+# Block size: Eb/N0 in dB at which a few blocks in a thousand fail.
+POINTS = {6144: 0.7, 512: 1.25, 40: 3.0, 408: 1.25, 3136: 0.8}
 BATCH_BITS = 64 * 6144
 
 
@@ -54,50 +57,51 @@ class Case:
 
 def beside_peers(size: int, peers: Peers) -> Iterator[Row]:
     headline = size in (6144, 512)
-    case = Case(size, POINTS[size], 12_000_000 if headline else 3_000_000)
-    errors = (case.code.decode(case.soft) != case.bits).any(1).mean()
-    inputs = [
-        ("batches, float", case.batch, "aff3ct"),
-        ("one block, float", case.soft[:1], "srsran"),
-    ]
-    if headline:
-        inputs.insert(1, ("batches, int8", np.rint(12 * case.batch).astype(np.int8), "aff3ct"))
-    answers = {name: case.ask(peers, f"{name}-turbo") for name in ("aff3ct", "srsran")}
-    for label, soft, name in inputs:
-        row = Row(f"K={size}, NumPy, {label}", case.rate(case.code.decode, soft), "Mb/s")
-        row.note = f"FER {errors:.1e} at {POINTS[size]} dB"
-        if answer := answers[name]:
-            row.other = {"aff3ct": "AFF3CT", "srsran": "srsRAN"}[name]
-            row.other_value = answer["per_second"] * size / 1e6
-            row.note += f", theirs {answer['error_rate']:.1e}"
-        yield row
+    case = Case(size, POINTS[size], 12_000_000 if headline else 2_000_000)
 
+    @cache
+    def error_rate(iterations: int) -> float:
+        return float((case.code.decode(case.soft, iterations) != case.bits).any(1).mean())
 
-def flowgraph_rate(block: Any, items: Any, outputs_per_bit: float = 1) -> float:
-    """By the wall clock, since the source runs in a thread of its own."""
-    bits, top = 50_000_000, gr.top_block()
-    source = blocks.vector_source_f if items.dtype == np.float32 else blocks.vector_source_b
-    head = blocks.head(1, int(bits * outputs_per_bit))
-    top.connect(source(items.ravel(), True), block, head, blocks.null_sink(1))
-    rounds = []
-    for _ in range(3):
-        head.reset()
-        start = time.perf_counter()
-        top.run()
-        rounds.append(time.perf_counter() - start)
-    return bits / min(rounds) / 1e6
+    def row(label: str, soft: Any, iterations: int = 6) -> Row:
+        rate = case.rate(partial(case.code.decode, iterations=iterations), soft)
+        note = f"FER {error_rate(iterations):.1e} at {POINTS[size]} dB"
+        if not answer:
+            return Row(f"K={size}, {label}", rate, "Mb/s", note=note)
+        note += f", theirs {answer['error_rate']:.1e}"
+        return Row(
+            f"K={size}, {label}", rate, "Mb/s", peer, answer["per_second"] * size / 1e6, note
+        )
+
+    for peer, work, soft in (
+        ("AFF3CT", "batches", case.batch),
+        ("srsRAN", "one block", case.soft[:1]),
+    ):
+        answer = case.ask(peers, f"{peer.lower()}-turbo")
+        yield row(f"{work}, NumPy, float", soft)
+        if not headline:
+            continue
+        small = np.rint(12 * soft).astype(np.int8)
+        yield row(f"{work}, NumPy, int8", small)
+        fewest = 6
+        while answer and error_rate(fewest - 1) <= answer["error_rate"]:
+            fewest -= 1
+        if fewest < 6:
+            label = f"{work}, NumPy, float, {fewest} iterations for the peer's FER"
+            yield row(label, soft, fewest)
 
 
 def interfaces(size: int) -> Iterator[Row]:
     case = Case(size, POINTS[size], 1000 * size)
     codec, decode = blindrx.kernels.turbo_codec(size), case.code.decode
     kernel = case.rate(lambda soft: codec.decode_float(soft, 6, False), case.batch)
+    share = size / (3 * (size + 4))
     rates = {
         "NumPy, 3 blocks": case.rate(decode, case.soft[:3]),
         "NumPy, 1,000 blocks": case.rate(decode, case.soft),
-        "block": flowgraph_rate(blindrx.turbo_decoder(size), case.batch),
-        "gr-fec object": flowgraph_rate(
-            fec.extended_decoder(blindrx.turbo_fec_decoder(size), None), case.batch
+        "block": block_rate(blindrx.turbo_decoder(size), case.batch, share),
+        "gr-fec object": block_rate(
+            fec.decoder(blindrx.turbo_fec_decoder(size), gr.sizeof_float, 1), case.batch, share
         ),
     }
     for label, rate in rates.items():
@@ -107,8 +111,33 @@ def interfaces(size: int) -> Iterator[Row]:
     encoder = case.rate(case.code.encode, bits)
     yield Row(f"K={size}, encoder, NumPy, batches", encoder, "Mb/s")
     yield Row(f"K={size}, encoder, NumPy, one block", case.rate(case.code.encode, bits[:1]), "Mb/s")
-    block = flowgraph_rate(blindrx.turbo_encoder(size), bits, 3 * (size + 4) / size)
+    block = block_rate(blindrx.turbo_encoder(size), bits, 1)
     yield Row(f"K={size}, encoder, block", block, "Mb/s", "NumPy", encoder)
+
+
+def beside_gr_trellis() -> Row:
+    """Its max-log decoder is given branch costs, and leaves the tail bits unused."""
+    size, f1, f2 = 512, 31, 64
+    case = Case(size, POINTS[size], 100 * size)
+    a, b, c, bit = np.indices((2, 2, 2, 2)).reshape(4, 16)
+    fed = bit ^ b ^ c
+    after, parity = (4 * fed + 2 * a + b).tolist(), fed ^ a ^ c
+    first = trellis.fsm(2, 8, 4, after, (2 * bit + parity).tolist())
+    second = trellis.fsm(2, 8, 2, after, parity.tolist())
+    order = trellis.interleaver(size, [(f1 * i + f2 * i * i) % size for i in range(size)])
+    decoder = trellis.pccc_decoder_b(
+        first, 0, -1, second, 0, -1, order, size, 6, trellis.TRELLIS_MIN_SUM
+    )
+    labels = np.indices((2, 2, 2), np.float32).reshape(3, 8)
+    costs = -case.soft[..., :size].transpose(0, 2, 1) @ labels
+    top, sink = gr.top_block(), blocks.vector_sink_b()
+    top.connect(blocks.vector_source_f(costs.ravel()), decoder, sink)
+    start = time.process_time()
+    top.run()
+    theirs = case.bits.size / (time.process_time() - start) / 1e6
+    errors = (np.reshape(sink.data(), case.bits.shape) != case.bits).any(1).mean()
+    ours = block_rate(blindrx.turbo_decoder(size), case.soft, size / (3 * (size + 4)))
+    return Row(f"K={size}, block", ours, "Mb/s", "gr-trellis", theirs, f"their FER {errors:.1e}")
 
 
 def two_threads() -> Row:
@@ -128,6 +157,7 @@ def measure(peers: Peers) -> Iterator[Row]:
         yield from beside_peers(size, peers)
     for size in 6144, 512:
         yield from interfaces(size)
+    yield beside_gr_trellis()
     yield two_threads()
     for eb_n0_db in 1.5, 12:
         case = Case(6144, eb_n0_db, BATCH_BITS, "crc24b")
