@@ -1,6 +1,7 @@
 """`blindrx recognize`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from ..files import check_writable, save_figure
 from ..radio.streams import refuse_overwriting
 from ..recognition.payload import Payloads
 from ..recognition.recognize import LONGEST_PERIOD, METHODS, recognize_polar
-from ..recognition.result import NO_CODE, POOR_FIT, Recognition
+from ..recognition.result import FOUND, NO_CODE, POOR_FIT, Recognition
 from ..recognition.soft import as_soft, checked
 from ..recognition.soft_files import FORMATS, read_soft, write_bits
 from .console import json_option, print_json, say
@@ -51,6 +52,7 @@ def positions(text: str) -> list[int]:
 @click.option("-o", "--output", type=_FILE, help="Save the bits: .npy, text, or raw, one a byte.")
 @click.option("--packed", is_flag=True, help="Save them raw, eight a byte, high bit first.")
 @click.option("--systematic", is_flag=True, help="Assume a systematic encoder if no CRC tells.")
+@click.option("--guess", is_flag=True, help="Decode with the best guess even if it is in doubt.")
 @click.option("--list-size", type=click.IntRange(1, 32), default=8, help="Of the decoder.")
 @click.option("--plot", type=_FILE, help="Save a plot of the evidence: PNG, PDF or SVG.")
 @json_option
@@ -66,6 +68,7 @@ def command(
     output: Path | None,
     packed: bool,
     systematic: bool,
+    guess: bool,
     list_size: int,
     plot: Path | None,
     as_json: bool,
@@ -91,9 +94,10 @@ def command(
     found, values = _recognize(values, known)
 
     payloads = None
-    if found.detected:
+    if found.detected or (guess and found.best_guess):
         most = None if output else _CHECKED_WORDS
-        payloads = found.decode(values, list_size, known["starts"], systematic, most)
+        accepted = replace(found, verdict=FOUND)
+        payloads = accepted.decode(values, list_size, known["starts"], systematic, most)
     if as_json:
         print_json(found.as_dict() | {"payload": payloads and payloads.as_dict()})
     to_pipe = bool(output and output.exists() and not output.is_file())
@@ -168,6 +172,7 @@ def _describe(found: Recognition, payloads: Payloads | None) -> Iterator[str]:
         "Information": _spans(found.info_positions),
         "Frozen to 1": _spans(ones),
         "In doubt": _spans(doubtful),
+        "Stray words": _spans(found.stray_words) if found.stray_words.size < 1000 else "many",
         "Payload": str(payloads or ""),
     }
     yield from (f"  {name:<12} {text}" for name, text in rows.items() if text)

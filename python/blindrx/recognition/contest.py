@@ -20,7 +20,7 @@ _BEYOND_DOUBT = 20.0
 _NEAR, _ORDERED, _ARBITRARY = 1.0, 3.0, 3.0
 
 
-def frozen_evidence(leaves: Floats) -> Floats:
+def frozen_evidence(leaves: NDArray[Any]) -> NDArray[Any]:
     """Each word's evidence, at each position, that the bit there is always 0."""
     return np.log1p(-leaves)
 
@@ -40,7 +40,7 @@ class Contest:
         self._enter(entrants)
         self._search(priors.ordered(self._length), _LIST_SIZE)
         self._search(priors.arbitrary(self._length), 1)
-        if self._is_arbitrary(self.best):
+        if self.undesigned:
             self._search(priors.arbitrary(self._length), _LIST_SIZE)
         self._try_standard_sets()
         self._try_flips()
@@ -48,6 +48,10 @@ class Contest:
     @property
     def best(self) -> Pattern:
         return _pattern(max(self._evidence, key=self._score))
+
+    @property
+    def undesigned(self) -> bool:
+        return self._is_arbitrary(self.best)
 
     @property
     def evidence(self) -> float:

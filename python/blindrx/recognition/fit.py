@@ -13,7 +13,9 @@ from ..phy.polar import Bits, PolarCode
 from . import priors
 from .alignment import FULL_TRUST, SEARCH_TRUST, difference
 from .contest import Contest, frozen_evidence
+from .direct import DECISIVE, Reading, direct_odds
 from .framing import transform
+from .payload import find_crc
 from .priors import Pattern
 from .soft import Floats, beliefs
 
@@ -22,6 +24,7 @@ _TRUSTS = {FULL_TRUST: 0.0, 0.9: 4.0, SEARCH_TRUST: 6.0}
 _SCALE_STEP = 1.25
 _WORTH_A_STEP = 1.0
 _CONSTANT = 12.0
+_DIRECT_TRUST = 0.98
 
 
 @dataclass
@@ -33,9 +36,12 @@ class Fit:
     values: Bits
     scale: float
     trust: float = FULL_TRUST
+    direct_odds: NDArray[np.float64] | None = None
 
     @cached_property
-    def contest(self) -> Contest:
+    def contest(self) -> Contest | Reading:
+        if self.direct_odds is not None:
+            return Reading(self.beliefs(self.soft), self.trust, self.direct_odds)
         return Contest(self.beliefs(self.soft), self.trust, [self.pattern])
 
     @property
@@ -54,6 +60,11 @@ class Fit:
     def beliefs(self, soft: Floats) -> Floats:
         return beliefs(self.descrambled(soft), self.scale)
 
+    def has_crc(self, words: int | None = None) -> bool:
+        positions, values = np.flatnonzero(self.pattern), self.values[~self.pattern]
+        code = PolarCode(len(self.pattern), positions, frozen_values=values)
+        return find_crc(code, self.soft.T[:words]) is not None
+
     def evidence(self, soft: Floats) -> float:
         return float(kernels.score_patterns(self.beliefs(soft), self.trust, self.pattern)[0])
 
@@ -70,6 +81,31 @@ def fit_words(soft: Floats, scale: float, differenced: bool) -> Fit:
             break
         fit = mended
     return fit
+
+
+def read_directly(fit: Fit) -> Fit:
+    """Replaces the fit of an undesigned set, or one that the direct sums contradict."""
+    odds, _ = direct_odds(fit.beliefs(fit.soft), fit.trust * _DIRECT_TRUST)
+    contradicted = (np.where(fit.pattern, odds, -odds) > DECISIVE).any()
+    if not (contradicted or (isinstance(fit.contest, Contest) and fit.contest.undesigned)):
+        return fit
+
+    def merit(scale: float, trust: float) -> float:
+        odds, _ = direct_odds(beliefs(fit.soft[:, :256], scale), trust * _DIRECT_TRUST)
+        return float(np.maximum(odds, 0).sum())
+
+    scale = max(fit.scale * _SCALE_STEP ** np.arange(-1, 5), key=lambda each: merit(each, 1))
+    trust = max(_TRUSTS, key=lambda each: merit(scale, each) - _TRUSTS[each])
+    # A long sum is very sensitive to the scale, and one set too high makes it look random.
+    (odds, ones), (cautious, _) = (
+        direct_odds(beliefs(fit.soft, each), trust * _DIRECT_TRUST)
+        for each in (scale, scale / _SCALE_STEP)
+    )
+    odds = np.logaddexp(odds, cautious) - math.log(2)
+    direct = Fit(fit.soft, fit.pattern, (ones & (odds > 0)).astype(np.uint8), scale, trust, odds)
+    direct.pattern = direct.contest.best
+    direct.values = direct.values * ~direct.pattern
+    return direct
 
 
 def first_pattern(rows: Floats) -> tuple[Pattern, float]:

@@ -79,6 +79,12 @@ def transform(bits: NDArray[Any]) -> NDArray[np.uint8]:
     return butterflies(bits.astype(np.uint8), lambda first, second: (first ^ second, second))
 
 
+def constant_columns(stream: NDArray[Any], period: int) -> NDArray[np.bool_]:
+    """The places in a period at which the samples keep one sign, or are all erased."""
+    folded = stream[: stream.size // period * period].reshape(-1, period).astype(float)
+    return folded.sum(axis=0) ** 2 >= 11 * np.sum(folded**2, axis=0)
+
+
 def marker_period(stream: NDArray[Any]) -> int | None:
     """The period of a fixed pattern or of a gap of zeros, if the stream clearly has one."""
     multiples = np.arange(9, min(stream.size // 12, _LONGEST_MARKED))[:, None] * np.arange(1, 9)

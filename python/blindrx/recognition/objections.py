@@ -12,7 +12,10 @@ from itertools import combinations
 import numpy as np
 
 from ..blindrx_python import kernels
+from ..phy.constructions import LONGEST_5G
 from ..phy.polar import Bits
+from . import priors
+from .alignment import SEARCH_TRUST
 from .contest import frozen_evidence
 from .fit import first_pattern
 from .framing import NR_BLOCKS, Framing, transform
@@ -21,32 +24,25 @@ from .sample import Sample, first_occurrences, longest_run
 from .soft import Floats, beliefs, capacity
 
 _MOST_STRAYS = 0.1
-_CHUNK = 1 << 19
+_TRIAL_SAMPLES = 1 << 15
 # Random data passes a test's threshold about once in exp(_RARE) times, which is a million.
 _RARE = 14.0
 _WIDEST_CRC = 32
 
 
 def objections(sample: Sample) -> Iterator[tuple[str, str]]:
-    """Verdicts and reasons, the gravest first. Each test assumes that those before it passed."""
-    tests = (
-        (NO_CODE, _constant_bits),
-        (NO_CODE, _no_boundaries),
-        (POOR_FIT, _marker),
-        (POOR_FIT, _strays),
-        (TOO_LITTLE, _few_messages),
-        (POOR_FIT, _interleaved),
-        (POOR_FIT, _word_goes_on),
-        (POOR_FIT, _longer_frame),
-        (POOR_FIT, _constant_payload),
-        (POOR_FIT, _frozen_for_a_while),
-        (POOR_FIT, _loose_checks),
-        (POOR_FIT, _tied_bits),
-        (TOO_LITTLE, _few_checks),
-        (TOO_LITTLE, _faint),
-        (TOO_LITTLE, _unseen_positions),
-    )
-    return ((verdict, reason) for verdict, test in tests if (reason := test(sample)))
+    """Verdicts and reasons, the gravest first. Each test assumes that those before it passed.
+
+    A standard set whose CRC holds is beyond doubt, unless it holds in only a part of the input.
+    """
+    for verdict, test in _OF_FRAMING + _OF_CONTENT:
+        reason = test(sample)
+        if reason and (test is _strays or not (sample.standard and sample.has_crc)):
+            yield verdict, reason
+
+
+def is_well_framed(sample: Sample) -> bool:
+    return not any(test(sample) for _, test in _OF_FRAMING)
 
 
 def _constant_bits(sample: Sample) -> str | None:
@@ -71,7 +67,10 @@ def _no_boundaries(sample: Sample) -> str | None:
     for shift, evidence in most.items():
         shifted = stream[shift : shift - length].reshape(-1, length)
         if sample.fit.evidence(sample.framing.rows(shifted)) > evidence:
-            return f"the bits are not random, but have no words of length {length}"
+            return (
+                f"the bits are not random, but have no words of length {length}: they may be of "
+                "another kind of code, or of a punctured or shortened one"
+            )
     return None
 
 
@@ -84,18 +83,8 @@ def _marker(sample: Sample) -> str | None:
 
 
 def _strays(sample: Sample) -> str | None:
-    """Few words may lie outside the code. This is the one test that reads the whole input."""
-    fit, step = sample.fit, max(1, _CHUNK // sample.length)
-
-    def traces() -> Iterator[Floats]:
-        yield sample.leaves
-        for at in range(sample.count, len(sample.words), step):
-            rows = fit.beliefs(sample.framing.rows(sample.words[at : at + step]))
-            yield kernels.trace_pattern(rows, fit.trust, fit.pattern)
-
-    evidence = np.concatenate([frozen_evidence(each[~fit.pattern]).sum(0) for each in traces()])
-    ratios = np.maximum(np.exp(np.minimum(evidence, 30)) - (1 - fit.trust), 0) / fit.trust
-    shares = np.geomspace(0.01, 0.99, 40)
+    """Few words may lie outside the code."""
+    shares, ratios = np.geomspace(0.01, 0.99, 40), sample.word_ratios
     likelihood = np.array([np.log(share + (1 - share) * ratios).sum() for share in shares])
     if likelihood.max() > likelihood[shares <= _MOST_STRAYS].max() + 6:
         return (
@@ -115,14 +104,22 @@ def _few_messages(sample: Sample) -> str | None:
 
 
 def _interleaved(sample: Sample) -> str | None:
-    if sample.length < len(NR_BLOCKS):
-        return None
-    fit = sample.fit
-    blocks = sample.words[: sample.count].reshape(sample.count, len(NR_BLOCKS), -1)
-    restored = blocks[:, np.argsort(NR_BLOCKS)].reshape(sample.count, -1)
-    rival = first_pattern(beliefs(restored.T, fit.scale))[1]
-    if rival > sample.evidence / 2 and rival > first_pattern(fit.beliefs(fit.soft))[1] + 3:
-        return "the words fit better with the sub-block interleaving of 5G NR undone"
+    """The fit may be to pieces of the interleaved words, and whole blocks out of step with them."""
+    doubtful = sample.blind and not sample.standard and sample.framing.period == sample.length
+    stream = beliefs(sample.words[: max(32, _TRIAL_SAMPLES // sample.length)], sample.fit.scale)
+    own = first_pattern(sample.fit.beliefs(sample.fit.soft[:, : len(stream)]))[1]
+    for pieces in (1, 2, 4) if doubtful else (1,):
+        length, words = pieces * sample.length, len(stream) // pieces - doubtful
+        if not len(NR_BLOCKS) <= length <= LONGEST_5G or words < 2:
+            continue
+        taps = np.arange(length).reshape(len(NR_BLOCKS), -1)[np.argsort(NR_BLOCKS)].ravel()
+        span = Framing(length * (1 + doubtful), 0, length)
+        rows = np.ascontiguousarray(span.words(stream.ravel())[:words].T)
+        shifts = np.arange(0, length if doubtful else 1, length // len(NR_BLOCKS))
+        scores = kernels.score_offsets(rows, SEARCH_TRUST, priors.cautious(length), taps, shifts)
+        rival = first_pattern(rows[taps + shifts[scores.argmax()]])[1]
+        if rival > max(own * words * pieces / len(stream) + 3, _RARE):
+            return f"words of {length} fit better with the sub-block interleaving of 5G NR undone"
     return None
 
 
@@ -162,8 +159,10 @@ def _longer_frame(sample: Sample) -> str | None:
     lags = (1, 2, 4, 8)
     pairs = {lag: weakest[:, lag:] * weakest[:, :-lag] for lag in lags}
     fours = [pairs[a][:, b:] * pairs[a][:, :-b] for a, b in combinations(lags, 2)]
+    threes = [pairs[a][:, : a - b] * weakest[:, b:] for a, b in combinations(lags, 2)]
     agreement = -sample.leaves[~sample.pattern]
-    series = [each.sum(axis=0) for each in (*pairs.values(), *fours, agreement - agreement**2)]
+    products = weakest, *pairs.values(), *threes, *fours
+    series = [each.sum(axis=0) for each in (*products, agreement - agreement**2)]
     if any(map(_has_rhythm, series)) or _erased_in_turn(sample.words[: sample.count]):
         return (
             f"the {sample.name} words follow a longer rhythm: they may be pieces of a punctured "
@@ -232,6 +231,10 @@ def _tied_bits(sample: Sample) -> str | None:
         tied = dimension - _rank(words ^ words[0])
     elif len(words) > 2 * math.log2(dimension) + 20 and not sample.standard:
         tied = dimension - len(first_occurrences((words ^ words[0]).T))
+        # Random bits of shape (m, n) have a rank as low as r about once in 2^((m - r)(n - r)).
+        rank = _rank(words ^ words[0])
+        if (len(words) - 1 - rank) * (dimension - rank) * math.log(2) > _RARE:
+            tied = dimension - rank
     else:
         return None
     unknown_crc = sample.standard and tied <= min(_WIDEST_CRC, sample.checks)
@@ -282,3 +285,24 @@ def _rank(rows: Bits) -> int:
         if row:
             basis[row.bit_length()] = row
     return len(basis)
+
+
+_OF_FRAMING = (
+    (NO_CODE, _constant_bits),
+    (NO_CODE, _no_boundaries),
+    (POOR_FIT, _marker),
+    (POOR_FIT, _interleaved),
+    (POOR_FIT, _strays),
+    (POOR_FIT, _word_goes_on),
+)
+_OF_CONTENT = (
+    (TOO_LITTLE, _few_messages),
+    (POOR_FIT, _longer_frame),
+    (POOR_FIT, _constant_payload),
+    (POOR_FIT, _frozen_for_a_while),
+    (POOR_FIT, _loose_checks),
+    (POOR_FIT, _tied_bits),
+    (TOO_LITTLE, _few_checks),
+    (TOO_LITTLE, _faint),
+    (TOO_LITTLE, _unseen_positions),
+)

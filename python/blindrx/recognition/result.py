@@ -40,6 +40,7 @@ class Recognition:
     snr_db: float | None = None
     llr_scale: float = 1.0
     words: int = 0
+    stray_words: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     evidence: float = 0.0
     position_confidence: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     position_evidence: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))

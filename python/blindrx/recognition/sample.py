@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..phy.polar import Bits, PolarCode
+from ..blindrx_python import kernels
+from ..phy.polar import Bits
 from . import priors
+from .contest import frozen_evidence
 from .fit import Fit
 from .framing import Framing, butterflies
-from .payload import find_crc
 from .soft import Floats
 
 Flags = NDArray[np.bool_]
+
+_CHUNK = 1 << 17
 
 
 @dataclass
@@ -57,6 +60,18 @@ class Sample:
         return butterflies(erased, lambda first, second: (first | second, first & second))
 
     @cached_property
+    def word_ratios(self) -> NDArray[np.float64]:
+        """Each word's likelihood as a codeword over that as noise. Only this reads all the input."""
+        fit, step = self.fit, max(16, _CHUNK // self.length)
+        parts = [frozen_evidence(self.leaves[~fit.pattern]).sum(axis=0, dtype=float)]
+        for at in range(self.count, len(self.words), step):
+            rows = fit.beliefs(self.framing.rows(self.words[at : at + step]))
+            leaves = kernels.trace_pattern(rows, fit.trust, fit.pattern)
+            parts.append(frozen_evidence(leaves[~fit.pattern]).sum(axis=0, dtype=float))
+        trusted = np.exp(np.minimum(np.concatenate(parts), 30))
+        return np.maximum(trusted - (1 - fit.trust), 0) / fit.trust
+
+    @cached_property
     def messages(self) -> Bits:
         """The information bits of the words that were decoded beyond doubt."""
         leaves = self.leaves[self.pattern]
@@ -80,9 +95,7 @@ class Sample:
 
     @cached_property
     def has_crc(self) -> bool:
-        values = self.fit.values[~self.pattern]
-        code = PolarCode(self.length, np.flatnonzero(self.pattern), frozen_values=values)
-        return find_crc(code, self.fit.soft.T) is not None
+        return self.dimension > 0 and self.fit.has_crc()
 
 
 def longest_run(flags: Flags) -> tuple[int, int]:

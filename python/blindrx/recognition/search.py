@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from . import priors
 from .alignment import FEWEST_SCREENED_WORDS, PLAIN, Lead, Space, find_leads
+from .completion import complete
 from .contest import design_cost, frozen_evidence
-from .fit import Fit, fit_words, settle
-from .framing import Framing, bit_reversal, marker_period
-from .objections import objections
+from .fit import Fit, fit_words, read_directly, settle
+from .framing import Framing, bit_reversal, constant_columns, marker_period
+from .objections import is_well_framed, objections
 from .result import FOUND, NO_CODE, POOR_FIT, TOO_LITTLE, Recognition
 from .sample import Sample, longest_run
 from .soft import Floats, beliefs, likely_scales, snr_db, without
@@ -24,6 +25,7 @@ CONFIDENT = 0.9
 # and the trust.
 _DETECTION = math.log(20 / FALSE_ALARM)
 _HINT = math.log(20 / 1e-3)
+_STRAY = 2e-4
 _FINALISTS = 4
 _BEYOND_RIVALS = 300.0
 _LEAD_SAMPLES, _LEAD_WORDS = 1 << 17, 32
@@ -41,6 +43,11 @@ class _Candidate:
     @property
     def standard(self) -> bool:
         return priors.catalogue(self.framing.length).holds(self.fit.pattern)
+
+    def may_be_partial(self, searched_scale: float) -> bool:
+        """At a scale far from the true one, a search may have seen only part of the code."""
+        tolerance = 1.6 if self.standard else 1.15
+        return not 1 / tolerance < self.fit.scale / searched_scale < tolerance
 
     def covers(self, lead: Lead) -> bool:
         """Whether a weaker lead only cuts the same words again, or several of them at once."""
@@ -70,10 +77,18 @@ class Search:
     def _at_each_scale(self, head: Floats, most: int | None = None) -> Recognition | None:
         best: list[_Candidate] = []
         result = None
-        for scale in islice(likely_scales(head), most):
+        scales = likely_scales(head)
+        # A marker is itself a word of a code with no information bits, and would draw the search.
+        if (
+            self.space.period
+            and not self.space.aligned
+            and self.space.period > self.space.lengths[-1]
+        ):
+            constant = constant_columns(head, self.space.period)
+            head = head if constant.all() else head * ~np.resize(constant, head.size)
+        for scale in islice(scales, most):
             candidates = self._contend(head, scale)
-            # At a scale far from the true one, a search may have seen only part of the code.
-            if candidates and not 0.6 < candidates[0].fit.scale / scale < 1.6:
+            if candidates and candidates[0].may_be_partial(scale):
                 candidates = _ranked(candidates + self._contend(head, candidates[0].fit.scale))
             if candidates and candidates[0].score > (best[0].score + 5 if best else _HINT):
                 best, result = candidates, self._judge(candidates)
@@ -98,8 +113,11 @@ class Search:
 
     def _between_markers(self, head: Floats) -> Recognition | None:
         period = None if self.space.period else marker_period(head)
-        lengths = [n for n in self.space.lengths if period and period / 3 < n <= period]
-        if not lengths or period in self.space.lengths:
+        if period is None:
+            return None
+        marker = longest_run(constant_columns(head, period))[1]
+        lengths = [n for n in self.space.lengths if period / 3 < n < period]
+        if not lengths or (period in self.space.lengths and marker < 0.4 * period):
             return None
         space = replace(self.space, lengths=lengths, period=period)
         found = Search(self.stream, space, self.erased).run()
@@ -173,19 +191,45 @@ class Search:
         allowed = self.space.period is None and framing.length // 2 in self.space.lengths
         return allowed and np.array_equal(*patterns) and not values[0].any()
 
-    def _judge(self, candidates: list[_Candidate]) -> Recognition:
-        winner = candidates[0]
-        sample = Sample(
-            winner.fit,
-            winner.framing,
+    def _sample(self, candidate: _Candidate) -> Sample:
+        return Sample(
+            candidate.fit,
+            candidate.framing,
             self.stream,
-            self._words(winner.framing),
+            self._words(candidate.framing),
             blind=len(self.space.lengths) > 1 or not self.space.aligned,
             told_of_erasures=self.erased.size > 0,
         )
+
+    def _judge(self, candidates: list[_Candidate]) -> Recognition:
+        first = candidates[0]
+        if first.standard:
+            return self._try(first, candidates)
+        found = self._try(replace(first, fit=read_directly(first.fit)), candidates)
+        if found.length not in (None, first.framing.length) or not (cover := complete(first.fit)):
+            return found
+        whole, chance = replace(first, fit=cover[0]), cover[1]
+        if chance and (checked := self._try(whole, candidates[:1])).detected:
+            if chance >= CONFIDENT:
+                return replace(checked, confidence=chance)
+            reason = "a CRC holds in several sets, which differ by leading bits that are always 0"
+            return replace(checked, verdict=TOO_LITTLE, reason=reason, confidence=chance)
+        hidden = np.sum(whole.fit.pattern & ~first.fit.pattern)
+        if not found.detected and hidden > 2 and is_well_framed(self._sample(whole)):
+            reason = (
+                f"the words fit a standard ({first.framing.length}, {whole.fit.pattern.sum()}) "
+                f"code, but {hidden} of its bits hardly change, and no CRC tells whether they are "
+                "payload or frozen"
+            )
+            return replace(self._describe(whole), verdict=POOR_FIT, reason=reason, confidence=0.0)
+        return found
+
+    def _try(self, winner: _Candidate, candidates: list[_Candidate]) -> Recognition:
+        sample = self._sample(winner)
         if shorter := self._without_filler(sample):
             return shorter
-        found = self._describe(winner)
+        strays = np.flatnonzero(sample.word_ratios < _STRAY)
+        found = replace(self._describe(winner), stray_words=strays)
         for verdict, reason in objections(sample):
             if verdict == NO_CODE:
                 return Recognition(verdict, reason)
@@ -194,7 +238,9 @@ class Search:
             reason = f"there are signs of a {sample.name} code, but chance could explain them"
             return replace(found, verdict=TOO_LITTLE, reason=reason, confidence=0.0)
         rivals = [each for each in candidates if each.framing != winner.framing]
-        rivals = [each for each in rivals if each.codebook() != winner.codebook()]
+        rivals = [each for each in rivals if each.codebook() != candidates[0].codebook()]
+        if winner.fit is not candidates[0].fit:  # A direct reading is the same in both bit orders.
+            rivals = [each for each in rivals if each.codebook()[:2] != winner.codebook()[:2]]
         doubt = sum(math.exp(rival.score - winner.score) for rival in rivals)
         found = replace(found, confidence=found.confidence / (1 + doubt))
         if found.confidence < CONFIDENT:

@@ -15,7 +15,7 @@ Floats = NDArray[np.float32]
 _LEAST_MEAN, _MOST_MEAN = 0.125, 4000.0
 _BLOCK = 256
 _ENOUGH_SAMPLES = 1 << 17
-_OTHER_STRENGTHS = (0.95, 0.65, 0.35, 0.1)
+_OTHER_STRENGTHS = (0.65, 0.95, 0.35, 0.1)
 
 
 def checked(values: ArrayLike) -> NDArray[Any]:
@@ -92,9 +92,10 @@ def likely_scales(stream: Floats) -> Iterator[float]:
     if not sample.size:
         return
     estimate = _gaussian_scale(sample)
-    yield estimate
     sample = sample[:: 1 + 2 * (sample.size >> 13)]
     estimated = strength(sample, estimate)
+    if np.ptp(np.abs(sample)):
+        yield estimate
     clipped = np.quantile(np.abs(sample), 0.8) > 0.8 * np.abs(sample).max()
     for other in _OTHER_STRENGTHS:
         overrated = other < estimated - 0.02 if clipped else other < estimated / 2 < 0.2

@@ -1,0 +1,60 @@
+"""Reads a set that nobody designed.
+
+Such a set has information at weak positions. Deciding those derails many words, and which words
+survive then outweighs the evidence itself. But each bit of u is also a plain sum of coded bits,
+whose belief needs no decision. It is weaker than successive cancellation, and never misled.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..blindrx_python import kernels
+from .contest import design_cost, frozen_evidence
+from .framing import butterflies
+from .priors import Pattern
+from .soft import Floats
+
+DECISIVE = 12.0
+_RARE_ONE = 6.0
+_DIRECT_WEIGHT = 4.0
+
+
+def direct_odds(rows: Floats, trust: float) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """The log odds that each position is frozen, and whether its value would be 1."""
+    sums = -trust * butterflies(-rows.astype(float), lambda first, second: (first * second, second))
+    zero, one = (frozen_evidence(each).sum(axis=1) for each in (sums, -sums))
+    if np.sum(one > DECISIVE) < 3:
+        one -= _RARE_ONE
+    return np.maximum(zero, one), one > zero
+
+
+@dataclass
+class Reading:
+    """Stands in for a `Contest`. Successive cancellation only adds to the direct odds."""
+
+    rows: Floats
+    trust: float
+    odds: NDArray[np.float64]
+
+    def __post_init__(self) -> None:
+        binding = np.where(np.abs(self.odds) > DECISIVE, 1e6, _DIRECT_WEIGHT) * self.odds
+        prior = kernels.pattern_prior(binding)
+        patterns, evidence = kernels.search_patterns(self.rows, self.trust, prior, 1)
+        self.best: Pattern = patterns[0].view(bool)
+        self.evidence = float(evidence[0])
+        self.score = self.evidence - design_cost(self.best)
+
+    @cached_property
+    def leaves(self) -> Floats:
+        return kernels.trace_pattern(self.rows, self.trust, self.best)
+
+    def confidence(self) -> tuple[float, NDArray[np.float64]]:
+        """The two kinds of evidence overlap, so they count as the stronger less any dissent."""
+        both = np.stack([self.odds, frozen_evidence(self.leaves).sum(axis=1) / _DIRECT_WEIGHT])
+        both *= np.where(self.best, -1, 1)
+        margins = np.where(both[0] > DECISIVE, both[0], both.max(0) + np.minimum(both.min(0), 0))
+        by_position = (1 + np.tanh(margins / 2)) / 2
+        return float(by_position.prod()), by_position
