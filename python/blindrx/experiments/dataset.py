@@ -40,12 +40,10 @@ def rows_of(arrays: Arrays, rows: Any) -> Arrays:
 class Labeller:
     """One run of the cascade tells what every R_k would do. Each thread needs its own."""
 
-    def __init__(
-        self, link: Link, antennas: int, inputs: Iterable[str], policy: str = "cascade"
-    ) -> None:
+    def __init__(self, link: Link, antennas: int, inputs: Iterable[str]) -> None:
         self._front = FrontEnd(link, antennas)
         layout = self._front.layout
-        self._scheduler = kernels.scheduler(layout, kernels.policy(policy), 4)
+        self._scheduler = kernels.scheduler(layout, kernels.policy("cascade"), 4)
         self._inputs = {name: kernels.router_input(layout, name) for name in inputs}
 
     def label(self, packets: Packets) -> Arrays:
@@ -132,13 +130,24 @@ def note_of(source: dict[str, Any], packets: int) -> dict[str, Any]:
 
 
 class ChunkFolder:
-    """Beside the data set that is being made. It outlasts a kill, and memory stays flat."""
+    """Beside the data set that is being made, so that memory stays flat.
 
-    def __init__(self, path: StrPath, settings: Any) -> None:
+    If it is `resumable` and has chunks, it outlasts a run that failed or was killed.
+    """
+
+    def __init__(self, path: StrPath, settings: Any, resumable: bool = True) -> None:
+        self._resumable = resumable
         self._path = Path(path)
         self._folder = self._path.with_name(self._path.name + ".partial")
         self._folder.mkdir(exist_ok=True)
         self._prefix = hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:16]
+
+    def __enter__(self) -> ChunkFolder:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        if not (failure and self._resumable and any(self._folder.iterdir())):
+            shutil.rmtree(self._folder)
 
     def chunk(self, index: int) -> Path:
         return self._folder / f"{self._prefix}-{index}.npz"
@@ -164,7 +173,6 @@ class ChunkFolder:
                     np.lib.format.write_array_header_1_0(member, header | whole)
                     for chunk in chunks:
                         member.write(_read(chunk, name).tobytes())
-        shutil.rmtree(self._folder)
 
 
 def _read(path: Path, name: str) -> NDArray[Any]:
@@ -182,12 +190,11 @@ def write_simulated(
 ) -> None:
     """A killed run with the same settings is resumed."""
     note = note_of(traffic.describe(), packets)
-    traffic.scenario.channels  # noqa: B018  Bad settings fail before anything is written.
-    folder = ChunkFolder(path, [note, inputs])
     firsts = range(0, packets, traffic.chunk_packets)
-    missing = [first for first in firsts if not folder.chunk(first).exists()]
-    chunks = workers.map(partial(simulate_chunk, traffic, inputs, packets), missing)
-    for first, arrays in zip(missing, chunks, strict=True):
-        folder.add(first, arrays)
-        on_progress(first / packets)
-    folder.finish(firsts, note)
+    with ChunkFolder(path, [note, inputs]) as folder:
+        missing = [first for first in firsts if not folder.chunk(first).exists()]
+        chunks = workers.map(partial(simulate_chunk, traffic, inputs, packets), missing)
+        for first, arrays in zip(missing, chunks, strict=True):
+            folder.add(first, arrays)
+            on_progress(first / packets)
+        folder.finish(firsts, note)

@@ -6,7 +6,7 @@ of those. So policies are played back through the scheduler's own code, with not
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,18 @@ def by_snr(data: DataSet) -> Iterator[NDArray[np.bool_]]:
     """The packets of each whole decibel, or all if the SNR is not known."""
     levels = np.round(np.nan_to_num(data["snr_db"]))
     return (levels == level for level in np.unique(levels))
+
+
+def at_snrs(data: DataSet, snrs_db: Sequence[float], inputs: Iterable[str]) -> DataSet:
+    rows = np.isin(np.round(data["snr_db"]), np.round(snrs_db))
+    if not rows.any():
+        raise ValueError("the data set has no packet at these SNRs")
+    return data.subset(rows, inputs)
+
+
+def same_source(one: Record, other: Record) -> bool:
+    """Whether two data sets' notes tell of the same channel realisations."""
+    return all(one.get(name) == other.get(name) for name in ("seed", "profiles", "recordings"))
 
 
 def isnr_rule(isnr_db: NDArray[Any], decodes: NDArray[np.bool_]) -> NDArray[np.bool_]:

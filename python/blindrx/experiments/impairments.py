@@ -19,9 +19,12 @@ def random_profile(rng: np.random.Generator) -> DelayProfile:
 
 
 def random_options(link: Link, rng: np.random.Generator) -> dict[str, Any]:
-    """Arguments of `Channel`, each now and then. LTE's users differ, and one user's layers not."""
+    """Arguments of `Channel`, each now and then.
+
+    The paper's frame has one pilot and cannot follow an offset, so it gets what a preamble leaves.
+    """
     options = {
-        "offset_hz": rng.normal(0, 150, link.users),
+        "offset_hz": rng.normal(0, 50 if link.frame == "paper" else 200, link.users),
         "delay_us": rng.uniform(-0.4, 0.8, link.users),
         "power_db": rng.normal(0, 3, link.layers),
         "doppler_hz": 0,

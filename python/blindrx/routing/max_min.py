@@ -8,8 +8,8 @@ from ..phy.link import Link
 
 BRANCHES = 9
 # For each R_k: the decibels by which it undercuts the rule's SINR, and the log odds of one more.
-_GAIN_DB = np.array([0, 0.6, 1.0, 1.2, 1.3, 1.4, 1.4, 1.5, 1.5], np.float32)
-_SLOPE = np.array([2.5, 1.6, 1.4, 1.3, 1.2, 1.2, 1.2, 1.2, 1.2], np.float32)
+_GAIN_DB = np.array([0.5, 1.0, 1.5, 1.7, 1.9, 2.0, 2.1, 2.2, 2.2], np.float32)
+_SLOPE = np.array([2.0, 1.7, 1.6, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5], np.float32)
 
 
 def required_sinr_db(link: Link) -> NDArray[np.float32]:
@@ -45,7 +45,7 @@ class MaxMin:
         margins = later[..., None] + _GAIN_DB
         margins[..., 0] = first
         each = logistic(margins * _SLOPE)
-        return (each[:, 0] + each[:, -1]) / 2
+        return np.maximum.accumulate((each[:, 0] + each[:, -1]) / 2, 1)
 
 
 def logistic(log_odds: NDArray[np.float32]) -> NDArray[np.float32]:
