@@ -101,7 +101,7 @@ def interfaces(size: int) -> Iterator[Row]:
         "NumPy, 1,000 blocks": case.rate(decode, case.soft),
         "block": block_rate(blindrx.turbo_decoder(size), case.batch, share),
         "gr-fec object": block_rate(
-            fec.decoder(blindrx.turbo_fec_decoder(size), gr.sizeof_float, 1), case.batch, share
+            fec.decoder(blindrx.turbo_fec_decoder(size), gr.sizeof_float, 1), case.soft[:1], share
         ),
     }
     for label, rate in rates.items():
@@ -122,13 +122,12 @@ def beside_gr_trellis() -> Row:
     a, b, c, bit = np.indices((2, 2, 2, 2)).reshape(4, 16)
     fed = bit ^ b ^ c
     after, parity = (4 * fed + 2 * a + b).tolist(), fed ^ a ^ c
-    first = trellis.fsm(2, 8, 4, after, (2 * bit + parity).tolist())
-    second = trellis.fsm(2, 8, 2, after, parity.tolist())
+    code = trellis.fsm(2, 8, 4, after, (2 * bit + parity).tolist())
     order = trellis.interleaver(size, [(f1 * i + f2 * i * i) % size for i in range(size)])
     decoder = trellis.pccc_decoder_b(
-        first, 0, -1, second, 0, -1, order, size, 6, trellis.TRELLIS_MIN_SUM
+        code, 0, -1, code, 0, -1, order, size, 6, trellis.TRELLIS_MIN_SUM
     )
-    labels = np.indices((2, 2, 2), np.float32).reshape(3, 8)
+    labels = np.indices((2, 2, 2, 2), np.float32).reshape(4, 16)[[0, 1, 3]]
     costs = -case.soft[..., :size].transpose(0, 2, 1) @ labels
     top, sink = gr.top_block(), blocks.vector_sink_b()
     top.connect(blocks.vector_source_f(costs.ravel()), decoder, sink)

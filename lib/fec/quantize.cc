@@ -29,10 +29,11 @@ HWY_INLINE void visit_runs(D d, std::span<const hn::TFromD<D>> values, const Vis
     }
     const size_t last = values.size() - N;
     size_t seen = 0;
-    for (; seen < last; seen += N)
+    for (; seen < last; seen += N) {
 #pragma GCC unroll 8
         for (size_t i = 0; i < N / lanes; ++i)
             visit(hn::LoadU(d, &values[seen + i * lanes]), i);
+    }
 #pragma GCC unroll 8
     for (size_t i = 0; i < N / lanes; ++i) {
         const size_t at = last + i * lanes, repeated = std::min(lanes, seen - std::min(seen, at));

@@ -1,4 +1,3 @@
-#include <gnuradio/blindrx/aligned.h>
 #include <gnuradio/blindrx/fec/turbo_codec.h>
 #include <gnuradio/blindrx/require.h>
 
@@ -11,8 +10,8 @@ namespace gr::blindrx::fec
 namespace
 {
 
-/// Bits decoded in one go: many rows of blocks, yet little memory however long the input.
-constexpr size_t chunk_bits = 1 << 18;
+/// Blocks decoded in one go: many rows of them, yet little memory however long the input.
+constexpr size_t chunk = 512;
 
 } // namespace
 
@@ -57,7 +56,6 @@ void turbo_codec::decode(std::span<const Soft> soft, int iterations, std::span<u
     const size_t blocks = count_blocks(payloads.size(), soft.size());
     require(outcomes.empty() || outcomes.size() == blocks, "outcomes must have one for each block");
     const size_t bytes = d_code.block_size() / 8;
-    const size_t chunk = round_up(chunk_bits / d_code.block_size(), decoder().batch_size());
     for (size_t first = 0; first < blocks; first += chunk) {
         d_jobs.assign(std::min(chunk, blocks - first), {});
         d_bytes.resize(d_jobs.size() * bytes);
@@ -66,12 +64,13 @@ void turbo_codec::decode(std::span<const Soft> soft, int iterations, std::span<u
             d_jobs[i].bytes = std::span(d_bytes).subspan(i * bytes, bytes);
         }
         decoder().decode(d_jobs, {iterations, d_crc});
-        for (size_t i = 0; i < d_jobs.size(); ++i) {
+        // Without CRCs to leave out, the payloads are one run of bits.
+        const size_t run = d_crc ? 1 : d_jobs.size();
+        for (size_t i = 0; i < d_jobs.size(); i += run)
             turbo::unpack(d_jobs[i].bytes.data(),
-                          payloads.subspan((first + i) * payload_size(), payload_size()));
-            if (!outcomes.empty())
-                outcomes[first + i] = {d_jobs[i].iterations, d_jobs[i].crc_ok};
-        }
+                          payloads.subspan((first + i) * payload_size(), run * payload_size()));
+        for (size_t i = 0; i < d_jobs.size() && !outcomes.empty(); ++i)
+            outcomes[first + i] = {d_jobs[i].iterations, d_jobs[i].crc_ok};
     }
 }
 

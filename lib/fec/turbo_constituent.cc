@@ -107,7 +107,7 @@ HWY_FLATTEN void ascend_and_decode(constituent& code, int column, const state_co
             const llrs gained = damped(extrinsic(paths, x), eighths);
             to_other(hn::SaturatedAdd(load(systematic[step], column), gained), step, column);
         }
-        __builtin_prefetch(upcoming + step * sizeof(row), 0, 2);
+        __builtin_prefetch(upcoming + step * sizeof(row));
         if constexpr (Eighths == 0) {
             store(llr(paths.with_bit(0), paths.with_bit(1)), posterior[step], column);
             if (wants_parity)

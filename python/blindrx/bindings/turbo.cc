@@ -14,10 +14,13 @@ using blindrx::require;
 using blindrx::fec::turbo_codec;
 using shape = std::vector<py::ssize_t>;
 
-shape shape_of(const py::array& values, py::ssize_t dropped_axes, const shape& new_axes = {})
+shape shape_of(const py::array& values, py::ssize_t dropped_axes,
+               std::initializer_list<py::ssize_t> new_axes = {})
 {
-    shape result(values.shape(), values.shape() + values.ndim() - dropped_axes);
-    result.insert(result.end(), new_axes.begin(), new_axes.end());
+    shape result;
+    result.reserve(values.ndim() + new_axes.size());
+    result.assign(values.shape(), values.shape() + values.ndim() - dropped_axes);
+    result.insert(result.end(), new_axes);
     return result;
 }
 
