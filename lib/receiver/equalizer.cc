@@ -21,7 +21,7 @@ struct matched_filter {
 
 struct symbol_view {
     const float *grid, *channel;
-    int half, grid_stride, antennas;
+    int half, grid_stride, item_stride, antennas;
     float time;
     std::array<float, max_antennas> weight;
 };
@@ -32,7 +32,11 @@ HWY_INLINE matched_filter match(const symbol_view& symbol, int k)
     matched_filter sum{{all(0.0f), all(0.0f)}, zero(), {zero(), zero()}};
     const float* rows = symbol.channel + k;
     for (int antenna = 0; antenna < symbol.antennas; ++antenna) {
-        const auto y = load(symbol.grid + antenna * symbol.grid_stride + k, symbol.half);
+        const float* received = symbol.grid + antenna * symbol.grid_stride + k;
+        const auto y = load(received, symbol.half);
+        // A batch of items outgrows the cache, and the next one is usually wanted next.
+        __builtin_prefetch(received + symbol.item_stride, 0, 2);
+        __builtin_prefetch(received + symbol.item_stride + symbol.half, 0, 2);
         complex_vec h[Layers], weighted[Layers];
         for (int l = 0; l < Layers; ++l, rows += 2 * channel_terms * symbol.half) {
             h[l] = mul_add(load(rows + 2 * symbol.half, symbol.half), all(symbol.time),
@@ -112,6 +116,7 @@ void filter(const packet_layout& layout, const equalizer_job& job)
                        .channel = job.channel + layout.channel(0, 0, level),
                        .half = half_row(link.subcarriers()),
                        .grid_stride = layout.grid(1, 0) - layout.grid(0, 0),
+                       .item_stride = layout.floats(),
                        .antennas = layout.antennas(),
                        .time = 0,
                        .weight = {}};

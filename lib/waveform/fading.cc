@@ -33,10 +33,19 @@ HWY_INLINE real_vec uniform(uint64_t key, uint32_t first)
     return (whole + all(0.5f)) * all(0x1p-23f);
 }
 
+/// exp(2 pi j turns) within 1e-6: Taylor series for a quarter of the angle, squared twice.
 HWY_INLINE complex_vec phasor(real_vec turns)
 {
-    const auto angle = (turns - hn::Round(turns)) * all(two_pi);
-    return {hn::Cos(floats, angle), hn::Sin(floats, angle)};
+    const auto x = (turns - hn::Round(turns)) * all(two_pi / 4), square = x * x;
+    const auto series = [&](std::initializer_list<float> divisors) HWY_ATTR {
+        auto sum = all(1.0f);
+        for (const float divisor : divisors)
+            sum = hn::NegMulAdd(square * all(1 / divisor), sum, all(1.0f));
+        return sum;
+    };
+    const complex_vec quarter{series({56, 30, 12, 2}), x * series({72, 42, 20, 6})};
+    const auto half = quarter * quarter;
+    return half * half;
 }
 
 /// Angles of arrival are stratified over half a circle, so each process has the right spectrum.

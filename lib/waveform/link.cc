@@ -3,6 +3,7 @@
 #include <gnuradio/blindrx/waveform/link.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace gr::blindrx::waveform
 {
@@ -30,6 +31,9 @@ link::link(link_spec spec) : d_spec(std::move(spec))
             make_scrambling(packet, layer);
         }
     }
+    for (int user = 0; user < users(); ++user)
+        for (int transmission = 0; transmission < transmissions(); ++transmission)
+            d_routes.push_back(make_routes(user, transmission));
 }
 
 fec::transport_code link::make_code(const user_spec& user) const
@@ -56,6 +60,22 @@ void link::make_places(int layer)
             d_places[user_of(layer)].push_back(plane_offset(layer, index) +
                                                bit * half_row(subcarriers()) + position);
     }
+}
+
+bit_routes link::make_routes(int user, int transmission) const
+{
+    const auto& sources = code(user).table(transmission);
+    std::vector<int> order(code(user).sent_bits());
+    std::iota(order.begin(), order.end(), 0);
+    for (const auto& block : code(user).blocks())
+        std::stable_sort(&order[block.first_sent], &order[block.first_sent] + block.sent_bits,
+                         [&](int a, int b) { return sources[a] < sources[b]; });
+    bit_routes routes;
+    for (const int sent : order) {
+        routes.sources.push_back(sources[sent]);
+        routes.places.push_back(d_places[user][sent]);
+    }
+    return routes;
 }
 
 void link::make_pilots(int packet, int layer)

@@ -11,8 +11,8 @@ class block_interleaver
 public:
     block_interleaver(const link& link, int user, const fec::code_block& block, int transmission)
         : d_count(block.sent_bits),
-          d_sources(&link.code(user).table(transmission)[block.first_sent]),
-          d_places(&link.places(user)[block.first_sent])
+          d_sources(&link.routes(user, transmission).sources[block.first_sent]),
+          d_places(&link.routes(user, transmission).places[block.first_sent])
     {
     }
 
@@ -20,12 +20,14 @@ public:
     void place_bits(const uint8_t* coded, float* planes) const
     {
         static constexpr float llr[] = {-certain, certain};
+#pragma GCC unroll 8
         for (int i = 0; i < d_count; ++i)
             planes[d_places[i]] = llr[coded[d_sources[i]]];
     }
 
     void place_soft(const int8_t* coded, float step, float* planes) const
     {
+#pragma GCC unroll 8
         for (int i = 0; i < d_count; ++i)
             planes[d_places[i]] = coded[d_sources[i]] * step;
     }
@@ -33,6 +35,7 @@ public:
     /// Adds each received LLR to that of its coded bit.
     void collect(const float* planes, float* coded) const
     {
+#pragma GCC unroll 8
         for (int i = 0; i < d_count; ++i)
             coded[d_sources[i]] += planes[d_places[i]];
     }

@@ -20,7 +20,7 @@ struct user_spec {
     int pilot_shift = 0;
 };
 
-/// phy/link_file.py checks a description and fills this in.
+/// phy/frames.py checks a description and fills this in.
 struct link_spec {
     /// An LTE subframe with one layer a user, or else the paper's frame: one user on all layers.
     bool lte = false;
@@ -37,6 +37,13 @@ struct link_spec {
     std::shared_ptr<const fec::polar_code> polar;
     int list_size = 8;
     delay_model delays;
+};
+
+/// For each sent bit, its index in the code block and its place in the planes. A block's bits are
+/// listed in coded order, not as they are sent, so that one side of the copy runs through memory.
+struct bit_routes {
+    std::vector<uint16_t> sources;
+    std::vector<uint32_t> places;
 };
 
 /// Everything that transmitter and receiver agree on, as tables. Threads may share one.
@@ -89,11 +96,16 @@ public:
     symbol_format format(uint64_t packet, int layer, int index) const;
     /// Where each of a user's sent bits lies in the planes: the channel interleaver.
     const std::vector<uint32_t>& places(int user) const { return d_places[user]; }
+    const bit_routes& routes(int user, int transmission) const
+    {
+        return d_routes[user * transmissions() + transmission];
+    }
 
 private:
     int bits_per_symbol(int layer) const { return d_spec.users[user_of(layer)].bits_per_symbol; }
     fec::transport_code make_code(const user_spec& user) const;
     void make_places(int layer);
+    bit_routes make_routes(int user, int transmission) const;
     void make_pilots(int packet, int layer);
     void make_scrambling(int packet, int layer);
 
@@ -101,6 +113,7 @@ private:
     std::vector<int> d_pilot_symbols, d_data_symbols;
     std::vector<fec::transport_code> d_codes;
     std::vector<std::vector<uint32_t>> d_places;
+    std::vector<bit_routes> d_routes;
     rows d_pilots;
     aligned_vector<int8_t> d_scrambling;
 };
