@@ -19,21 +19,22 @@ def atomic(path: StrPath) -> Iterator[Path]:
 
     It has the same suffix. Devices and pipes, such as /dev/stdout, are written in place.
     """
-    if Path(path).exists() and not Path(path).is_file():
-        yield Path(path)
-        return
     target = Path(path).resolve()
     draft = target.with_name(f".{target.stem}.{os.getpid()}.part{target.suffix}")
     try:
+        if Path(path).exists() and not Path(path).is_file():
+            yield Path(path)
+            return
         draft.touch()
-        yield draft
-        draft.replace(target)
+        try:
+            yield draft
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
     except OSError as error:
         if error.errno and error.filename in (None, str(draft)):
             error.filename = str(path)
         raise
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def check_writable(*paths: StrPath | None) -> None:
@@ -41,6 +42,13 @@ def check_writable(*paths: StrPath | None) -> None:
     for path in filter(None, paths):
         if not (Path(path).exists() or os.access(Path(path).resolve().parent, os.W_OK)):
             raise OSError(f"{path}: its folder does not exist or cannot be written")
+
+
+def check_plot(path: StrPath | None) -> None:
+    """As `check_writable`, and for the format too."""
+    if path and Path(path).suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise ValueError(f"{path}: a plot's name must end in .png, .pdf or .svg")
+    check_writable(path)
 
 
 def save_json(path: StrPath, content: Any) -> None:

@@ -8,7 +8,7 @@ import click
 from ..experiments.scenario import Scenario
 from ..experiments.sweep import Sweep
 from ..experiments.workers import workers
-from ..files import check_writable, save_figure, save_json
+from ..files import check_plot, check_writable, save_figure, save_json
 from .console import json_option, print_json, print_table, progress
 from .simulation_options import numbers, scenario_options, worker_options
 
@@ -55,7 +55,8 @@ def command(
     **receiver: Any,
 ) -> None:
     """Measure packet error rate against SNR, with 95% confidence intervals."""
-    check_writable(output, plot)
+    check_writable(output)
+    check_plot(plot)
     receiver = {name: value for name, value in receiver.items() if value is not None}
     sweep = Sweep(scenario, policies, snr, min_errors, max_packets, true_channel, receiver)
     checkpoint = output and output.with_name(output.name + ".partial")
