@@ -74,7 +74,7 @@ def _unsent(words: Bits, rng: Generator) -> int:
 
 
 def _interleaved(words: Bits, _: Generator) -> Bits:
-    return words.reshape(len(words), len(NR_BLOCKS), -1)[:, NR_BLOCKS]
+    return words.reshape(len(words), len(NR_BLOCKS), -1)[:, NR_BLOCKS].reshape(words.shape)
 
 
 # Each changes (words, length) bits as a transmitter or a demodulator might.

@@ -44,3 +44,13 @@ def complete(fit: Fit) -> tuple[Fit, float] | None:
     chosen = options[chances.argmax()]
     whole = replace(plain, pattern=chosen, direct_odds=np.where(chosen, -np.inf, np.inf))
     return whole, float(chances.max() / chances.sum()) if checked else 0.0
+
+
+def hides_payload(part: Fit, whole: Fit) -> bool:
+    """Whether `whole` adds bits that no designer would have frozen: good ones, or ones set to 1."""
+    _, ranks = priors.catalogue(len(whole.pattern)).nearest(
+        whole.pattern, np.ones_like(whole.pattern)
+    )
+    hidden = whole.pattern & ~part.pattern
+    good = hidden & (ranks < 0.7 * whole.pattern.sum())
+    return bool(good.sum() > 2 or part.values[hidden].any())

@@ -99,16 +99,6 @@ class Follower:
         silent = np.abs(leaves[-1]) < 1e-12
         return starts, np.where(silent, math.log(1 - FULL_TRUST), evidence)
 
-    def best_stretch(self, start: int, stop: int) -> tuple[int, int]:
-        """The run of words with the most evidence."""
-        starts, evidence = self.word_evidence(start, stop)
-        if not len(starts):
-            return start, start
-        # Without a toll, one word of the code would pay for many that are not.
-        sums = np.r_[0, np.cumsum(evidence - np.maximum(evidence, 0).mean() / 2)]
-        last = max(1, int(np.argmax(sums - np.minimum.accumulate(sums))))
-        return int(starts[sums[:last].argmin()]), int(starts[last - 1]) + self.lock.code.length
-
     def last_held(self, start: int, stop: int) -> tuple[Indices, NDArray[np.float64]]:
         """Each index at which the code may have ended, and the evidence up to there."""
         starts, evidence = self.word_evidence(start, stop)

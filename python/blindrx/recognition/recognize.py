@@ -80,7 +80,7 @@ def recognize_polar(
     if method == "threshold":
         found = _by_threshold(stream, space, positions, threshold)
     else:
-        found = Search(stream, space, positions).run()
+        found = Search(stream, space, positions, skipped).run()
     offset = None if found.offset is None else found.offset + skipped
     return replace(found, offset=offset, erased=positions)
 

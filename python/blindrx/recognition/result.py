@@ -41,6 +41,7 @@ class Recognition:
     llr_scale: float = 1.0
     words: int = 0
     stray_words: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    stretch: tuple[int, int] | None = None
     evidence: float = 0.0
     position_confidence: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     position_evidence: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))

@@ -61,7 +61,7 @@ class Sample:
 
     @cached_property
     def word_ratios(self) -> NDArray[np.float64]:
-        """Each word's likelihood as a codeword over that as noise. Only this reads all the input."""
+        """Each word's likelihood as a codeword over that as noise, for the whole input."""
         fit, step = self.fit, max(16, _CHUNK // self.length)
         parts = [frozen_evidence(self.leaves[~fit.pattern]).sum(axis=0, dtype=float)]
         for at in range(self.count, len(self.words), step):
@@ -70,6 +70,14 @@ class Sample:
             parts.append(frozen_evidence(leaves[~fit.pattern]).sum(axis=0, dtype=float))
         trusted = np.exp(np.minimum(np.concatenate(parts), 30))
         return np.maximum(trusted - (1 - fit.trust), 0) / fit.trust
+
+    @property
+    def best_run(self) -> tuple[int, int]:
+        """The first word of the run that fits best, and the one after its last."""
+        evidence = np.clip(np.log(self.word_ratios + 1e-9), -3, 3)
+        sums = np.r_[0, np.cumsum(evidence - np.maximum(evidence, 0).mean() / 4)]
+        last = max(1, int(np.argmax(sums - np.minimum.accumulate(sums))))
+        return int(sums[:last].argmin()), last
 
     @cached_property
     def messages(self) -> Bits:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from . import priors
 from .alignment import FEWEST_SCREENED_WORDS, PLAIN, Lead, Space, find_leads
-from .completion import complete
+from .completion import complete, hides_payload
 from .contest import design_cost, frozen_evidence
 from .fit import Fit, fit_words, read_directly, settle
 from .framing import Framing, bit_reversal, constant_columns, marker_period
@@ -62,16 +62,23 @@ class _Candidate:
 
 
 class Search:
-    def __init__(self, stream: Floats, space: Space, erased: NDArray[np.int64]) -> None:
-        self.stream, self.space, self.erased = stream, space, erased
+    def __init__(
+        self, stream: Floats, space: Space, erased: NDArray[np.int64], origin: int = 0
+    ) -> None:
+        """`origin` is the number of the first sample in the user's input."""
+        self.stream, self.space, self.erased, self.origin = stream, space, erased, origin
         self.by_length = dict.fromkeys(space.lengths, 0.0)
+        self._winner: _Candidate | None = None
 
     def run(self) -> Recognition:
         longest = self.space.period or self.space.lengths[-1]
         words = max(_LEAD_SAMPLES // longest, _LEAD_WORDS)
         head = self.stream[: longest * (min(words, _FIT_WORDS) if self.space.aligned else words)]
-        if found := self._between_markers(head) or self._at_each_scale(head):
-            return found
+        if marked := self._between_markers(head):
+            return marked
+        found = self._at_each_scale(head)
+        if found:
+            return found if found.detected else self._in_part(skipped=0) or found
         return self._further_on(head.size, longest) or self._nothing(head.size)
 
     def _at_each_scale(self, head: Floats, most: int | None = None) -> Recognition | None:
@@ -92,6 +99,7 @@ class Search:
                 candidates = _ranked(candidates + self._contend(head, candidates[0].fit.scale))
             if candidates and candidates[0].score > (best[0].score + 5 if best else _HINT):
                 best, result = candidates, self._judge(candidates)
+                self._winner = best[0]
                 if result.detected or best[0].fit.score > PLAIN * best[0].fit.soft.size:
                     break
         return result and replace(result, length_evidence=self.by_length)
@@ -101,15 +109,37 @@ class Search:
         count = min(_LATER_STRETCHES, round(self.stream.size / size + 0.4) - 1)
         for share in np.arange(1, count + 1) / max(count, 1):
             start = int(share * (self.stream.size - size)) // period * period
-            part = Search(self.stream[start : start + size], self.space, self.erased)
-            if (found := part._at_each_scale(part.stream, 1)) and found.best_guess:
-                reason = (
-                    f"a code shows between samples {start} and {start + size}, but not from the "
-                    "start: cut the input, or use the polar_recognizer block"
-                )
-                offset = (start + found.framing.offset) % found.framing.period
-                return replace(found, verdict=POOR_FIT, reason=reason, offset=offset, confidence=0)
+            part = Search(self.stream[start : start + size], self.space, self.erased, self.origin)
+            if part._at_each_scale(part.stream, 1) and (found := part._in_part(start)):
+                return found
         return None
+
+    def _in_part(self, skipped: int) -> Recognition | None:
+        """Searches the run of words that fit best. The stream starts at sample `skipped`."""
+        assert self._winner
+        framing = self._winner.framing
+        first, last = self._sample(self._winner).best_run
+        start, stop = (framing.offset + word * framing.period for word in (first, last))
+        if last - first < _FEW_WORDS or (not skipped and stop - start > 0.9 * self.stream.size):
+            return None
+        part = Search(self.stream[start:stop], self.space, self.erased)
+        found = part._at_each_scale(part.stream[:_LEAD_SAMPLES], 1)
+        if not found or not found.detected:
+            return None
+        offset = (skipped + start + found.framing.offset) % found.framing.period
+        start, stop = (self.origin + skipped + min(at, self.stream.size) for at in (start, stop))
+        return replace(
+            found,
+            verdict=POOR_FIT,
+            reason=(
+                f"a ({found.length}, {found.info_positions.size}) code holds from about sample "
+                f"{start} to {stop}, but not throughout: look for slips, gaps or a change of code"
+            ),
+            offset=offset,
+            confidence=0.0,
+            stretch=(start, stop),
+            stray_words=found.stray_words[:0],
+        )
 
     def _between_markers(self, head: Floats) -> Recognition | None:
         period = None if self.space.period else marker_period(head)
@@ -215,7 +245,8 @@ class Search:
             reason = "a CRC holds in several sets, which differ by leading bits that are always 0"
             return replace(checked, verdict=TOO_LITTLE, reason=reason, confidence=chance)
         hidden = np.sum(whole.fit.pattern & ~first.fit.pattern)
-        if not found.detected and hidden > 2 and is_well_framed(self._sample(whole)):
+        doubted = hides_payload(first.fit, whole.fit) if found.detected else hidden > 2
+        if doubted and is_well_framed(self._sample(whole)):
             reason = (
                 f"the words fit a standard ({first.framing.length}, {whole.fit.pattern.sum()}) "
                 f"code, but {hidden} of its bits hardly change, and no CRC tells whether they are "

@@ -4,12 +4,14 @@ import csv
 import re
 from itertools import chain
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
-_PLAIN = str.maketrans("\u2212\u2013\u00a0\u202f[]", "--    ", "\ufeff\u200b\x1a")
+_PLAIN = str.maketrans("\u2212\u2013[]", "--  ", "\ufeff\u200b\x1a")
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
+_FAILED = re.compile(r"#[A-Z/0]+[!?]|#?n/a", re.IGNORECASE)
 _CELL = re.compile(r"""[^\s,;|"']+""")
 _SHORTEST_WORD = 8
 
@@ -19,12 +21,12 @@ Rows = list[list[str]]
 def parse_text(text: str, column: str | None = None, decimal: str | None = None) -> NDArray[Any]:
     """One column, one row or a string of bits gives a stream, and a wider table a matrix.
 
-    Titles, comments, empty rows and columns, and those that only count, are left out.
+    Titles, comments, empty rows, and columns that label or count, are left out.
     """
     numbered = [
         (number, line)
-        for number, line in enumerate(text.translate(_PLAIN).splitlines(), 1)
-        if (cell := _CELL.search(line)) and not re.match(r"[#%](?![A-Z/0]+[!?]|N/A)", cell[0])
+        for number, line in enumerate(normalize("NFKC", text).translate(_PLAIN).splitlines(), 1)
+        if (cell := _CELL.search(line)) and (cell[0][0] not in "#%" or _FAILED.fullmatch(cell[0]))
     ]
     first = next((at for at, (_, line) in enumerate(numbered) if _is_data(line)), None)
     if first is None:
@@ -52,8 +54,12 @@ def parse_text(text: str, column: str | None = None, decimal: str | None = None)
             f"line {numbers[odd]} has {len(rows[odd])} values, and line {numbers[0]} has "
             f"{len(rows[0])}"
         )
-    unused = next(at for at in range(width) if any(row[at] for row in rows))
-    rows = [row[unused:] for row in rows] if unused else rows
+    used = [at for at in range(width) if any(_is_data(row[at]) for row in rows)]
+    rows = (
+        [[row[at] for at in used] for row in rows]
+        if 0 < len(used) < width and len(rows) > 1
+        else rows
+    )
     if not rows[0][0] and width > _SHORTEST_WORD:  # The corner above a column of row numbers.
         rows, numbers = rows[1:], numbers[1:]
     table = _without_counters(_values(rows, numbers, comma).reshape(len(rows), -1))
@@ -66,8 +72,8 @@ def parse_text(text: str, column: str | None = None, decimal: str | None = None)
 def _is_data(line: str) -> bool:
     """Titles and headers have more words than numbers."""
     cells = _CELL.findall(line[:1000])
-    numeric = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-    return 2 * numeric >= len(cells) and bool(_NUMBER.fullmatch(cells[0]))
+    numeric = [bool(_NUMBER.fullmatch(cell) or _FAILED.fullmatch(cell)) for cell in cells]
+    return 2 * sum(numeric) + any(numeric[:1]) > len(cells)
 
 
 def _separator(body: str, header: str, decimal: str | None) -> str | None:

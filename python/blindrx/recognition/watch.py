@@ -147,13 +147,16 @@ class Watch:
     def _search(self, start: int, stop: int) -> tuple[Recognition, int]:
         """Where a code fills only part of the stretch, searches that part. Returns its end too."""
         found = self._recognize(start, stop)
-        if not found.detected and found.best_guess:
-            first, last = self._follow(found, start, stop).best_stretch(start, stop)
-            if 0 < last - first < 0.9 * (stop - start):
-                part = self._recognize(first, last)
-                if part.detected:
-                    return part, last
-        return found, stop
+        if not found.stretch:
+            return found, stop
+        first, last = (start + each for each in found.stretch)
+        if self._marked:
+            marks, size = self._history.marks(start, stop), found.framing.period
+            first, last = (
+                marks[found.stretch[0] // size],
+                marks[found.stretch[1] // size - 1] + size,
+            )
+        return self._recognize(int(first), int(last)), int(last)
 
     def _recognize(self, start: int, stop: int) -> Recognition:
         starts = self._history.marks(start, stop) - start if self._marked else None

@@ -1,0 +1,167 @@
+"""`blindrx recognize`, and the files that it reads."""
+
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from gnuradio import blindrx
+from gnuradio.blindrx.cli import blindrx as group
+from gnuradio.blindrx.experiments.polar_streams import over_awgn, random_bits
+from gnuradio.blindrx.recognition.soft_files import read_soft
+from gnuradio.blindrx.recognition.soft_text import parse_text
+from scipy.io import savemat
+
+CODE = blindrx.PolarCode.design(64, 32, "5g", "crc11")
+RNG = np.random.default_rng(11)
+BITS = random_bits(RNG, 80, CODE.payload_bits)
+WORDS = over_awgn(CODE.encode(BITS), 6, RNG)
+STREAM = WORDS.ravel()
+
+
+def run(*args, status=0):
+    done = CliRunner().invoke(group, ["recognize", *map(str, args)], catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done.output
+
+
+def sigmf(path, values, datatype):
+    about = {"core:datatype": datatype, "core:version": "1.0.0"}
+    path.write_text(json.dumps({"global": about, "captures": [], "annotations": []}))
+    values.tofile(path.with_suffix(".sigmf-data"))
+
+
+FILES = {
+    "words.npy": (lambda path: np.save(path, WORDS), []),
+    "wrapped.npy": (lambda path: np.save(path, STREAM.reshape(-1, 16)), []),
+    "columns.mat": (lambda path: savemat(path, {"llr": WORDS.T, "snr": 6}), []),
+    "two.mat": (lambda path: savemat(path, {"a": BITS, "b": STREAM}), ["--select", "b"]),
+    "sink.bin": (lambda path: path.write_bytes(STREAM.tobytes() + b"\x01"), []),
+    "hard.bin": (lambda path: (STREAM > 0).tofile(path), []),
+    "soft.i8": (lambda path: (STREAM * 2).astype("i1").tofile(path), []),
+    "bytes": (lambda path: np.packbits(STREAM > 0).tofile(path), ["--format", "packed"]),
+    "real.sigmf-meta": (lambda path: sigmf(path, STREAM, "rf32_le"), []),
+    "byte.sigmf-meta": (lambda path: sigmf(path, (STREAM * 2 + 128).astype("u1"), "ru8"), []),
+    "qpsk.sigmf-meta": (lambda path: sigmf(path, STREAM, "cf32_le"), ["--iq", "both"]),
+    "column.dat": (lambda path: np.savetxt(path, -STREAM), ["--invert"]),
+    "table.csv": (lambda path: np.savetxt(path, WORDS, "%.3f", ",", encoding="utf-16"), []),
+    "bits.txt": (lambda path: np.savetxt(path, WORDS > 0, "%d", ""), []),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_each_format_gives_the_payload(tmp_path, name):
+    write, options = FILES[name]
+    write(tmp_path / name)
+    printed = run(tmp_path / name, *options, "-o", tmp_path / "out.npy", "--max-length", 128)
+    assert "(64, 32), 5g" in printed
+    assert "crc11 holds in 80" in printed
+    assert np.array_equal(np.load(tmp_path / "out.npy"), BITS)
+
+
+def test_json_plot_and_standard_input(cli, tmp_path):
+    args = "recognize", "-", "--json", "--plot", "e.png", "-o", "out.bits"
+    found = json.loads(cli(*args, input=STREAM[3:].tobytes(), text=False).stdout)
+    assert (found["detected"], found["length"], found["offset"]) == (True, 64, 61)
+    assert found["info_positions"] == CODE.info_positions.tolist()
+    assert (found["payload"]["crc"], found["payload"]["failed_words"]) == ("crc11", [])
+    assert (tmp_path / "out.bits").read_bytes() == BITS[1:].tobytes()
+    assert (tmp_path / "e.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_no_code_is_an_answer_and_destroys_nothing(tmp_path, rng):
+    noise, earlier = tmp_path / "noise.npy", tmp_path / "out.txt"
+    np.save(noise, rng.standard_normal(3000))
+    earlier.write_text("earlier")
+    assert "no polar code found" in run(noise, "--plot", tmp_path / "e.png")
+    assert "was not written" in run(noise, "-o", earlier, status=1)
+    assert earlier.read_text() == "earlier"
+    assert "already an input" in run(noise, "-o", noise, status=1)
+
+
+def test_starts_from_a_file(tmp_path):
+    np.save(tmp_path / "gaps.npy", np.hstack([WORDS, WORDS[::-1, :9]]).ravel())
+    np.savetxt(tmp_path / "starts.txt", np.arange(80) * 73, "%d")
+    run(tmp_path / "gaps.npy", "--starts", tmp_path / "starts.txt", "-o", tmp_path / "out.csv")
+    assert np.array_equal(np.loadtxt(tmp_path / "out.csv", delimiter=","), BITS)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.npy", b"", "empty"),
+        ("a.npy", b"junk" * 99, "not a NumPy file"),
+        ("a.mat", b"junk" * 99, "not a MATLAB file"),
+        ("a.sigmf-meta", b"{", "not a SigMF recording"),
+        ("a.xlsx", b"PK", "as CSV"),
+        ("a.f32", (STREAM * 2).astype("i1").tobytes(), "--format"),
+        ("a.f32", STREAM.astype("f8").tobytes() + STREAM.tobytes(), "--format"),
+        ("a.f32", np.r_[STREAM, np.float32("nan")].tobytes(), "non-finite"),
+        ("a.bits", b"\x00\x07" * 99, "other than 0 and 1"),
+        ("a.txt", b"1\n-1\n", "too short"),
+    ],
+    ids=range(10),
+)
+def test_a_bad_file_gets_one_line(tmp_path, name, content, cause):
+    (tmp_path / name).write_bytes(content)
+    (line,) = run(tmp_path / name, status=1).splitlines()
+    assert cause in line
+
+
+def test_missing_sigmf_data(tmp_path):
+    sigmf(tmp_path / "a.sigmf-meta", STREAM, "rf32_le")
+    (tmp_path / "a.sigmf-data").unlink()
+    assert len(run(tmp_path / "a.sigmf-meta", status=1).splitlines()) == 1
+
+
+VALUES = [1.5, -0.25, 3, -12.125] * 4
+
+
+def lines(form, header="", decimal="."):
+    cells = (f"{value:g}".replace(".", decimal) for value in VALUES)
+    return header + "".join(form.format(i=i, x=cell) for i, cell in enumerate(cells))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        lines("{x}\r\n", "LLR in \u00b5V\r\n"),
+        lines("{x}\n", decimal=","),
+        lines('"{x}"\n', "llr\n", ","),
+        lines("{i};{x};\r\n", "sep=;\r\nCapture 3 of 2026;;\r\n;;\r\nn;llr;\r\n", ","),
+        lines("{i},{x}\n", ",llr\n") + ",\n\n",
+        lines("\t{x}\t\n", "# made by hand\n"),
+        lines("{i} {x}\r", decimal=","),
+        lines("{i},{x},checked\n", "n,llr,note\n"),
+        "[" + lines("{x}, ")[:-2] + "]",
+        lines("{x} ", decimal=","),
+    ],
+    ids=range(10),
+)
+def test_text_as_people_save_it(tmp_path, text, encoding):
+    (tmp_path / "a.csv").write_bytes(text.encode(encoding))
+    assert read_soft(tmp_path / "a.csv").tolist() == VALUES
+
+
+def test_a_choice_settles_ambiguous_text():
+    assert parse_text(lines("{x},1\n", "llr,gain\n"), "LLR").tolist() == VALUES
+    assert parse_text("1,5\n2,5\n", decimal=",").tolist() == [1.5, 2.5]
+    assert parse_text("1,5\n2,5\n", "2", ".").tolist() == [5, 5]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1,5\n2,5\n", "--decimal"),
+        (lines("{x},1\n", "llr,gain\n"), r"--select one \(llr, gain\)"),
+        ("1.5\n#N/A\n2\n", "line 2: '#N/A' is not a number"),
+        ("1;1.234,5\n", "line 1: '1.234,5' is not a number"),
+        ("0;1;2\n1;;3\n", "line 2: a value is missing"),
+        ("0 1\n1\n", "line 2 has 1 values"),
+        ("llr\n", "no line of numbers"),
+    ],
+)
+def test_ambiguous_or_broken_text_gets_a_message(text, cause):
+    with pytest.raises(ValueError, match=cause):
+        parse_text(text)
