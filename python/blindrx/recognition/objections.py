@@ -15,7 +15,7 @@ from ..blindrx_python import kernels
 from ..phy.constructions import LONGEST_5G
 from ..phy.polar import Bits
 from . import priors
-from .alignment import SEARCH_TRUST
+from .alignment import FULL_TRUST, SEARCH_TRUST
 from .contest import frozen_evidence
 from .fit import first_pattern
 from .framing import NR_BLOCKS, Framing, transform
@@ -28,6 +28,7 @@ _TRIAL_SAMPLES = 1 << 15
 # Random data passes a test's threshold about once in exp(_RARE) times, which is a million.
 _RARE = 14.0
 _WIDEST_CRC = 32
+_PARTS, _LONGEST_SLIP = 5, 16
 
 
 def objections(sample: Sample) -> Iterator[tuple[str, str]]:
@@ -120,6 +121,24 @@ def _interleaved(sample: Sample) -> str | None:
         rival = first_pattern(rows[taps + shifts[scores.argmax()]])[1]
         if rival > max(own * words * pieces / len(stream) + 3, _RARE):
             return f"words of {length} fit better with the sub-block interleaving of 5G NR undone"
+    return None
+
+
+def _slipped(sample: Sample) -> str | None:
+    """A larger code holds the words from both sides of a short slip, but fits neither well."""
+    size, length = sample.count // _PARTS, sample.length
+    if not sample.blind or size < 4:
+        return None
+    reach, period = min(_LONGEST_SLIP, length // 4), sample.framing.period
+    wide = Framing(length + 2 * reach, sample.framing.offset + period - reach, period)
+    shifts = np.delete(np.arange(2 * reach + 1), reach)
+    own = frozen_evidence(sample.leaves[~sample.pattern]).sum(axis=0)[1:]
+    for first in range(0, _PARTS * size, size):
+        words = wide.words(sample.stream)[first : first + min(size, 64)][: len(own) - first]
+        rows, order = beliefs(words.T, sample.fit.scale), sample.framing.order
+        scores = kernels.score_offsets(rows, FULL_TRUST, priors.cautious(length), order, shifts)
+        if scores.max() > max(own[first : first + len(words)].sum(), 0) + _RARE:
+            return f"words of {length} fit better at other offsets in places: look for slips"
     return None
 
 
@@ -293,6 +312,7 @@ _OF_FRAMING = (
     (POOR_FIT, _marker),
     (POOR_FIT, _interleaved),
     (POOR_FIT, _strays),
+    (POOR_FIT, _slipped),
     (POOR_FIT, _word_goes_on),
 )
 _OF_CONTENT = (
