@@ -28,7 +28,7 @@ def print_table(
 ) -> None:
     table = Table(title=title or None, box=None, title_justify="left")
     for column in columns:
-        table.add_column(column, justify="right")
+        table.add_column(column, justify="right" if column else "left")
     for row in rows:
         table.add_row(*row)
     console = Console(stderr=stderr, markup=False, highlight=False)

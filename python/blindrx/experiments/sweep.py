@@ -62,7 +62,7 @@ class Sweep:
     ) -> Iterator[Point]:
         """Yields the finished points. A `checkpoint` with the same settings is resumed."""
         for policy in self.policies:
-            Receiver(self.scenario.link, policy, **self.receiver)
+            self._receiver(policy)
         points = self._resume(checkpoint)
         saved = time.monotonic()
         for index, point in enumerate(points):
@@ -103,8 +103,14 @@ class Sweep:
         harq = {"continuous": self.scenario.link.transmissions > 1}
         return replace(self.scenario, options=self.scenario.options | harq)
 
+    def _receiver(self, policy: str) -> Receiver:
+        """Other policies that are compared with "adaptive" do not get its settings."""
+        beside = policy != "adaptive" and "adaptive" in self.policies
+        unlimited = {"budget": None, "loss": None} if beside else {}
+        return Receiver(self.scenario.link, policy, **(self.receiver | unlimited))
+
     def _chunk(self, policy: str, snr_db: float, first: int) -> Point:
-        receiver = Receiver(self.scenario.link, policy, **self.receiver)
+        receiver = self._receiver(policy)
         end = min(first + self._packets_in(_CHUNK_SAMPLES), self.max_packets)
         size = self._packets_in(_BATCH_SAMPLES)
         point = Point(policy, snr_db)

@@ -1,0 +1,138 @@
+"""`blindrx demo`."""
+
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import blindrx_python as blocks
+from ..experiments.point import Point
+from ..experiments.sweep_plot import plot_sweep
+from ..files import check_plot, save_figure
+from ..phy.channel import Channel
+from ..phy.front_end import equalize
+from ..phy.link import Link, Status
+from ..radio.flow import Flow
+from ..radio.streams import stop_on_signals
+from ..recognition.recognize import recognize_polar
+from ..routing.packet_receiver import packet_receiver
+from ..routing.router import Router
+from .console import print_table, progress, say
+
+_SNRS_DB = (8, 11, 14, 17, 20)
+_POLICIES: dict[str, dict[str, Any]] = {
+    "fixed:0": {"policy": "fixed:0"},
+    "fixed:8": {"policy": "fixed:8"},
+    "cascade": {"policy": "cascade"},
+    "branch": {"policy": "branch"},
+    "adaptive": {"policy": "adaptive", "loss": 0.005},
+}
+_COLUMNS = ("Policy", "PER", "Passes", "Packets/s", "")
+_MEANINGS = (
+    "linear MMSE",
+    "all eight iterations",
+    "until the CRC holds",
+    "the CNN picks R_0 or R_8",
+    "the CNN skips the hopeless, within 0.005 of PER",
+)
+
+
+@click.command("demo")
+@click.option("--packets", type=click.IntRange(1, 10**6), default=4000, help="At each SNR.")
+@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), default="blindrx-demo.png")
+@click.option("--seed", type=click.IntRange(0, 2**48), default=0)
+def command(packets: int, plot: Path, seed: int) -> None:
+    """Run both jobs on a simulated channel, with nothing to configure."""
+    check_plot(plot)
+    link = Link.load("paper")
+    payloads = link.random_payloads(packets, np.random.default_rng(seed))
+    channel, router = Channel(link, "eva", seed=seed), Router.load(link, "pilot")
+    points, rows = [], []
+    with progress() as bar, stop_on_signals() as stop:
+        for (name, settings), meaning in bar.track(
+            list(zip(_POLICIES.items(), _MEANINGS, strict=True)), description="Receiving"
+        ):
+            whole, start = Point(name, 0), time.perf_counter()
+            for snr_db in _SNRS_DB:
+                receiver = packet_receiver(link, model=router, **settings)
+                point = _count(
+                    name, snr_db, payloads, _run(channel, snr_db, payloads, receiver, stop)
+                )
+                points.append(point.summary())
+                whole.add(point)
+            rate, totals = whole.packets / (time.perf_counter() - start), whole.summary()
+            rows.append(
+                [
+                    name,
+                    f"{totals['per']:.3f}",
+                    f"{totals['mean_passes']:.2f}",
+                    f"{rate:,.0f}",
+                    meaning,
+                ]
+            )
+
+    title = f"2x2 SC-FDMA over EVA fading, {_SNRS_DB[0]} to {_SNRS_DB[-1]} dB"
+    print_table(_COLUMNS, rows, f"1. {title}. Rates include transmitter and channel.")
+    _recognise(seed)
+    save_figure(plot, plot_sweep(points, title))
+    say(f"\nSaved {plot}")
+
+
+def _run(
+    channel: Channel,
+    snr_db: float,
+    payloads: NDArray[np.uint8],
+    receiver: Any,
+    stop: threading.Event,
+) -> NDArray[Any]:
+    """One flowgraph from payloads to reports."""
+    link, flow, reports = channel.link, Flow(stop), []
+    encoder = blocks.packet_encoder(link)
+    fading = blocks.fading_channel(channel, snr_db, link.packet_samples)
+    flow.connect(flow.source(iter([[payloads.ravel()]]), np.uint8), encoder)
+    flow.connect_all(link.layers, encoder, blocks.scfdma_modulator(link), fading, receiver)
+    flow.connect(receiver, flow.sink(lambda part: reports.append(part.copy()), [link.report_dtype]))
+    flow.run_until()
+    if stop.is_set():
+        raise click.Abort
+    return np.concatenate(reports)
+
+
+def _count(name: str, snr_db: float, payloads: NDArray[np.uint8], reports: NDArray[Any]) -> Point:
+    lost = (reports["status"] != Status.DELIVERED) | (reports["payload"] != payloads).any(axis=1)
+    count, errors = len(payloads), int(lost.sum())
+    return Point(
+        name,
+        snr_db,
+        packets=count,
+        passes=int(reports["passes"].sum()),
+        groups=count,
+        squared_errors=errors,
+        errors=[errors],
+        transmissions=[count],
+    )
+
+
+def _recognise(seed: int) -> None:
+    """The recogniser gets the equaliser's soft bits from the middle of a word on, and no more."""
+    link, snr_db, skipped = Link.load("paper-polar"), 14, 333
+    payloads = link.random_payloads(100, np.random.default_rng(seed))
+    received = Channel(link, "eva", seed=seed).apply(link.transmit(payloads), snr_db)
+    soft = equalize(link, received)[0].ravel()[skipped:]
+    found, code = recognize_polar(soft), link.polar_code
+
+    click.echo(
+        f"\n2. A polar code over the same channel at {snr_db} dB, undisclosed to the receiver."
+    )
+    click.echo(
+        f"   Sent: ({code.length}, {code.info_bits}), {link.settings['construction']}, {code.crc}"
+    )
+    click.echo(f"   {str(found).capitalize()}")
+    if found.detected:
+        decoded, sent = found.decode(soft), np.unpackbits(payloads).reshape(-1, code.payload_bits)
+        right = sum(map(np.array_equal, decoded.bits, sent[1:]))
+        click.echo(f"   CRC found: {decoded.crc}. Words decoded right: {right} of {len(sent) - 1}")
