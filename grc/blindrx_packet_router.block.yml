@@ -40,7 +40,8 @@ inputs:
 -   label: samples
     domain: stream
     dtype: complex
-    multiplicity: ${ antennas * (model in ('blind', 'paper') or (file_reads_samples and model not in ('pilot', 'max-min'))) }
+    multiplicity: ${ antennas }
+    hide: ${ model in ('pilot', 'max-min') or not (file_reads_samples or model in ('blind', 'paper')) }
 
 outputs:
 -   label: route
