@@ -54,6 +54,11 @@ parameters:
     dtype: int
     default: 2**19
     hide: part
+-   id: hold
+    label: Hold (words)
+    dtype: int
+    default: '128'
+    hide: part
 -   id: try_crcs
     label: Try CRCs
     dtype: bool
@@ -80,11 +85,12 @@ asserts:
 - ${ 8 <= min_length <= max_length <= 32768 }
 - ${ period == 0 or max(length, 8) <= period <= 65536 }
 - ${ not (period and word_tag) }
+- ${ 0 <= hold <= 4096 }
 - ${ 2**11 <= window <= 2**22 }
 
 templates:
     imports: from gnuradio import blindrx
-    make: blindrx.polar_recognizer(length=${length}, period=${period}, word_tag=${word_tag}, erased=${erased}, bit_reversed=${bit_reversed}, min_length=${min_length}, max_length=${max_length}, window=${window}, try_crcs=${try_crcs}, soft_type='${soft_type}')
+    make: blindrx.polar_recognizer(length=${length}, period=${period}, word_tag=${word_tag}, erased=${erased}, bit_reversed=${bit_reversed}, min_length=${min_length}, max_length=${max_length}, window=${window}, try_crcs=${try_crcs}, hold=${hold}, soft_type='${soft_type}')
 
 documentation: |-
     Finds the polar code in a stream of soft bits (any scale, positive for 1) or of hard bits (0 and 1), and notices when it changes.
@@ -96,6 +102,8 @@ documentation: |-
     Length and Period are searched if 0. Period is the distance between words that have markers or gaps between them. Word Tag names tags that mark each word's first item instead. Erased Positions lists the bits of each word to ignore.
 
     Window is the most samples that one search uses. Raise it for long codes at low SNR.
+
+    Hold keeps the decoder so many words behind, so that it decodes none with a code that has just ended. With 0, every word is decoded as it arrives, which suits bursts.
 
     With Try CRCs, a standard CRC that the words bear out settles polarity and systematic form, and the decoder checks and removes it.
 

@@ -39,12 +39,13 @@ def receive(stream, tags=(), max_items=10**8, **options):
     return np.array(sink.data(), np.uint8)
 
 
-def changes(stream, size=8191, **options):
+def changes(stream, size=8191, eager=True, **options):
     watch = Watch(**{"max_length": 256, **options})
     events = []
     for at in range(0, len(stream), size):
         settled = watch.settled
-        new = [each for each in watch.feed(stream[at : at + size]) if isinstance(each, Change)]
+        fed = watch.feed(stream[at : at + size], eager=eager)
+        new = [each for each in fed if isinstance(each, Change)]
         assert all(each.start >= settled for each in new)
         events += new
     events += [each for each in watch.finish() if isinstance(each, Change)]
@@ -121,12 +122,19 @@ def test_an_idle_link_a_fade_and_bad_values_keep_the_code(rng):
 
 
 @settings(max_examples=5)
-@given(st.integers(50, 40_000))
-def test_the_outcome_does_not_depend_on_work_sizes(size):
+@given(st.integers(50, 40_000), st.booleans())
+def test_the_outcome_does_not_depend_on_work_sizes(size, eager):
     rng = np.random.default_rng(5)
     old, new = design(32, 16), design(64, 20)
     stream = np.r_[np.zeros(999), send(old, 300, rng)[1], send(new, 200, rng)[1]]
-    assert changes(stream, size, max_length=64) == [(999, old), (999 + 9600, new)]
+    assert changes(stream, size, eager, max_length=64) == [(999, old), (999 + 9600, new)]
+
+
+@pytest.mark.parametrize(("hold", "waiting"), [(0, range(1)), (128, range(128, 144))])
+def test_how_many_words_wait(rng, hold, waiting):
+    watch = Watch(length=64, hold=hold)
+    list(watch.feed(send(design(64, 32), 301, rng)[1]))
+    assert (watch.examined - watch.released) // 64 in waiting
 
 
 def test_memory_is_bounded(rng):
@@ -138,7 +146,6 @@ def test_memory_is_bounded(rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 60 * soft.nbytes / 2
-    assert watch.examined - watch.settled <= 144 * 64
 
 
 @pytest.mark.parametrize("stream", [[], [1.0], np.zeros(5000), np.full(5000, np.nan)])

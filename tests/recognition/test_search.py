@@ -1,6 +1,7 @@
 """The default recogniser."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -124,6 +125,13 @@ def test_nr_interleaving_is_named(rng):
     found = recognize(over_awgn(words, 3, rng))
     assert (found.verdict, found.code) == ("poor fit", None)
     assert "5G NR" in found.reason
+
+
+def test_two_searches_at_once(rng):
+    codes = [CODE, PolarCode.design(128, 40)] * 2
+    streams = [received(code, rng).ravel()[7:] for code in codes]
+    with ThreadPoolExecutor(2) as threads:
+        assert [found.code for found in threads.map(recognize, streams)] == codes
 
 
 def test_what_the_user_knows(rng):

@@ -9,7 +9,7 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
-from ..files import check_writable, save_figure
+from ..files import check_plot, check_writable, save_figure
 from ..radio.streams import refuse_overwriting
 from ..recognition.payload import Payloads
 from ..recognition.recognize import LONGEST_PERIOD, METHODS, recognize_polar
@@ -79,7 +79,8 @@ def command(
     FILE holds soft bits of any scale (positive means 1, and 0 erased) or hard bits, as .npy, .mat,
     SigMF, text or raw values. Use - for standard input.
     """
-    check_writable(output, plot)
+    check_writable(output)
+    check_plot(plot)
     refuse_overwriting(list(filter(None, [output, plot])), list(filter(None, [file, starts])))
     if output == Path("-"):
         raise ValueError("give -o a file name, or /dev/stdout")

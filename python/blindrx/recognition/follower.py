@@ -20,7 +20,6 @@ _GROUP = 16
 _ALARM = 30.0
 # Caps what one word can say, so that a few overconfident LLRs raise no alarm.
 _DAMPING = np.float32(0.95)
-_LAG_WORDS = 128
 _SHOWN_WORDS = 256
 # A little more than one stray word costs: decoding such a word is better than losing a true one.
 _GAP = 8.0
@@ -58,11 +57,6 @@ class Follower:
         self._shown = 0
         self._doubts = np.zeros(self.lock.code.length + 1)
         self._since = np.full(self.lock.code.length + 1, index)
-
-    @property
-    def cleared(self) -> int:
-        """An alarm from now on is not traced back beyond this."""
-        return self.position - _LAG_WORDS * self.lock.framing.period
 
     def advance(self, final: bool) -> int | None:
         """Reads the new words. On an alarm, returns an index that lies after the change."""

@@ -280,7 +280,8 @@ def _faint(sample: Sample) -> str | None:
     overloaded = sample.dimension / sample.length > 1.2 * carried + 0.02 and sample.evidence < 300
     share = sample.evidence / (sample.count * sample.checks * math.log(2))
     odd = np.sum(sample.nearest[0] != sample.pattern) > sample.length // 48
-    if overloaded or (odd and share < 0.3):
+    scant = sample.checks <= 4 and sample.evidence < 100
+    if overloaded or scant or (odd and share < 0.3):
         return f"a {sample.name} code shows too faintly to tell it from a piece of another code"
     return None
 

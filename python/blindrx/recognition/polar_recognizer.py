@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from ..phy.polar import PolarCode
 from ..python_block import keep_alive
 from .result import TOO_LITTLE, Recognition
-from .watch import DEFAULT_WINDOW, Change, Event, Watch
+from .watch import DEFAULT_HOLD, DEFAULT_WINDOW, Change, Event, Watch
 
 _TYPES = {"float": np.float32, "int8": np.int8}
 _PLOT_SECONDS = 0.1
@@ -25,7 +25,8 @@ class polar_recognizer(gr.sync_block):
     """A sink for soft bits, or for hard bits as 0 and 1, that finds the polar code in them.
 
     `window` is the most samples that one search uses. `word_tag` names tags that mark the first
-    item of each word. The other settings are those of `recognize_polar`. Message ports:
+    item of each word. A decoder is kept `hold` words behind, so that none is decoded before a change
+    of code can be seen. The other settings are those of `recognize_polar`. Message ports:
 
     code      for a `polar_decoder`: each new code, and length 0 when a code ends
     report    a dictionary for each search, with its `verdict` and a line of `text`
@@ -45,12 +46,13 @@ class polar_recognizer(gr.sync_block):
         max_length: int = 4096,
         window: int = DEFAULT_WINDOW,
         try_crcs: bool = True,
+        hold: int = DEFAULT_HOLD,
         soft_type: str = "float",
     ) -> None:
         if soft_type not in _TYPES:
             raise ValueError(f"soft_type must be 'float' or 'int8', not {soft_type!r}")
         known = (length or None, period or None, bool(word_tag), erased, bit_reversed)
-        self._new_watch = partial(Watch, *known, min_length, max_length, window, try_crcs)
+        self._new_watch = partial(Watch, *known, min_length, max_length, window, try_crcs, hold)
         self._watch: Watch | None = self._new_watch()
         super().__init__("polar_recognizer", [_TYPES[soft_type]], None)
         keep_alive(self)
@@ -78,9 +80,10 @@ class polar_recognizer(gr.sync_block):
         if self._word_tag:
             tags = self.get_tags_in_window(0, 0, len(samples), pmt.intern(self._word_tag))
             marks = [tag.offset for tag in tags]
-        self._publish(watch.feed(samples, marks))
+        due = time.monotonic() - self._plotted >= _PLOT_SECONDS
+        self._publish(watch.feed(samples, marks, eager=due))
         self._pace(watch)
-        if time.monotonic() - self._plotted >= _PLOT_SECONDS:
+        if due:
             self._plot(watch)
         return len(samples)
 
@@ -120,7 +123,7 @@ class polar_recognizer(gr.sync_block):
     def _pace(self, watch: Watch) -> None:
         if self._paces:
             message = pmt.dict_add(pmt.make_dict(), _EXAMINED, pmt.from_uint64(watch.examined))
-            message = pmt.dict_add(message, _SETTLED, pmt.from_uint64(watch.settled))
+            message = pmt.dict_add(message, _SETTLED, pmt.from_uint64(watch.released))
             self.message_port_pub(_CODE, message)
 
     def _plot(self, watch: Watch) -> None:

@@ -21,6 +21,7 @@ from .result import TOO_LITTLE, Recognition
 from .soft import Floats, is_hard
 
 DEFAULT_WINDOW, LARGEST_WINDOW = 1 << 19, 1 << 22
+DEFAULT_HOLD = 128
 
 # How far back a code's start is traced. A polar_decoder holds twice as much by default.
 _LOOKBACK = 1 << 21
@@ -47,7 +48,8 @@ Event = Change | Recognition
 class Watch:
     """`feed` and `finish` yield the outcome of each search, and each change of code.
 
-    No later change starts before `settled`. With `marked`, words start at the marks that are fed.
+    No later change starts before `settled`, which trails by `hold` words while a code is followed.
+    With `marked`, words start at the marks that are fed.
     """
 
     def __init__(
@@ -61,10 +63,13 @@ class Watch:
         max_length: int = 4096,
         window: int = DEFAULT_WINDOW,
         try_crcs: bool = True,
+        hold: int = DEFAULT_HOLD,
     ) -> None:
         lengths = search_lengths(length, period, min_length, max_length)
         shortest = period or lengths[0]
         check_range("window", window, max(_FIRST_LOOK, 8 * shortest), LARGEST_WINDOW)
+        check_range("hold", hold, 0, 4096)
+        self._hold = hold
         if marked and period:
             raise ValueError("give a word tag or a period, not both")
         self._erased = erased_positions(erased, lengths[-1])
@@ -90,18 +95,28 @@ class Watch:
         return self._history.end
 
     @property
+    def released(self) -> int:
+        """As `settled`, but with a `hold` of 0 it waits for no group of words to fill."""
+        return self.examined if not (self._hold or self._searching) else self.settled
+
+    @property
     def profile(self) -> Floats:
         """Recent evidence at each position, in bits a word: 1 if frozen, and at least -1."""
         return np.maximum(self._profile / math.log(2), -1).astype(np.float32)
 
-    def feed(self, samples: NDArray[Any], marks: ArrayLike = ()) -> Iterator[Event]:
+    def feed(
+        self, samples: NDArray[Any], marks: ArrayLike = (), eager: bool = True
+    ) -> Iterator[Event]:
+        """Unless `eager`, a code is followed in large steps, which is faster."""
         indices = np.asarray(marks, np.int64)
         for at in range(0, len(samples), _PIECE):
             piece, first = samples[at : at + _PIECE], self._history.end
             self._history.append(
                 piece, indices[(indices >= first) & (indices < first + len(piece))]
             )
-            yield from self._work(final=False)
+            followed = 0 if self._searching or not self._follower else self._follower.position
+            if eager or self._searching or self._history.end - followed >= _PIECE // 2:
+                yield from self._work(final=False)
 
     def finish(self) -> Iterator[Event]:
         yield from self._work(final=True)
@@ -115,7 +130,8 @@ class Watch:
             if self._follower and not self._searching:
                 alarm = self._follower.advance(final)
                 self._profile = self._follower.profile
-                self.settled = max(self.settled, self._follower.cleared)
+                held = min(self._hold * self._follower.lock.framing.period, self._lookback)
+                self.settled = max(self.settled, self._follower.position - held)
                 if alarm is None:
                     return
                 self._search_from(max(alarm, self.settled))
