@@ -90,7 +90,7 @@ def test_the_three_ports(rng):
         top.msg_connect(recognizer, port, store, "store")
     run_to_end(top)
     (message,) = map(pmt.to_python, messages(stores["code"]))
-    assert (message["length"], message["offset"], message["start"]) == (64, 54, 54)
+    assert (message["length"], message["offset"], message["start"]) == (64, 54, 0)
     assert np.array_equal(message["info_positions"], code.info_positions)
     assert pmt.to_python(messages(stores["report"])[-1])["verdict"] == "polar code found"
     evidence = np.array(pmt.f32vector_elements(pmt.cdr(messages(stores["evidence"])[-1])))

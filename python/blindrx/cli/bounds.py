@@ -52,13 +52,13 @@ def command(
     With --words and --snr, bounds the chance of a wrong set. With --snr alone, says how many words
     reach the target, and with --words alone, what SNR does. The default recogniser needs far less.
     """
-    title = f"Length {length}, bounds from {basis.capitalize()}"
+    title = f"Length {length}, from {basis.capitalize()}"
     if positions and not (words and snr):
         raise ValueError("--positions needs both --words and --snr")
     if words and snr:
         records = list(_errors(length, words, snr, basis, positions))
     else:
-        title += f", to be wrong at most {target:g} of the time"
+        title += f", target {target:g}"
         records = list(_needs(length, words or [100], snr, target, basis))
     if as_json:
         for record in records:

@@ -25,8 +25,8 @@ class polar_recognizer(gr.sync_block):
     """A sink for soft bits, or for hard bits as 0 and 1, that finds the polar code in them.
 
     `window` is the most samples that one search uses. `word_tag` names tags that mark the first
-    item of each word. A decoder is kept `hold` words behind, so that none is decoded before a change
-    of code can be seen. The other settings are those of `recognize_polar`. Message ports:
+    item of each word. A decoder is kept `hold` words behind, so that a change of code is seen in
+    time. The other settings are those of `recognize_polar`. Message ports:
 
     code      for a `polar_decoder`: each new code, and length 0 when a code ends
     report    a dictionary for each search, with its `verdict` and a line of `text`

@@ -198,6 +198,9 @@ class Watch:
         if end is not None or not old or old.lock != new.lock:
             if end is not None:
                 yield Change(end)
+            # The tail of a cut word is not worth a decoder's warning about dropped input.
+            if not old and first - self.settled < new.lock.framing.period:
+                first = self.settled
             code = new.lock.code
             match = self._try_crcs and find_crc(code, new.words(first, stop, _CRC_WORDS))
             yield Change(first, *(match or (code, False)), found)
