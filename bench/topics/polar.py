@@ -15,19 +15,17 @@ Give it as `./run bench polar --peer aff3ct-polar=PROGRAM`.
 """
 
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gnuradio import blindrx, blocks, fec, gr
+from gnuradio import blindrx, fec
 
-from ..harness import Peers, Row, seconds
+from ..harness import Peers, Row, block_rate, seconds
 
 WORDS = 1024
-LARGEST_BUFFER = 2**21
 VARIANTS = {
     "batch": [("batch", "int8"), ("packed", "int8")],
     "float": [("batch", "float")],
@@ -103,40 +101,6 @@ def headline(peers: Peers, length: int, eb_n0_db: float) -> Iterator[Row]:
             call = partial(case.code.decode, list_size=8, adaptive=adaptive)
             work = f"list of 8 with CRC, {'adaptive' if adaptive else 'full'}"
             yield beside_aff3ct(peers, case, work, kind, call)
-
-
-class Replay(gr.sync_block):  # type: ignore[misc]
-    """Fills its buffer with words and then offers them again, since copying them in would take
-    longer than decoding them."""
-
-    def __init__(self, words: Any) -> None:
-        self.items = words.ravel() if words.dtype == np.float32 else words.ravel().view(np.uint8)
-        super().__init__("replay", [], [self.items.dtype])
-
-    def work(self, _: Any, outputs: Any) -> int:
-        out, first = outputs[0], self.nitems_written(0)
-        if first < LARGEST_BUFFER:
-            out[:] = np.resize(np.roll(self.items, -first), len(out))
-        return len(out)
-
-
-def block_rate(block: Any, data: Any, bits_an_item: float) -> float:
-    """Mb/s by the CPU time of the block's own thread."""
-    top, source = gr.top_block(), Replay(data)
-    top.connect(source, block, blocks.null_sink(1))
-    name = f"{block.name()}{block.unique_id()}"[:15]
-
-    def progress() -> Any:
-        time.sleep(0.3)
-        tasks = Path("/proc/self/task").iterdir()
-        task = next(task for task in tasks if (task / "comm").read_text().strip() == name)
-        return np.array([block.nitems_read(0), int((task / "schedstat").read_text().split()[0])])
-
-    top.start()
-    read, nanoseconds = np.diff([progress() for _ in range(3)], axis=0).T
-    top.stop()
-    top.wait()
-    return float(max(read * bits_an_item / nanoseconds * 1e3))
 
 
 def interfaces() -> Iterator[Row]:

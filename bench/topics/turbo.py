@@ -22,8 +22,7 @@ from typing import Any
 import numpy as np
 from gnuradio import blindrx, blocks, fec, gr, trellis
 
-from ..harness import Peers, Row, seconds
-from .polar import block_rate
+from ..harness import Peers, Row, block_rate, seconds
 
 # Block size: Eb/N0 in dB at which a few blocks in a thousand fail.
 POINTS = {6144: 0.7, 512: 1.25, 40: 3.0, 408: 1.25, 3136: 0.8}
