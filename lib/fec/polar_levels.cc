@@ -51,10 +51,11 @@ HWY_INLINE float total_magnitude(const float* word, size_t length)
     const hn::CappedTag<float, Run> d;
     constexpr size_t lanes = hn::MaxLanes(decltype(d)()), vectors = Run / lanes;
     hn::Vec<decltype(d)> sums[vectors] = {};
-    for (size_t first = 0; first < length; first += Run)
+    for (size_t first = 0; first < length; first += Run) {
 #pragma GCC unroll 16
         for (size_t i = 0; i < vectors; ++i)
             sums[i] += hn::Abs(hn::LoadU(d, word + first + i * lanes));
+    }
 #pragma GCC unroll 4
     for (size_t half = vectors / 2; half > 0; half /= 2)
 #pragma GCC unroll 8

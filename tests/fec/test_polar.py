@@ -208,7 +208,7 @@ def test_codewords_go_both_ways_with_gr_fec(rng, systematic):
     assert decoded.data() == bits.ravel().tolist()
 
 
-def test_shapes_strides_and_threads(rng):
+def test_shapes_strides_and_three_threads_at_once(rng):
     code = PolarCode.design(512, 200, crc="crc11")
     soft = over_awgn(code, payloads(code, 600, rng), 1, rng)
     expected = code.decode(soft, 4)

@@ -40,7 +40,7 @@ class PolarCode:
         self.bit_reversed = bool(bit_reversed)
         self.systematic = bool(systematic)
         self.crc = crc or None
-        values = [] if frozen_values is None else _bits(frozen_values, "frozen_values").ravel()
+        values = _bits([] if frozen_values is None else frozen_values, "frozen_values").ravel()
         self.kernel = kernels.polar_code(
             self.length, self.info_positions, self.bit_reversed, values, self.systematic, crc or ""
         )
