@@ -62,11 +62,25 @@ public:
     /// Where the words go: position by position, `Words` bytes each.
     int8_t* input() { return &d_soft[d_bytes]; }
 
-    /// Returns the codewords: a bit for each byte of the input, as `StoreMaskBits` packs them.
-    uint8_t* run()
+    /// Must follow the input of all words.
+    void begin()
     {
         std::fill(input() + d_used, input() + d_bytes, INT8_MAX);
         prepare_left(1, input(), d_bytes);
+    }
+
+    /// In place of `begin`, in pieces, while they are still in the cache: `count` positions from
+    /// `first` in both halves of the input. A piece is an even number of vectors.
+    HWY_INLINE void begin(size_t first, size_t count)
+    {
+        if (needs_left(1, d_bytes))
+            check_halves(input() + first * Words, d_bytes / 2, count * Words,
+                         &d_soft[d_bytes / 2 + first * Words]);
+    }
+
+    /// Returns the codewords: a bit for each byte of the input, as `StoreMaskBits` packs them.
+    uint8_t* run()
+    {
         in_memory(1, input(), d_bytes, d_codeword.data());
         return d_codeword.data();
     }
@@ -85,9 +99,8 @@ private:
         int8_t *const a = soft, *const b = soft + half, *const left = &d_soft[half];
         uint8_t* const right_bits = bits + half / 8;
         if (d_tree[2 * node] == node_kind::frozen) {
-            fill(2 * node + 1, b, half,
-                 [=](size_t i) { return hn::SaturatedAdd(at(a + i), at(b + i)); });
-            in_memory(2 * node + 1, b, half, right_bits);
+            right_child(2 * node + 1, b, half, right_bits,
+                        [=](size_t i) { return hn::SaturatedAdd(at(a + i), at(b + i)); });
             std::copy_n(right_bits, half / 8, bits);
             return;
         }
@@ -97,13 +110,22 @@ private:
             std::fill_n(right_bits, half / 8, 0);
             return;
         }
-        fill(2 * node + 1, b, half, [=](size_t i) {
+        right_child(2 * node + 1, b, half, right_bits, [=](size_t i) {
             return bit_node(at(a + i), at(b + i), hn::LoadMaskBits(wide_tag(), bits + i / 8));
         });
-        in_memory(2 * node + 1, b, half, right_bits);
         const hn::CappedTag<uint8_t, held_bytes / 8> d;
         for (size_t i = 0; i < half / 8; i += hn::Lanes(d))
             hn::Store(hn::Xor(hn::Load(d, bits + i), hn::Load(d, right_bits + i)), d, bits + i);
+    }
+
+    template <class Source>
+    HWY_INLINE void right_child(size_t node, int8_t* soft, size_t bytes, uint8_t* bits,
+                                const Source& source)
+    {
+        if (d_tree[node] == node_kind::info)
+            return for_vectors(bytes, [=](size_t i) { store_signs(source(i), bits + i / 8); });
+        fill(node, soft, bytes, source);
+        in_memory(node, soft, bytes, bits);
     }
 
     bool needs_left(size_t node, size_t bytes) const
@@ -114,12 +136,14 @@ private:
 
     HWY_INLINE void prepare_left(size_t node, const int8_t* soft, size_t bytes)
     {
-        const size_t half = bytes / 2;
-        int8_t* const left = &d_soft[half];
         if (needs_left(node, bytes))
-            for_vectors(half, [=](size_t i) {
-                put(check_node(at(soft + i), at(soft + half + i)), left + i);
-            });
+            check_halves(soft, bytes / 2, bytes / 2, &d_soft[bytes / 2]);
+    }
+
+    static HWY_INLINE void check_halves(const int8_t* soft, size_t half, size_t bytes, int8_t* left)
+    {
+        for_vectors(
+            bytes, [=](size_t i) { put(check_node(at(soft + i), at(soft + half + i)), left + i); });
     }
 
     /// Gives a node its soft values and does `prepare_left` in the same pass: loads and stores,
@@ -245,7 +269,12 @@ private:
 
     static HWY_INLINE auto at(const int8_t* from)
     {
-        return hn::Load(wide_tag(), from);
+        auto loaded = hn::Load(wide_tag(), from);
+#if HWY_TARGET <= HWY_AVX2
+        // Or else GCC loads it again for each use.
+        asm("" : "+v"(loaded.raw));
+#endif
+        return loaded;
     }
     static HWY_INLINE void put(hn::Vec<wide_tag> v, int8_t* to)
     {

@@ -80,6 +80,7 @@ private:
     {
         int8_t* const row = d_row.data();
         search_row(d_code, soft, d_lone.input(), row);
+        d_lone.begin();
         const uint8_t* codeword = d_lone.run();
         const wide_tag d;
         for (size_t i = 0, end = d_length; i < end; i += wide_bytes)
@@ -98,31 +99,44 @@ private:
         pack_row(row, d_code.info_bits(), info);
     }
 
+    void load_batch(const int8_t* soft, size_t count)
+    {
+        const size_t half = d_length / 2;
+        if (d_code.bit_reversed() || half < wide_bytes) {
+            for (size_t first = 0; first < d_length; first += wide_bytes)
+                load_square(soft, count, first);
+            return d_batch.begin();
+        }
+        for (size_t first = 0; first < half; first += wide_bytes) {
+            load_square(soft, count, first);
+            load_square(soft, count, half + first);
+            d_batch.begin(first, wide_bytes);
+        }
+    }
+
     /// Rows pass through a square of whole vectors, so that each cache line is fetched once, and
     /// the narrow loads of the transposition have fixed addresses.
-    HWY_NOINLINE void load_batch(const int8_t* soft, size_t count)
+    HWY_NOINLINE void load_square(const int8_t* soft, size_t count, size_t first)
     {
         constexpr size_t side = wide_bytes;
         const wide_tag d;
         const size_t length = d_length;
-        const int* const positions = d_sent.data();
+        const int* const positions = &d_sent[first];
         int8_t* const input = d_batch.input();
+        const auto coset = ones_at(&d_code.coset()[first]);
         alignas(vector_bytes) int8_t square[side][side];
+#pragma GCC unroll 4
+        for (size_t row = 0; row < count; ++row)
+            hn::Store(search_sign(hn::LoadU(d, soft + row * length + first), coset), d,
+                      square[row]);
         for (size_t row = count; row < side; ++row)
             hn::Store(hn::Zero(d), d, square[row]);
-        for (size_t first = 0; first < length; first += side) {
-            const auto coset = ones_at(&d_code.coset()[first]);
-#pragma GCC unroll 4
-            for (size_t row = 0; row < count; ++row)
-                hn::Store(search_sign(hn::LoadU(d, soft + row * length + first), coset), d,
-                          square[row]);
-            for (size_t column = 0; column < std::min(side, length); column += tile) {
-                hn::Vec<wide_tag> columns[tile];
-                simd::rows_to_lanes(
-                    d, [&](size_t row) { return &square[row][column]; }, columns);
-                for (size_t i = 0; i < tile; ++i)
-                    hn::Store(columns[i], d, input + positions[first + column + i] * side);
-            }
+        for (size_t column = 0; column < std::min(side, length); column += tile) {
+            hn::Vec<wide_tag> columns[tile];
+            simd::rows_to_lanes(
+                d, [&](size_t row) { return &square[row][column]; }, columns);
+            for (size_t i = 0; i < tile; ++i)
+                hn::Store(columns[i], d, input + positions[column + i] * side);
         }
     }
 
