@@ -17,13 +17,16 @@ using namespace simd::HWY_NAMESPACE;
 
 void copy_sane(std::span<const sample> in, sample* out)
 {
-    const auto sane = [](real_vec values) HWY_ATTR {
-        return hn::IfThenElseZero(hn::Lt(hn::Abs(values), all(1e12f)), values);
-    };
-    for (int i = 0, count = std::ssize(in); i < count; i += lanes) {
-        const auto values = load_samples(&in[i], count - i);
-        store_samples({sane(values.re), sane(values.im)}, out + i, count - i);
+    constexpr float limit = 1e12f;
+    const auto* from = reinterpret_cast<const float*>(in.data());
+    auto* to = reinterpret_cast<float*>(out);
+    size_t i = 0;
+    for (; i + lanes <= 2 * in.size(); i += lanes) {
+        const auto values = hn::LoadU(floats, from + i);
+        hn::StoreU(hn::IfThenElseZero(hn::Lt(hn::Abs(values), all(limit)), values), floats, to + i);
     }
+    for (; i < 2 * in.size(); ++i)
+        to[i] = std::abs(from[i]) < limit ? from[i] : 0;
 }
 
 void rotate(std::span<const sample> in, double phase, double frequency, sample* out)

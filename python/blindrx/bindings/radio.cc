@@ -5,6 +5,7 @@
 #include <gnuradio/blindrx/blocks/packet_payloads.h>
 #include <gnuradio/blindrx/require.h>
 #include <gnuradio/blindrx/waveform/preamble.h>
+#include <gnuradio/blindrx/waveform/sample_packing.h>
 
 using namespace gr::blindrx;
 using waveform::arrival, waveform::sample, waveform::synchronizer;
@@ -48,6 +49,38 @@ py::tuple synchronize(const std::shared_ptr<waveform::link>& link, const array<s
                           py::array_t<arrival>(count, arrivals.data()));
 }
 
+waveform::part_type type_of(const py::array& parts, py::ssize_t channels, py::ssize_t count)
+{
+    require(channels >= 1 && channels <= waveform::max_antennas && parts.ndim() == 1 &&
+                parts.strides(0) == parts.itemsize() && parts.size() == 2 * channels * count,
+            "parts must be contiguous, and hold I and Q of 1 to 4 whole channels");
+    return {parts.dtype().kind(), static_cast<int>(parts.itemsize())};
+}
+
+/// `samples` is (channels, count).
+void unpack_samples(const py::array& parts, py::array_t<sample, py::array::c_style> samples)
+{
+    const py::ssize_t count = samples.shape(1);
+    const auto type = type_of(parts, samples.shape(0), count);
+    std::vector<sample*> channels;
+    for (py::ssize_t channel = 0; channel < samples.shape(0); ++channel)
+        channels.push_back(samples.mutable_data() + channel * count);
+    without_gil([&] { waveform::unpack_samples(type, parts.data(), count, channels); });
+}
+
+void pack_samples(const std::vector<array<sample>>& samples, py::array parts)
+{
+    const py::ssize_t count = samples.at(0).size();
+    const auto type = type_of(parts, std::ssize(samples), count);
+    std::vector<const sample*> channels;
+    for (const auto& channel : samples) {
+        require(channel.size() == count, "the channels must have one length");
+        channels.push_back(channel.data());
+    }
+    void* const out = parts.mutable_data();
+    without_gil([&] { waveform::pack_samples(type, channels, count, out); });
+}
+
 } // namespace
 
 void bind_radio(py::module& blocks, py::module& kernels)
@@ -58,6 +91,8 @@ void bind_radio(py::module& blocks, py::module& kernels)
     kernels.attr("default_amplitude") = burst_framer::default_amplitude;
     kernels.def("synchronize", &synchronize, "link"_a, "iq"_a,
                 "max_offset"_a = synchronizer::default_max_offset);
+    kernels.def("unpack_samples", &unpack_samples, "parts"_a, "samples"_a.noconvert());
+    kernels.def("pack_samples", &pack_samples, "samples"_a, "parts"_a);
     kernels.def("preamble_length", &waveform::preamble_length, "link"_a);
     kernels.def("burst_length", &waveform::burst_length, "link"_a);
 

@@ -1,10 +1,13 @@
 """Sample formats, by their SigMF names."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+
+from ..blindrx_python import kernels
 
 COMMON_FORMATS = ("cf32", "ci16", "ci8", "cu8")
 _SUFFIXES = {"cs16": "ci16", "sc16": "ci16", "cs8": "ci8", "sc8": "ci8"}
@@ -43,30 +46,15 @@ class SampleFormat:
     def is_integer(self) -> bool:
         return self.part.kind != "f"
 
-    @property
-    def _full_scale(self) -> float:
-        return 2.0 ** (8 * self.part.itemsize - 1)
+    def decode(self, raw: np.ndarray, channels: int, room: np.ndarray) -> np.ndarray:
+        """The bytes of whole samples to (channels, samples), which lie in the complex64 `room`."""
+        parts = raw.view(self.part).astype(self.part.newbyteorder("="), copy=False)
+        samples = room[: len(parts) // 2].reshape(channels, -1)
+        kernels.unpack_samples(parts, samples)
+        return samples
 
-    @property
-    def _middle(self) -> float:
-        return self._full_scale - 0.5 if self.part.kind == "u" else 0.0
-
-    def decode(self, raw: np.ndarray, channels: int) -> np.ndarray:
-        """Bytes to (channels, samples), complex64. A cut last sample is left out."""
-        whole = raw[: len(raw) - len(raw) % (channels * self.bytes)].view(self.part)
-        with np.errstate(all="ignore"):
-            parts = whole.astype(np.float32, copy=False)
-        if self.part.kind == "u":
-            parts -= self._middle
-        if self.is_integer:
-            parts *= 1 / self._full_scale
-        return parts.view(np.complex64).reshape(-1, channels).T
-
-    def encode(self, channels: list[np.ndarray]) -> np.ndarray:
+    def encode(self, channels: Sequence[np.ndarray]) -> np.ndarray:
         """One complex64 array a channel to the values to write. Integers saturate."""
-        parts = np.stack(channels, axis=1).view(np.float32)
-        if self.is_integer:
-            limits = np.iinfo(self.part)
-            wide = parts.astype(np.promote_types(self.part, np.float32), copy=False)
-            parts = np.rint(wide * self._full_scale + self._middle).clip(limits.min, limits.max)
+        parts = np.empty(2 * len(channels) * len(channels[0]), self.part.newbyteorder("="))
+        kernels.pack_samples(list(channels), parts)
         return parts.astype(self.part, copy=False)

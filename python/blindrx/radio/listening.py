@@ -2,6 +2,7 @@
 
 import math
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,9 @@ from .packets import Packets, Tally
 from .recording import Recording
 from .resampling import Resampling
 from .usrp import Watchdog
+
+# Python takes as long over one packet as over a hundred, so after a small batch it lets more gather.
+_WORTHWHILE_SAMPLES, _PAUSE_SECONDS = 50_000, 0.003
 
 
 @dataclass(frozen=True)
@@ -137,6 +141,8 @@ class Listener:
         )
         for consume in self.consumers:
             consume(packets)
+        if len(reports) * self._link.packet_samples < _WORTHWHILE_SAMPLES:
+            time.sleep(_PAUSE_SECONDS)
 
     def _source_samples(self, samples: np.ndarray) -> np.ndarray:
         return self.first_sample + np.rint(samples / float(self._resampling.ratio)).astype(np.int64)

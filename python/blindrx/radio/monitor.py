@@ -10,8 +10,8 @@ from .recorder import Recorder
 _RAIL = 0.98
 # A peak that this share of the values sits on exactly is a rail, whatever the scale.
 _FLAT_TOP = 2e-3
-# Of each chunk, only so many samples are measured.
-_LOOK_AT = 2048
+# Of each chunk, only so many runs of samples are measured.
+_RUNS, _RUN_SAMPLES = 32, 128
 
 
 class ClipMeter:
@@ -23,8 +23,10 @@ class ClipMeter:
         self._values = self._at_rail = 0
 
     def add(self, antennas: Sequence[np.ndarray]) -> None:
-        step = 1 + len(antennas[0]) // _LOOK_AT
-        sizes = np.abs(np.concatenate([each[::step] for each in antennas]).view(np.float32))
+        runs = max(1, min(_RUNS, len(antennas[0]) // _RUN_SAMPLES))
+        whole = len(antennas[0]) // runs * runs
+        seen = [each[:whole].reshape(runs, -1)[:, :_RUN_SAMPLES] for each in antennas]
+        sizes = np.abs(np.concatenate(seen).view(np.float32))
         sizes = sizes[np.isfinite(sizes)]
         if not self._has_full_scale and (peak := sizes.max(initial=0)) > self._rail:
             self._rail, self._at_rail = peak, 0

@@ -16,6 +16,8 @@ from .recording import ARCHIVE, DATA, META
 from .streams import Output, open_output
 
 _EXTENSION = {"name": "blindrx", "version": "1.0.0", "optional": True}
+# Converted at a time, so that they are still in the cache when they are written.
+_PIECE_SAMPLES = 1 << 15
 
 
 class Annotations(ExitStack):
@@ -65,8 +67,10 @@ class Recorder:
     def write(self, antennas: Sequence[np.ndarray]) -> None:
         each = len(antennas) // len(self.outputs)
         for index, output in enumerate(self.outputs):
-            values = self.format.encode(list(antennas[index * each : (index + 1) * each]))
-            output.file.write(values.data)
+            for first in range(0, len(antennas[0]), _PIECE_SAMPLES):
+                ours = antennas[index * each : (index + 1) * each]
+                piece = [antenna[first : first + _PIECE_SAMPLES] for antenna in ours]
+                output.file.write(self.format.encode(piece).data)
             output.file.flush()
         self.samples += len(antennas[0])
 

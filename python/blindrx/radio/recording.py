@@ -40,6 +40,7 @@ class SampleFile:
     def chunks(self, first: int, stop: threading.Event) -> Iterator[np.ndarray]:
         """(channels, samples) from sample `first` on. Each is valid until the next is taken."""
         buffer = np.empty(_CHUNK_SAMPLES * self.stride, np.uint8)
+        samples = np.empty(_CHUNK_SAMPLES * self.channels, np.complex64)
         start = self.first_byte + first * self.stride
         with open_input(self.path) as file:
             position = file.seek(min(start, 1 << 40)) if self.path.is_file() else 0
@@ -52,7 +53,7 @@ class SampleFile:
                 position += count
                 held = held + count if position > start else 0
                 if whole := held - held % self.stride:
-                    yield self.format.decode(buffer[:whole], self.channels)
+                    yield self.format.decode(buffer[:whole], self.channels, samples)
                     buffer[: held - whole] = buffer[whole:held]
                     held -= whole
 

@@ -44,6 +44,16 @@ def open_sink(settings: UsrpSettings, channels: int, sample_rate: float, length_
     return sink
 
 
+def rate_fault(usrp: Any, rate: float) -> str | None:
+    """What is wrong if the device does not run at `rate`. gr-uhd says nothing."""
+    if abs(usrp.get_samp_rate() / rate - 1) <= _RATE_TOLERANCE:
+        return None
+    return (
+        f"it runs at {usrp.get_samp_rate() / 1e6:.6g} Msps and the link needs {rate / 1e6:g}; "
+        "set the clock rate to 30.72e6 on a B210, 184.32e6 on an X3x0 or 122.88e6 on an N3xx"
+    )
+
+
 class SilentDevice(OSError):
     pass
 
@@ -105,11 +115,8 @@ def _configure(uhd: Any, usrp: Any, settings: UsrpSettings, channels: int, rate:
         usrp.set_clock_source(settings.clock_source, 0)
         _wait_for_reference(usrp, settings.clock_source)
     usrp.set_samp_rate(rate)
-    if abs(usrp.get_samp_rate() / rate - 1) > _RATE_TOLERANCE:
-        raise RuntimeError(
-            f"it runs at {usrp.get_samp_rate() / 1e6:.6g} Msps and the link needs {rate / 1e6:g}; "
-            "give --clock-rate 30.72e6 on a B210, 184.32e6 on an X3x0 or 122.88e6 on an N3xx"
-        )
+    if fault := rate_fault(usrp, rate):
+        raise RuntimeError(fault)
     for channel in range(channels):
         _tune(uhd, usrp, settings, channel)
         _set_gain(usrp, settings.gain, channel)
