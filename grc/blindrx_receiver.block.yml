@@ -16,6 +16,12 @@ parameters:
     dtype: string
     default: cascade
     options: [cascade, adaptive, branch, 'fixed:0', 'fixed:8']
+-   id: model
+    label: Model
+    dtype: string
+    default: pilot
+    options: [pilot, blind, paper, max-min]
+    hide: ${ 'none' if policy == 'adaptive' or policy.startswith('branch') else 'all' }
 -   id: live
     label: Live Source
     dtype: bool
@@ -34,6 +40,11 @@ parameters:
     label: Max Offset (Hz)
     dtype: real
     default: 30e3
+    hide: part
+-   id: tags
+    label: Tag Packets
+    dtype: bool
+    default: 'False'
     hide: part
 
 inputs:
@@ -62,13 +73,15 @@ asserts:
 
 templates:
     imports: from gnuradio import blindrx
-    make: blindrx.receiver(${link}, ${antennas}, ${policy}, ${max_offset}, live=${live}, budget=${budget}, loss=${loss})
+    make: blindrx.receiver(${link}, ${antennas}, ${policy}, ${max_offset}, ${tags}, model=${model}, live=${live}, budget=${budget}, loss=${loss})
 
 documentation: |-
     The whole receiver: Burst Sync, SC-FDMA Demodulator, Channel Estimator, the router if the policy needs one, and Iterative Receiver. It takes one stream for each antenna, at the link's sample_rate and any gain.
 
     The bytes output has the payloads that pass their CRC. The reports output has one item for every packet found, for Packet Statistics or File Packet Sink.
 
-    Use the policy cascade on recordings. Behind a radio use adaptive with Live Source, which sheds the least promising packets when the processor cannot keep up. Policy, Budget and Loss are those of the Iterative Receiver.
+    Use the policy cascade on recordings. Behind a radio use adaptive with Live Source, which sheds the least promising packets when the processor cannot keep up. Model is that of the Packet Router, and Policy, Budget and Loss are those of the Iterative Receiver.
+
+    Tag Packets adds the tags rx_sample and freq_offset to both outputs, which costs time on short packets.
 
 file_format: 1

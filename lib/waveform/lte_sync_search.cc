@@ -20,7 +20,11 @@ constexpr float chance_evidence = 2, least_evidence = 23;
 /// On this many subcarriers or more, decodable subframes always show in their prefixes. That saves
 /// testing the pilots on most noise.
 constexpr int wide_band = 72;
-constexpr float least_prefix_contrast = 5;
+
+float least_prefix_contrast(const link& link)
+{
+    return link.subcarriers() < wide_band ? 0 : link.subcarriers() < 600 ? 5 : 8;
+}
 
 bool is_near(double offset, double other)
 {
@@ -52,7 +56,8 @@ std::optional<subframe_timing> subframe_search::find(const sync_input& input, in
     const std::vector<sample> correlation = prefix_correlation(input, origin);
     const int slot = std::ssize(correlation);
     std::vector<float> strength(slot);
-    std::ranges::transform(correlation, strength.begin(), [](sample sum) { return std::abs(sum); });
+    std::ranges::transform(correlation, strength.begin(),
+                           [](sample sum) { return std::sqrt(std::norm(sum)); });
     const double mean_square =
         std::inner_product(strength.begin(), strength.end(), strength.begin(), 0.0, std::plus(),
                            std::multiplies<double>()) /
@@ -64,7 +69,7 @@ std::optional<subframe_timing> subframe_search::find(const sync_input& input, in
     const bool is_wide = d_link.subcarriers() >= wide_band;
     for (int attempt = 0; attempt < most_timings; ++attempt) {
         const int peak = std::ranges::max_element(strength) - strength.begin();
-        const float contrast = is_wide && !attempt ? least_prefix_contrast : 0;
+        const float contrast = attempt ? 0 : least_prefix_contrast(d_link);
         if (!(strength[peak] > std::sqrt(contrast * mean_square)))
             break;
         // The prefix is the negated tail of its symbol.
@@ -89,25 +94,32 @@ std::optional<subframe_timing> subframe_search::find(const sync_input& input, in
     return earliest;
 }
 
+/// A subframe and one symbol from `first` on, filtered to the link's band and decimated.
+std::span<const sample> subframe_search::in_band(const sync_input& input, int antenna,
+                                                 int64_t first)
+{
+    const auto samples = input.at(antenna, first, d_wide.size());
+    if (2 * d_link.subcarriers() > d_link.fft_size())
+        return samples;
+    const int spare = d_pilots.spare();
+    const int lowest = filter_symbols * (d_link.spec().first_subcarrier - spare);
+    const int bins = std::min(d_narrow.size(), filter_symbols * (d_link.subcarriers() + 2 * spare));
+    rotate(samples, 0, -lowest / double(d_wide.size()), d_wide.in());
+    std::ranges::transform(d_wide.run().first(bins), d_narrow.in(),
+                           [scale = 1.0f / d_wide.size()](sample bin) { return bin * scale; });
+    return d_narrow.run();
+}
+
 /// For each decimated sample of a slot, as its start: the sum over all prefixes in the link's band
 /// of their products with what they are copies of, over the energy of both.
 std::vector<sample> subframe_search::prefix_correlation(const sync_input& input, int64_t origin)
 {
-    const int lag = d_link.fft_size() / d_decimation, slot = 15 * lag / 2, spare = d_pilots.spare();
-    const int lowest = filter_symbols * (d_link.spec().first_subcarrier - spare);
-    const int bins = std::min(d_narrow.size(), filter_symbols * (d_link.subcarriers() + 2 * spare));
-    const float scale = 1.0f / d_wide.size();
-
+    const int lag = d_link.fft_size() / d_decimation, slot = 15 * lag / 2;
     std::vector<sample> products(2 * slot);
     std::vector<float> power(2 * slot + lag);
     for (int subframe = 0; subframe <= span; ++subframe) {
         for (int antenna = 0; antenna < input.antennas(); ++antenna) {
-            const int64_t first = origin + subframe * d_link.packet_samples();
-            rotate(input.at(antenna, first, d_wide.size()), 0, -lowest / double(d_wide.size()),
-                   d_wide.in());
-            std::ranges::transform(d_wide.run().first(bins), d_narrow.in(),
-                                   [&](sample bin) { return bin * scale; });
-            const auto band = d_narrow.run();
+            const auto band = in_band(input, antenna, origin + subframe * d_link.packet_samples());
             add_products(band.first(2 * slot), &band[lag], products.data());
             add_power(band.first(power.size()), power.data());
         }
@@ -116,7 +128,7 @@ std::vector<sample> subframe_search::prefix_correlation(const sync_input& input,
     std::vector<std::complex<double>> sums(2 * slot + 1);
     std::vector<double> energies(sums.size());
     for (int i = 0; i < 2 * slot; ++i) {
-        const int early = i % slot, late = early + slot;
+        const int early = i < slot ? i : i - slot, late = early + slot;
         sums[i + 1] = sums[i] + std::complex<double>(products[early] + products[late]);
         energies[i + 1] =
             energies[i] + power[early] + power[early + lag] + power[late] + power[late + lag];
@@ -152,7 +164,7 @@ std::optional<subframe_timing> subframe_search::identify(const sync_input& input
     for (int symbol = 0; symbol < (span + 1) * subframe_symbols - 1 && prefix_end(symbol) < before;
          ++symbol)
         received.push_back(d_pilots.receive(input, prefix_end(symbol), fraction));
-    const std::vector<float> in_band = band_energies(received);
+    const std::vector<float> at_edges = band_energies(received);
 
     std::optional<subframe_timing> best;
     float best_fit = 0;
@@ -166,7 +178,7 @@ std::optional<subframe_timing> subframe_search::identify(const sync_input& input
             const verdict says = judge(received, symbol, number, shift);
             const int first_number = (number + says.first) % d_link.period();
             const float favour = (first_number == expected.number ? 1.03f : 1) * (is_usual ? 3 : 1);
-            const float fit = says.fit * favour + in_band[d_pilots.spare() + shift];
+            const float fit = says.fit * favour + at_edges[d_pilots.spare() + shift];
             if (says.evidence < least_evidence || fit <= best_fit)
                 continue;
             best_fit = fit;

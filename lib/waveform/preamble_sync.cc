@@ -51,6 +51,11 @@ std::optional<arrival> preamble_sync::next()
         if (!where)
             return {};
         d_waiting = confirm(*where);
+        if (d_waiting) {
+            // Data repeat by chance more often than noise, but far less well than a preamble.
+            d_packet_end = d_waiting->start + d_link->packet_samples();
+            d_least_inside = where->likeness / 4;
+        }
     }
     if (!d_input.reaches(d_waiting->start + d_link->packet_samples()))
         return {};
@@ -86,8 +91,9 @@ std::optional<preamble_sync::candidate> preamble_sync::next_candidate()
         for (int i = peak_cells; i < count + peak_cells; ++i) {
             d_position += d_cell;
             const float* here = &likeness[i];
-            if (*here > least && std::max_element(here - peak_cells, here + peak_cells + 1) == here)
-                return candidate{d_position - d_cell, cycles(products[i])};
+            if (*here > least && (d_position > d_packet_end - d_size || *here > d_least_inside) &&
+                std::max_element(here - peak_cells, here + peak_cells + 1) == here)
+                return candidate{d_position - d_cell, cycles(products[i]), *here};
         }
     }
     return {};

@@ -16,7 +16,7 @@ static int checked_antennas(int antennas)
 
 sync_input::sync_input(const link& link, int antennas, int padding)
     : d_tones(checked_antennas(antennas), link.fft_size()), d_padding(padding),
-      d_survey_interval(128 * link.fft_size()),
+      d_survey_interval(512 * link.fft_size()),
       d_first_survey(
           std::min(d_tones.survey_length(), link.packet_samples() + 2 * link.fft_size())),
       d_samples(antennas, aligned_vector<sample>(padding)), d_first(-padding), d_needed(-padding),

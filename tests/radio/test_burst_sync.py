@@ -184,7 +184,7 @@ def test_the_two_wrappers_carry_bytes_and_two_pairs_work_at_once(rng):
     top, pairs = gr.top_block(), []
     for link in load("paper"), load("lte-5mhz-2users"):
         message, sink = list(rng.bytes(12 * sum(link.user_bytes))), blocks.vector_sink_b()
-        sender, receiver = blindrx.transmitter(link), blindrx.receiver(link)
+        sender, receiver = blindrx.transmitter(link), blindrx.receiver(link, tags=True)
         top.connect(blocks.vector_source_b(message), sender)
         for antenna in range(2):
             top.connect((sender, antenna), (receiver, antenna))
@@ -193,6 +193,8 @@ def test_the_two_wrappers_carry_bytes_and_two_pairs_work_at_once(rng):
     run_to_end(top)
     for message, sink in pairs:
         assert list(sink.data()) == message
+        starts = [tag.offset for tag in sink.tags() if str(tag.key) == "rx_sample"]
+        assert starts == list(range(0, len(message), len(message) // 12))
 
 
 def test_bad_parameters_are_named(link):

@@ -12,9 +12,9 @@ from ..routing.packet_receiver import packet_receiver
 class receiver(gr.hier_block2):
     """One stream for each antenna in, at `link.sample_rate`. The delivered payloads' bytes out.
 
-    The second output has a report on every packet that was found. Either may stay open. Packets
-    carry the tags `rx_sample` and `freq_offset`. `max_offset` is in Hz, and `decoding` are the
-    options of `packet_receiver`: `model`, `budget`, `loss` and `live`.
+    The second output has a report on every packet that was found. Either may stay open. With
+    `tags`, packets carry `rx_sample` and `freq_offset`. `max_offset` is in Hz, and `decoding` are
+    the options of `packet_receiver`, such as `model`, `budget`, `loss` and `live`.
     """
 
     def __init__(
@@ -23,6 +23,7 @@ class receiver(gr.hier_block2):
         antennas: int = 2,
         policy: str = "cascade",
         max_offset: float = kernels.default_max_offset,
+        tags: bool = False,
         **decoding: Any,
     ) -> None:
         sync = burst_sync(link, antennas, max_offset)
@@ -34,6 +35,8 @@ class receiver(gr.hier_block2):
         )
         for antenna in range(antennas):
             self.connect((self, antenna), (sync, antenna), (decoder, antenna))
+        if not tags:
+            self.connect((sync, antennas), blocks.null_sink(kernels.arrival_dtype.itemsize))
         payloads = packet_payloads(link)
         self.connect(decoder, payloads, (self, 0))
         # A hierarchical block has no optional ports, but one that is read inside may stay open.

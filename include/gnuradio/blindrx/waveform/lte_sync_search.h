@@ -51,6 +51,7 @@ private:
         int first = 0;
     };
 
+    std::span<const sample> in_band(const sync_input& input, int antenna, int64_t first);
     std::vector<sample> prefix_correlation(const sync_input& input, int64_t origin);
     std::optional<subframe_timing> identify(const sync_input& input, int64_t origin, int slot_start,
                                             double fraction, hint expected, double before);

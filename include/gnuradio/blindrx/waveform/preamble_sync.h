@@ -24,6 +24,7 @@ private:
     struct candidate {
         int64_t position;
         double fraction;
+        float likeness;
     };
 
     std::optional<candidate> next_candidate();
@@ -38,6 +39,9 @@ private:
     double d_max_offset, d_last_offset = 0;
     /// The next cell to test, by its first sample.
     int64_t d_position;
+    /// Up to the end of the last packet, a candidate needs this likeness.
+    int64_t d_packet_end = INT64_MIN;
+    float d_least_inside = 0;
     uint64_t d_found = 0;
     std::optional<arrival> d_waiting;
 
