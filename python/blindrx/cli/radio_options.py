@@ -70,12 +70,6 @@ def usrp_settings(options: dict[str, Any], required: tuple[str, ...]) -> UsrpSet
     return UsrpSettings(**given)
 
 
-def keep_logs_off_stdout() -> None:
-    """GNU Radio logs there by default, among our samples or JSON. Call before importing it."""
-    os.environ["GR_CONF_LOG_LOG_FILE"] = "stderr"
-    os.environ.setdefault("GR_CONF_LOG_LOG_LEVEL", "critical")
-
-
 class StatusLine:
     """Shows `text()` once a second: in place on a terminal, and elsewhere only if `live`."""
 

@@ -45,7 +45,8 @@ class Reception:
             self.antennas = self.recording.antennas
             is_integer = self.recording.files[0].format.is_integer
             self.monitor = Monitor(self.recording.sample_rate, has_full_scale=is_integer)
-        decoding = {"policy": "adaptive" if usrp else "cascade", "live": bool(usrp)}
+        must_save = usrp or self._given("budget", "loss")
+        decoding = {"policy": "adaptive" if must_save else "cascade", "live": bool(usrp)}
         decoding |= self._given("policy", "model", "budget", "loss")
         self.listener = Listener(link, self.antennas, self.monitor, self.tuning, stop, **decoding)
         self.score = PatternScore(Framing(link.user_bytes)) if options["test_pattern"] else None

@@ -12,7 +12,6 @@ from .radio_options import (
     POSITIVE,
     Number,
     format_option,
-    keep_logs_off_stdout,
     link_option,
     usrp_options,
     usrp_settings,
@@ -47,7 +46,8 @@ from .radio_options import (
 )
 @click.option(
     "--policy",
-    help="cascade, fixed:K, branch or adaptive. Default: cascade, and adaptive on a USRP.",
+    help="cascade, fixed:K, branch or adaptive. Default: adaptive with --usrp, --budget or "
+    "--loss, and else cascade.",
 )
 @click.option("--model", metavar="MODEL", help="The router: blind, pilot, paper or a file.")
 @click.option("--budget", type=POSITIVE, help="Passes to spend on a packet, on average.")
@@ -70,7 +70,6 @@ def command(recordings: tuple[Path, ...], **options: Any) -> None:
         raise click.UsageError("a test pattern holds no file for -o")
     if [options["output"], options["record"]].count(STANDARD_STREAM) + options["as_json"] > 1:
         raise click.UsageError("only one of --json, -o and --record can have stdout")
-    keep_logs_off_stdout()
     with stop_on_signals() as stop:
         from .reception import Reception
 

@@ -17,7 +17,6 @@ from .radio_options import (
     Number,
     StatusLine,
     format_option,
-    keep_logs_off_stdout,
     link_option,
     usrp_options,
     usrp_settings,
@@ -65,7 +64,6 @@ def command(file: Path | None, outputs: tuple[Path, ...], **options: Any) -> Non
         raise click.UsageError("give either -o or --usrp")
     if options["repeat"] == 0 and not all(map(_is_pipe, outputs)):
         raise click.UsageError("a recording needs a number after --repeat")
-    keep_logs_off_stdout()
     with stop_on_signals() as stop:
         _send(file, outputs, usrp, options, stop)
     if stop.is_set() and options["repeat"]:
