@@ -19,7 +19,7 @@ from .recording import Recording
 from .resampling import Resampling
 from .usrp import Watchdog
 
-# Python takes as long over one packet as over a hundred, so after a small batch it lets more gather.
+# Python takes as long over one packet as over a hundred, so after a few it lets more gather.
 _WORTHWHILE_SAMPLES, _PAUSE_SECONDS = 50_000, 0.003
 
 

@@ -1,0 +1,34 @@
+"""Runs a compiled QT flowgraph until a block has given so many items, and closes its window.
+
+Usage: drive.py SCRIPT BLOCK ITEMS [OPTIONS]. It prints the items if they are floats.
+"""
+
+import json
+import runpy
+import sys
+
+from gnuradio import blocks
+from PyQt5.QtCore import QTimer
+
+_, script, name, items, *sys.argv[1:] = sys.argv
+flowgraph = runpy.run_path(script)
+sink = blocks.vector_sink_f()
+
+
+class Watched(flowgraph[script.rsplit("/")[-1].removesuffix(".py")]):
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.watched = getattr(self, name)
+        if self.watched.output_signature().sizeof_stream_item(0) == 4:
+            self.connect(self.watched, sink)
+        self.poll = QTimer(interval=20, timeout=self.check)
+        self.poll.start()
+
+    def check(self):
+        if self.watched.nitems_written(0) >= int(items):
+            self.poll.stop()
+            self.close()
+
+
+flowgraph["main"](Watched)
+print(json.dumps(sink.data()[: int(items)]))

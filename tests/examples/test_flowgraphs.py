@@ -1,0 +1,115 @@
+"""The Companion's examples, compiled by grcc and run without a display."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from simulated_usrp import device, environment
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = sorted((ROOT / "examples").glob("*.grc"))
+TUNING = "--freq", "2.45e9", "--gain", "20"
+
+
+def compile_all(folder, texts):
+    for name, text in texts.items():
+        (folder / name).write_text(text)
+    command = [sys.executable, shutil.which("grcc"), "-o", folder, *texts]
+    env = {**os.environ, "GRC_BLOCKS_PATH": str(ROOT / "grc")}
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.fixture(scope="module")
+def compiled(tmp_path_factory):
+    """Every USRP in them is the simulated one, whatever the options."""
+    folder = tmp_path_factory.mktemp("examples")
+    texts = {path.name: path.read_text().replace("type=b200", device()) for path in EXAMPLES}
+    assert all(device() in text for text in texts.values() if "uhd_usrp" in text)
+    compile_all(folder, texts)
+    return folder
+
+
+@pytest.fixture
+def drive(compiled, tmp_path):
+    """The first `items` floats of a block's first output."""
+
+    def run(example, block, items, *options, status=0):
+        env = {**(environment() if "usrp" in example else os.environ), "HOME": str(tmp_path)}
+        script = Path(__file__).with_name("drive.py"), compiled / f"{example}.py"
+        done = subprocess.run(
+            [sys.executable, *script, block, str(items), *options],
+            cwd=tmp_path,
+            env={**env, "QT_QPA_PLATFORM": "offscreen"},
+            capture_output=True,
+            text=True,
+            timeout=200,
+        )
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done.stderr if status else np.array(json.loads(done.stdout.splitlines()[-1]))
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("example", "block", "least", "most"),
+    [
+        ("simulated_link", "statistics", 0.01, 0.15),
+        ("parallel_branches", "statistics", 0.005, 0.1),
+        ("separate_blocks", "statistics_1", 0.001, 0.03),
+    ],
+)
+def test_a_simulated_link_shows_its_error_rate(drive, example, block, least, most):
+    assert least < drive(example, block, 4).mean() < most
+
+
+def test_an_undisclosed_code_is_found_and_its_bits_recovered(drive):
+    assert drive("polar_recognition", "average", 150_000)[100_000:].max() < 0.02
+
+
+def test_a_file_crosses_the_two_usrp_flowgraphs(drive, tmp_path, rng):
+    (tmp_path / "sent").write_bytes(content := rng.bytes(5000))
+    radio = "--args", device(air="air"), *TUNING
+    drive("usrp_transmit", "timer", 3_500_000, "--file", "sent", *radio)
+    assert drive("usrp_receive", "statistics", 1, *radio) < 1
+    assert (tmp_path / "received.bin").read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (("--freq", "2.45e9"), "explicit freq and gain"),
+        (("--args", device(fixed_clock=200e6), *TUNING), "runs at 1.92308 Msps"),
+    ],
+)
+def test_the_transmitter_refuses_to_guess(drive, options, cause):
+    assert cause in drive("usrp_transmit", "timer", 1, *options, status=1)
+
+
+def test_a_polar_code_is_recognised_behind_a_usrp(drive, cli, tmp_path):
+    cli("tx", "--test-pattern", "--link", "paper-polar", "-o", "air")
+    drive("polar_recognition_usrp", "packer", 32_000, "--args", device(air="air"))
+    payloads = np.fromfile(tmp_path / "recovered.bin", np.uint8)[:32_000].reshape(-1, 64)
+    assert payloads[:, 2:4].copy().view(">u2").ravel().tolist() == list(range(500))
+
+
+def test_a_recording_is_decoded(compiled, cli, tmp_path, rng):
+    (tmp_path / "sent").write_bytes(content := rng.bytes(5000))
+    cli("tx", "sent", "-o", "capture.sigmf-meta", "--format", "ci16")
+    script = compiled / "decode_recording.py"
+    subprocess.run([sys.executable, script], cwd=tmp_path, check=True, timeout=200)
+    assert (tmp_path / "received.bin").read_bytes() == content
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "grc").glob("*.yml")), ids=lambda path: path.name)
+def test_every_block_is_documented_and_has_defaults(path):
+    block = yaml.safe_load(path.read_text())
+    assert len(block["documentation"]) > 50
+    assert all("default" in parameter for parameter in block["parameters"])
