@@ -163,6 +163,14 @@ def test_a_code_that_starts_late_is_not_called_absent(rng):
     assert (found.verdict, found.best_guess, found.offset) == ("poor fit", CODE, 200_001 % 128)
 
 
+def test_a_burst_shorter_than_the_longest_length(rng):
+    code = PolarCode.design(32, 12)
+    burst = received(code, rng, 6, 80).ravel()
+    found = recognize(np.r_[over_awgn(random_bits(rng, 6400), 6, rng), burst])
+    assert (found.verdict, found.best_guess) == ("poor fit", code)
+    assert found.stretch == pytest.approx((6400, 6400 + burst.size), abs=64)
+
+
 @pytest.mark.parametrize("crc", ["crc16", None])
 def test_a_constant_header_is_payload_only_if_a_crc_says_so(rng, crc):
     code = PolarCode.design(256, 128, crc=crc)

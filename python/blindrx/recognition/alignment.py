@@ -69,6 +69,8 @@ def find_leads(beliefs: Floats, space: Space) -> list[Lead]:
     leads: list[Lead] = []
     for length in space.lengths:
         period = space.period or length
+        if period + length > beliefs.size:
+            break
         rows = _overlapping_rows(beliefs, length, period, 1 if space.aligned else period)
         for differenced in False, True:
             seen = difference(rows) if differenced else rows

@@ -274,11 +274,13 @@ def _few_checks(sample: Sample) -> str | None:
 
 def _faint(sample: Sample) -> str | None:
     """The tests above have no power over a code that barely shows. Pieces of codes look so."""
+    share = sample.evidence / (sample.count * max(sample.checks, 1) * math.log(2))
+    if share < 0.02 and not sample.standard:
+        return f"a code near {sample.name} shows too faintly to be sure of each position"
     if not sample.blind:
         return None
     carried = capacity(beliefs(sample.fit.soft[:, :512], sample.fit.scale)).mean() / math.log(2)
     overloaded = sample.dimension / sample.length > 1.2 * carried + 0.02 and sample.evidence < 300
-    share = sample.evidence / (sample.count * sample.checks * math.log(2))
     odd = np.sum(sample.nearest[0] != sample.pattern) > sample.length // 48
     scant = sample.checks <= 4 and sample.evidence < 100
     if overloaded or scant or (odd and share < 0.3):

@@ -86,12 +86,9 @@ class Search:
         result = None
         scales = likely_scales(head)
         # A marker is itself a word of a code with no information bits, and would draw the search.
-        if (
-            self.space.period
-            and not self.space.aligned
-            and self.space.period > self.space.lengths[-1]
-        ):
-            constant = constant_columns(head, self.space.period)
+        period = self.space.period or 0
+        if period > self.space.lengths[-1] and not self.space.aligned:
+            constant = constant_columns(head, period)
             head = head if constant.all() else head * ~np.resize(constant, head.size)
         for scale in islice(scales, most):
             candidates = self._contend(head, scale)
