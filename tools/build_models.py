@@ -18,24 +18,24 @@ from gnuradio.blindrx.routing.max_min import required_sinr_db
 from gnuradio.blindrx.routing.model import INPUT_OF
 
 FOLDER = Path(__file__).parents[1] / "python" / "blindrx" / "routing" / "models"
-# The packets to train on, and the link whose networks it starts from. Wide links cost most, so
-# they get few packets and start from a similar link.
+# The packets to train on, the epochs, and the link whose networks it starts from. Wide links cost
+# most, so they get few packets and start from a similar link.
 PLAN = {
-    "paper-r34": (400_000, None),
-    "paper": (150_000, "paper-r34"),
-    "paper-polar": (100_000, "paper"),
-    "lte-5mhz-2users": (24_000, "paper"),
-    "lte-20mhz-2users": (5_000, "lte-5mhz-2users"),
-    "lte-1.4mhz": (40_000, None),
-    "lte-frc-a3-2": (30_000, "lte-1.4mhz"),
-    "lte-3mhz": (18_000, "lte-1.4mhz"),
-    "lte-5mhz": (12_000, "lte-3mhz"),
-    "lte-10mhz": (6_000, "lte-5mhz"),
-    "lte-15mhz": (4_000, "lte-10mhz"),
-    "lte-20mhz": (4_000, "lte-15mhz"),
+    "paper-r34": (400_000, 10, None),
+    "paper": (120_000, 5, "paper-r34"),
+    "paper-polar": (100_000, 5, "paper"),
+    "lte-5mhz-2users": (20_000, 25, "paper"),
+    "lte-20mhz-2users": (4_000, 10, "lte-5mhz-2users"),
+    "lte-1.4mhz": (40_000, 25, None),
+    "lte-frc-a3-2": (30_000, 12, "lte-1.4mhz"),
+    "lte-3mhz": (18_000, 15, "lte-1.4mhz"),
+    "lte-5mhz": (12_000, 15, "lte-3mhz"),
+    "lte-10mhz": (6_000, 12, "lte-5mhz"),
+    "lte-15mhz": (4_000, 10, "lte-10mhz"),
+    "lte-20mhz": (4_000, 10, "lte-15mhz"),
 }
 # Above the SINR that the link needs. Most lie where its PER falls.
-OFFSETS_DB = (-3, 0, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 19, 25)
+OFFSETS_DB = (-2, 1, 3, 4, 5, 6, 7, 8, 9, 11, 13, 16, 20, 25)
 TEST_SHARE = 0.1
 LOSS = 0.005
 
@@ -62,7 +62,7 @@ def scores_on(test: DataSet, router: Router) -> dict[str, Any]:
 
 
 def build(preset: str, scale: float) -> None:
-    link, (packets, parent) = Link.load(preset), PLAN[preset]
+    link, (packets, epochs, parent) = Link.load(preset), PLAN[preset]
     packets = round(packets * scale)
     names = ["pilot", "blind"] + ["paper"] * (link.frame == "paper")
     inputs = [INPUT_OF[name] for name in names]
@@ -73,7 +73,7 @@ def build(preset: str, scale: float) -> None:
         if parent and name != "paper":
             network = Router.load(parent, FOLDER / f"{parent}.{name}.safetensors").network
         used = data.subset(slice(60_000), ["raw"]) if name == "paper" else data
-        model = train(used, network, device="cpu")
+        model = train(used, network, epochs=None if name == "paper" else epochs, device="cpu")
         model.note["started_from"] = parent if name != "paper" else None
         scores = model.note["test"] = scores_on(test, Router.load(link, model))
         model.save(FOLDER / f"{preset}.{name}.safetensors")

@@ -63,15 +63,11 @@ layer_signs signs_of_block(std::span<const int8_t> posterior, float llr_step)
     return {.doubt = shortfall / bound, .size = size * llr_step};
 }
 
-constexpr int prior_term = 1;
-
-/// The log odds of `further` passes, by the prediction alone and given that those so far failed.
-float prior_of(const packet_history& history, int further)
+/// Of a chance, given that it is more than `floor`.
+float log_odds(float chance, float floor = 0)
 {
-    constexpr float slack = 1e-4f;
-    const float so_far = history.predicted[history.passes - 1];
-    const float then = history.predicted[history.passes - 1 + further];
-    return std::log((then - so_far + slack) / (1 - then + slack));
+    constexpr float slack = 1e-3f;
+    return std::log((chance - floor + slack) / (1 - chance + slack));
 }
 
 } // namespace
@@ -112,46 +108,67 @@ pass_trace trace_of(const loop& loop, int packet)
     return trace;
 }
 
-give_up_rule::give_up_rule(std::vector<float> coefficients)
-    : d_coefficients(std::move(coefficients))
+give_up_rule::give_up_rule(std::vector<float> weights) : d_weights(std::move(weights))
 {
-    if (d_coefficients.empty())
-        for (int i = 0; i < stages * horizons * terms; ++i)
-            d_coefficients.push_back(i % terms == prior_term);
-    require(d_coefficients.size() == size_t{stages * horizons * terms},
-            "the give-up rule must have ", stages * horizons * terms, " coefficients");
+    constexpr size_t size = units * (inputs + horizons);
+    if (d_weights.empty())
+        d_weights.resize(size);
+    require(d_weights.size() == size, "the give-up rule must have ", size, " weights");
 }
 
-std::array<float, give_up_rule::terms> give_up_rule::terms_of(const packet_history& history,
-                                                              int further)
+give_up_rule::evidence give_up_rule::evidence_of(const packet_history& history)
 {
-    const float early = 1.0f / history.passes, prior = prior_of(history, further);
-    const auto& signs = history.now.signs;
-    std::array<float, terms> values{
-        1, prior, prior * early, early, signs[0] * early, history.now.undelivered};
-    auto next = std::copy(signs.begin(), signs.end(), values.end() - 2 * signs.size());
-    std::transform(signs.begin(), signs.end(), history.before.signs.begin(), next, std::minus());
-    return values;
+    const auto& [predicted, passes, before, now] = history;
+    evidence seen{};
+    for (int i = 0; i < horizons; ++i)
+        seen.prior_odds[i] =
+            log_odds(predicted[std::min(passes + i, last_branch)], predicted[passes - 1]);
+    // The factors bring each input to about the same range.
+    seen.values = {1,
+                   1.0f / passes,
+                   float(passes) / max_passes,
+                   now.undelivered,
+                   log_odds(predicted[0]) / 4,
+                   log_odds(predicted[1]) / 4,
+                   log_odds(predicted.back()) / 4,
+                   seen.prior_odds.front() / 4,
+                   seen.prior_odds.back() / 4};
+    auto next =
+        std::copy(now.signs.begin(), now.signs.end(), seen.values.end() - 2 * now.signs.size());
+    std::transform(now.signs.begin(), now.signs.end(), before.signs.begin(), next,
+                   [](float late, float early) { return 3 * (late - early); });
+    return seen;
+}
+
+/// The chances of 1, 2, ... further passes.
+chances give_up_rule::after_failure(const packet_history& history) const
+{
+    const auto [values, prior_odds] = evidence_of(history);
+    const float* row = d_weights.data();
+    std::array<float, units> hidden{};
+    for (int input = 0; input < inputs; ++input, row += units)
+        for (int unit = 0; unit < units; ++unit)
+            hidden[unit] += values[input] * row[unit];
+    for (float& value : hidden)
+        value = std::max(value, 0.0f);
+    chances ahead{};
+    for (int i = 0; i < max_passes - history.passes; ++i, row += units)
+        ahead[i] = 1 / (1 + std::exp(-std::transform_reduce(hidden.begin(), hidden.end(), row,
+                                                            prior_odds[i])));
+    return ahead;
 }
 
 outlook give_up_rule::assess(const packet_history& history) const
 {
-    if (std::isnan(history.predicted.back()))
+    const chances ahead = history.passes ? after_failure(history) : history.predicted;
+    if (std::isnan(ahead[0]))
         return {NAN, 1.0f / (2 + history.passes)};
-    // Each pass shows more, so a packet that will fail is mostly dropped before the later ones.
-    constexpr float still_tried = 0.7f;
-    const float* row = &d_coefficients[(history.passes > 1) * horizons * terms];
+    // Each pass shows more, so a packet that will fail is often dropped before the later ones.
+    constexpr float still_tried = 0.8f;
     float chance = 0, cost = 0, weight = 1, worth = 0;
-    for (int further = 1; further <= max_passes - history.passes; ++further, row += terms) {
+    for (int i = 0; i < max_passes - history.passes; ++i, weight *= still_tried) {
         cost += weight * (1 - chance);
-        weight *= still_tried;
-        if (history.passes == 0) {
-            chance = history.predicted[further - 1];
-        } else {
-            const auto values = terms_of(history, further);
-            const float odds = std::inner_product(values.begin(), values.end(), row, 0.0f);
-            chance = std::max(1 / (1 + std::exp(-odds)), chance);
-        }
+        chance = std::max(chance, ahead[i]);
         worth = std::max(worth, chance / cost);
     }
     return {chance * history.now.undelivered, worth * history.now.undelivered};

@@ -103,10 +103,10 @@ std::span<const int> triage::next_round()
 {
     int count = std::ssize(d_queue);
     if (d_rationed) {
-        // A round takes a third of the tokens, so that the packets which it brings close to
+        // A round takes a quarter of the tokens, so that the packets which it brings close to
         // decoding can still overtake those further down.
         const int tokens = d_bucket.tokens();
-        count = std::min({count, tokens, std::max(tokens / 3, 2)});
+        count = std::min({count, tokens, std::max(tokens / 4, 2)});
         std::sort(d_queue.begin(), d_queue.end(), [&](int a, int b) {
             return std::pair(-d_worth[a], a) < std::pair(-d_worth[b], b);
         });

@@ -33,21 +33,21 @@ array<float> extract(router_input& input, const py::array& source)
     return features;
 }
 
-/// (packets, terms) for `further` passes after the first `passes`.
-array<float> terms(const array<float>& predicted, const array<float>& traces, int passes,
-                   int further)
+/// The give-up rule's inputs and then its prior odds, for each packet after its first `passes`.
+array<float> evidence(const array<float>& predicted, const array<float>& traces, int passes)
 {
     const auto priors = rows_as<const chances>(predicted);
     const auto recorded = rows_as<const packet_traces>(traces);
-    require(priors.size() == recorded.size() && passes >= 1 && further >= 1 &&
-                passes + further <= max_passes,
+    require(priors.size() == recorded.size() && passes >= 1 && passes < max_passes,
             "no such pass in the traces");
-    array<float> table({std::ssize(priors), py::ssize_t{give_up_rule::terms}});
+    array<float> table(
+        {std::ssize(priors), py::ssize_t{give_up_rule::inputs + give_up_rule::horizons}});
+    const auto rows = rows_as<give_up_rule::evidence>(table);
     for (size_t packet = 0; packet < priors.size(); ++packet) {
         packet_history history{priors[packet]};
         while (history.passes < passes)
             history.add(recorded[packet][history.passes]);
-        std::ranges::copy(give_up_rule::terms_of(history, further), table.mutable_data(packet));
+        rows[packet] = give_up_rule::evidence_of(history);
     }
     return table;
 }
@@ -103,11 +103,10 @@ void bind_routing(py::module& kernels)
         .def_property_readonly("needs_router", &policy::needs_router);
 
     py::class_<give_up_rule>(kernels, "give_up_rule")
-        .def(py::init<std::vector<float>>(), "coefficients"_a = std::vector<float>())
-        .def_property_readonly("coefficients", &give_up_rule::coefficients)
-        .def_static("terms", &terms, "chances"_a, "traces"_a, "passes"_a, "further"_a)
-        .attr("shape") =
-        py::make_tuple(give_up_rule::stages, give_up_rule::horizons, give_up_rule::terms);
+        .def(py::init<std::vector<float>>(), "weights"_a = std::vector<float>())
+        .def_static("evidence", &evidence, "chances"_a, "traces"_a, "passes"_a)
+        .def_readonly_static("units", &give_up_rule::units)
+        .def_readonly_static("inputs", &give_up_rule::inputs);
     py::class_<triage>(kernels, "triage")
         .def(py::init([](const policy& chosen, const give_up_rule& rule, int batch) {
                  return triage(chosen.limits, rule, batch);

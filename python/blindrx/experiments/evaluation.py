@@ -20,8 +20,6 @@ from .point import wilson_interval
 
 Passes = NDArray[np.int64]
 Record = dict[str, Any]
-# Packets that wait together, for the schedulers that a budget is compared with.
-_WINDOW = 32
 
 
 def accuracy_of(chances: NDArray[np.float32], decoded: NDArray[np.float32], users: int) -> Record:
@@ -93,14 +91,18 @@ def predictors(data: DataSet, routers: dict[str, Router]) -> Iterator[Record]:
             }
 
 
+def _batches(data: DataSet, size: int = 0) -> list[slice]:
+    size = size or kernels.packet_layout(data.link, data.antennas).batch
+    return [slice(first, first + size) for first in range(0, len(data), size)]
+
+
 def adaptive(
     data: DataSet, router: Router, budget: float | None, loss: float | None, batch: int = 0
 ) -> Passes:
     """The passes that `Receiver` would give each packet, if they came `batch` at a time."""
-    batch = batch or kernels.packet_layout(data.link, data.antennas).batch
-    triage = kernels.triage(kernels.policy("adaptive", budget, loss), router.give_up, batch)
+    parts = _batches(data, batch)
+    triage = kernels.triage(kernels.policy("adaptive", budget, loss), router.give_up, parts[0].stop)
     chances = router.chances(data[router.input], thrifty=True)
-    parts = (slice(first, first + batch) for first in range(0, len(data), batch))
     return np.concatenate(
         [triage.replay(chances[part], data["traces"][part], data["passes"][part]) for part in parts]
     )
@@ -127,10 +129,9 @@ def oracle(data: DataSet, budget: float | None = None) -> Passes:
 
 
 def first_come(data: DataSet, budget: float) -> Passes:
-    """The cascade on each packet in turn, until the passes of its window are spent."""
+    """The cascade on each packet in turn, until the passes of its batch are spent."""
     full, parts = data["passes"].astype(np.int64), []
-    for first in range(0, len(full), _WINDOW):
-        wanted = full[first : first + _WINDOW]
+    for wanted in (full[part] for part in _batches(data)):
         parts.append(np.diff(np.minimum(np.cumsum(wanted), int(budget * len(wanted))), prepend=0))
     return np.concatenate(parts)
 

@@ -1,53 +1,63 @@
 """Fits the rule by which `adaptive` gives up. receiver/outlook.h says what it is."""
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import expit
+from torch import Tensor
+from torch.nn import functional
 
 from ..blindrx_python import kernels
 from ..routing.max_min import BRANCHES
 from .dataset import DataSet
 
-_MOST_PACKETS = 30_000
-_RIDGE = 1.0
+_RULE = kernels.give_up_rule
+_BATCH, _MOST_EPOCHS, _MOST_STEPS, _CHECKS = 512, 100, 3000, 20
 
 
-def fit_give_up(chances: NDArray[np.float32], data: DataSet) -> NDArray[np.float32]:
-    """The coefficients, from a router's chances and the traces of packets that failed a pass."""
-    failed = np.flatnonzero(data["passes"] > 1)[:_MOST_PACKETS]
-    chances, traces = chances[failed], data["traces"][failed]
-    decoded, made = data["decoded"][failed], data["passes"][failed]
-    table = np.reshape(kernels.give_up_rule().coefficients, kernels.give_up_rule.shape)
-    for stage, stage_passes in enumerate((range(1, 2), range(2, BRANCHES))):
-        for further in range(1, BRANCHES - stage):
-            terms, gains = [], []
-            for passes in (p for p in stage_passes if p + further <= BRANCHES):
-                rows = made > passes
-                terms.append(
-                    kernels.give_up_rule.terms(chances[rows], traces[rows], passes, further)
-                )
-                so_far = decoded[rows, passes - 1]
-                gains.append((decoded[rows, passes - 1 + further] - so_far) / (1 - so_far))
-            start = table[stage, further - 1]
-            start[:] = _regression(np.concatenate(terms), np.concatenate(gains), start)
-    return table.astype(np.float32)
+def _examples(chances: NDArray[np.float32], data: DataSet, chosen: NDArray[np.bool_]) -> Tensor:
+    """A row for each pass that failed: the evidence, then the share of the undelivered users that
+    1, 2, ... further passes delivered, or -1 beyond the last pass.
+    """
+    parts = []
+    for passes in range(1, BRANCHES):
+        rows = chosen & (data["passes"] > passes) & np.isfinite(chances[:, -1])
+        decoded = data["decoded"][rows, passes - 1 :]
+        gains = (decoded[:, 1:] - decoded[:, :1]) / (1 - decoded[:, :1])
+        evidence = _RULE.evidence(chances[rows], data["traces"][rows], passes)
+        padded = np.pad(gains, [(0, 0), (0, passes - 1)], constant_values=-1)
+        parts.append(np.hstack([evidence, padded]))
+    return torch.from_numpy(np.concatenate(parts))
 
 
-def _regression(
-    terms: NDArray[np.float32], outcomes: NDArray[np.float32], prior: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """Logistic regression, drawn towards `prior` so that a small data set changes little."""
-    usable = np.isfinite(terms).all(1)
-    x, y = terms[usable].astype(float), outcomes[usable]
+def _loss(weights: Tensor, examples: Tensor) -> Tensor:
+    values, prior_odds, gains = examples.split([_RULE.inputs, BRANCHES - 1, BRANCHES - 1], 1)
+    odds = prior_odds + (values @ weights[: _RULE.inputs]).relu() @ weights[_RULE.inputs :].T
+    return functional.binary_cross_entropy_with_logits(odds, gains, (gains >= 0).float())
 
-    def cost(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        odds, away = x @ weights, weights - prior
-        value = np.logaddexp(0, odds).sum() - y @ odds + _RIDGE * away @ away / 2
-        return value, (expit(odds) - y) @ x + _RIDGE * away
 
-    def curvature(weights: NDArray[np.float64]) -> NDArray[np.float64]:
-        chance = expit(x @ weights)
-        return (x.T * (chance * (1 - chance))) @ x + _RIDGE * np.eye(len(prior))
+def fit_give_up(
+    chances: NDArray[np.float32], data: DataSet, validation: NDArray[np.bool_]
+) -> NDArray[np.float32]:
+    """The weights that do best on the `validation` packets. With too few failures, that is none."""
+    learn, check = (_examples(chances, data, rows) for rows in (~validation, validation))
+    weights = 0.2 * torch.randn(_RULE.inputs + BRANCHES - 1, _RULE.units)
+    weights[_RULE.inputs :] = 0
+    best = weights.clone()
+    stretch = min(_MOST_EPOCHS * len(learn) // _BATCH, _MOST_STEPS) // _CHECKS
+    if not stretch or not len(check):
+        return best.numpy()
 
-    return minimize(cost, prior, method="trust-exact", jac=True, hess=curvature, tol=1e-2).x
+    optimizer = torch.optim.AdamW([weights.requires_grad_()], weight_decay=0.02, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, 0.02, _CHECKS * stretch, pct_start=0.1
+    )
+    least = _loss(best, check)
+    for _ in range(_CHECKS):
+        for rows in torch.randint(len(learn), (stretch, _BATCH)):
+            optimizer.zero_grad()
+            _loss(weights, learn[rows]).backward()
+            optimizer.step()
+            schedule.step()
+        if (loss := _loss(weights.detach(), check)) < least:
+            least, best = loss, weights.detach().clone()
+    return best.numpy()

@@ -36,8 +36,8 @@ def random_options(link: Link, rng: np.random.Generator) -> dict[str, Any]:
 def spoil_guard_band(
     link: Link, iq: NDArray[np.complex64], noise: float, rng: np.random.Generator
 ) -> NDArray[np.complex64]:
-    """Half the time, adds a neighbour that is not in step with the link, a filter, or both."""
-    has_neighbour, has_filter = rng.random(2) < (0.25, 0.35)
+    """Mostly adds a neighbour that is not in step with the link, a filter, or both."""
+    has_neighbour, has_filter = rng.random(2) < (0.3, 0.45)
     if not (has_neighbour or has_filter):
         return iq
     # A few zeros after each packet take the filter's tails.

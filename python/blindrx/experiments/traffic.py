@@ -18,6 +18,7 @@ from .scenario import Scenario
 _RUN_SAMPLES = 1 << 17
 _CHUNK_SAMPLES = 1 << 22
 _MOST_TAPS = 1024
+_UNUSUAL_SHARE = 0.55
 
 
 @dataclass
@@ -38,7 +39,7 @@ class Packets:
 class Traffic:
     """Equal shares of packets at each SNR.
 
-    `varied` gives each short run other surroundings: delays, Doppler, offsets, filters and
+    `varied` gives many short runs other surroundings: delays, Doppler, offsets, filters and
     neighbours. `responses`, of shape (realisations, antennas, layers, taps) at the link's sample
     rate, take the place of the profiles. They are scaled together, to a mean power of 1.
     """
@@ -92,10 +93,11 @@ class Traffic:
         scenario, link, first = self.scenario, self.scenario.link, int(numbers[0])
         rng = np.random.default_rng([scenario.seed, first, 1])
         realisation = numbers
-        if self.varied:
-            snr_db += rng.uniform(-1, 1)
+        snr_db += rng.uniform(-1, 1) * self.varied
+        unusual = self.varied and rng.random() < _UNUSUAL_SHARE
+        if unusual:
             scenario = replace(scenario, options=scenario.options | random_options(link, rng))
-            if rng.random() < 0.3:
+            if rng.random() < 0.4:
                 scenario = replace(scenario, profiles=(random_profile(rng),))
         if self.responses is not None:
             index = int(rng.integers(len(self.responses)))
@@ -108,7 +110,7 @@ class Traffic:
         parts = iq.view(np.float32).reshape(len(iq), -1)
         signal = 2 * np.einsum("pi,pi->p", parts, parts) / parts.shape[1] - noise
         isnr_db = snr_db + 10 * np.log10(np.maximum(signal, 1e-3))
-        if self.varied:
+        if unusual:
             iq = spoil_guard_band(link, iq, noise, rng)
         return Packets(iq, numbers, realisation, snr_db, isnr_db)
 

@@ -21,8 +21,8 @@ from .give_up import fit_give_up
 
 _HELD_OUT = 0.2
 _FEWEST_REALISATIONS = 5
-_BATCH, _PAPER_BATCH = 256, 128
-_USUAL_STEPS, _MOST_EPOCHS, _PAPER_EPOCHS = 4000, 60, 6
+_LEAST_BATCH, _MOST_BATCH, _PAPER_BATCH = 32, 256, 128
+_USUAL_STEPS, _MOST_EPOCHS, _PAPER_EPOCHS = 4000, 40, 6
 
 Progress = Callable[[float], None]
 
@@ -83,9 +83,10 @@ def fit(
     inputs, labels = torch.from_numpy(features), torch.from_numpy(decoded)
     learn, check = (torch.from_numpy(np.flatnonzero(rows)) for rows in (~validation, validation))
     as_paper = isinstance(network, networks.PaperNetwork)
-    batches = math.ceil(len(learn) / (_PAPER_BATCH if as_paper else _BATCH))
-    usual = _PAPER_EPOCHS if as_paper else min(math.ceil(_USUAL_STEPS / batches), _MOST_EPOCHS)
-    epochs = epochs or usual
+    size = _PAPER_BATCH if as_paper else min(max(len(learn) // 100, _LEAST_BATCH), _MOST_BATCH)
+    batches = math.ceil(len(learn) / size)
+    usual = min(max(_USUAL_STEPS // batches, _PAPER_EPOCHS), _MOST_EPOCHS)
+    epochs = epochs or (_PAPER_EPOCHS if as_paper else usual)
     optimizer, schedule = _optimizer(network.to(device), epochs * batches)
 
     least, best = math.inf, None
@@ -137,7 +138,7 @@ def train(
         model = Model(input, key, networks.name_of(made), networks.weights_of(made), scale)
         router = Router.load(data.link, model, network=made)
         chances = router.chances(data[input], thrifty=True)
-        model.give_up = fit_give_up(chances, data)
+        model.give_up = fit_give_up(chances, data, validation)
         checked = router.chances(data[input][validation])
     model.note = {
         "data": data.note,

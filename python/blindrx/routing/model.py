@@ -56,7 +56,7 @@ def link_key(link: Link, antennas: int, input_name: str) -> dict[str, Any]:
 class Model:
     """`network` is only a name. `scale` multiplies its log odds, which calibrates them.
 
-    `give_up` has the coefficients of the scheduler's rule, and `note` tells of data and scores.
+    `give_up` has the weights of the scheduler's rule, and `note` tells of data and scores.
     """
 
     input: str

@@ -45,27 +45,32 @@ struct outlook {
     float worth;
 };
 
-/// Updates a prediction by the decoder's progress. For each number of further passes, a logistic
-/// regression gives the chance that they deliver a user. One set serves after the first pass, and
-/// one after the later ones.
+/// Updates a prediction by the decoder's progress. For each number of further passes, the log odds
+/// that they deliver a user start from the prediction, given that the passes so far failed. One
+/// layer of rectified units then corrects them.
 class give_up_rule
 {
 public:
-    static constexpr int stages = 2, horizons = last_branch, terms = 18;
+    static constexpr int units = 32, inputs = 21, horizons = last_branch;
 
-    /// [stage][horizon][term]. Without any, the prediction is only conditioned on the failures.
-    explicit give_up_rule(std::vector<float> coefficients = {});
+    struct evidence {
+        std::array<float, inputs> values;
+        std::array<float, horizons> prior_odds;
+    };
 
-    const std::vector<float>& coefficients() const { return d_coefficients; }
+    /// A row of `units` weights for each input, then for each horizon. None make no correction.
+    explicit give_up_rule(std::vector<float> weights = {});
 
-    /// What the coefficients for `further` passes multiply.
-    static std::array<float, terms> terms_of(const packet_history& history, int further);
+    /// For a packet that has had a pass.
+    static evidence evidence_of(const packet_history& history);
 
     /// A prediction that is not a number gives a chance that is none either.
     outlook assess(const packet_history& history) const;
 
 private:
-    std::vector<float> d_coefficients;
+    chances after_failure(const packet_history& history) const;
+
+    std::vector<float> d_weights;
 };
 
 } // namespace gr::blindrx::receiver
