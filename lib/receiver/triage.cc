@@ -72,7 +72,7 @@ void triage::feel_backlog(int packets, int waiting)
 {
     constexpr double priced_batches = 8, most_strain = 24;
     if (d_limits.live)
-        d_strain = std::clamp(d_strain + (waiting >= d_batch ? 1.0 : -0.5) * packets / d_batch, 0.0,
+        d_strain = std::clamp(d_strain + (waiting >= d_batch ? 1.0 : -1.0) * packets / d_batch, 0.0,
                               most_strain);
     double budget = d_limits.budget.value_or(max_passes);
     if (d_strain > priced_batches)

@@ -17,7 +17,6 @@ from ..files import check_writable
 from ..phy.profiles import DelayProfile
 from ..radio.streams import refuse_overwriting
 from .console import json_option, print_json, progress, say
-from .radio_options import keep_logs_off_stdout
 from .simulation_options import numbers, scenario_options, worker_options
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -71,7 +70,6 @@ def command(scenario: Scenario, output: Path, inputs: tuple[str, ...], **options
     check_writable(output)
     stored = [name for name in INPUTS if name in ("pilot", *inputs)]
     if options["recordings"]:
-        keep_logs_off_stdout()
         from .recorded_dataset import write_recorded
 
         write_recorded(output, scenario.link, options["recordings"], options["aligned"], stored)

@@ -77,7 +77,7 @@ private:
     int d_batch;
     loss_allowance d_allowance;
     token_bucket d_bucket;
-    /// Batches for which a backlog has lasted, less half of those without one.
+    /// Batches for which a backlog has lasted, less those without one.
     double d_strain = 0;
     bool d_rationed = false;
     double d_price = 0;
