@@ -192,6 +192,7 @@ def test_aligned_packets_keep_their_numbers_and_bad_ones_fail_alone(run, save, t
     [
         ("ci16_le", {"core:datatype": "cf32_le"}, None, "--format ci16_le"),
         ("cf32_le", {"core:datatype": "ci16_le"}, None, "--format cf32_le"),
+        ("ci16_be", {"core:datatype": "ci16_le"}, None, "--format ci16_be"),
         ("cf32_le", {"core:num_channels": 1}, None, "--channels 2"),
         ("cf32_le", {"core:sample_rate": 2e6}, None, "--rate 1.92e+06"),
         ("cf32_le", {}, np.conj, "I and Q are swapped"),
@@ -221,7 +222,11 @@ def test_strong_pilots_and_no_crc_name_the_likely_cause(run, send, tmp_path):
         (("rx", "nowhere.sigmf-meta"), "No such file"),
         (("rx", "lonely.sigmf-meta"), "lonely.sigmf-data is missing"),
         (("rx", ".", "-o", "old"), "directory"),
-        (("rx", "empty.cf32", "-o", "old"), "no packet"),
+        (("rx", "empty.cf32", "-o", "old"), "holds no samples"),
+        (("rx", META, "--start", 9), "no samples after 9 s"),
+        (("rx", "sent", "-o", "old"), "no packet"),
+        (("rx", META, "--link", "lte-1.4mhz"), "give --link paper"),
+        (("rx", "a.npy"), ".npy files are not read"),
         (("rx", META, "--rate", 1e6), "needs 1.35 to"),
         (("rx", META, "-o", "a.sigmf-data"), "already an input"),
         (("rx", META, "-o", "no/folder"), "no/folder: No such file"),
@@ -238,7 +243,8 @@ def test_strong_pilots_and_no_crc_name_the_likely_cause(run, send, tmp_path):
 def test_bad_files_get_one_line_and_destroy_nothing(run, send, tmp_path, args, cause):
     send(100)
     (tmp_path / "lonely.sigmf-meta").write_bytes((tmp_path / META).read_bytes())
-    (tmp_path / "empty.cf32").touch()
+    for name in "empty.cf32", "a.npy":
+        (tmp_path / name).touch()
     (tmp_path / "old").write_text("earlier")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     errors = re.findall("Error: .*", run(*args, status=1).stderr)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from gnuradio.blindrx.radio.framing import Framing, Kind, Manifest
 from gnuradio.blindrx.radio.reassembly import FileCollector, PatternScore
+from gnuradio.blindrx.radio.streams import open_output
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -101,6 +102,19 @@ def test_a_manifest_beyond_the_limit_is_ignored():
     framing = Framing([64])
     absurd = Manifest(framing.max_length + 1, bytes(32))
     assert collect(framing, next(framing.file_payloads(io.BytesIO(), absurd)))[0] is None
+
+
+def test_the_longest_file_that_a_header_may_claim_takes_no_space(tmp_path):
+    framing = Framing([64])
+    claim = Manifest(framing.max_length, bytes(32))
+    payloads = framing.file_payloads(io.BytesIO(b"x" * 58 * 64), claim)
+    with FileCollector(framing) as files, open_output(tmp_path / "got") as output:
+        for batch in next(payloads), next(payloads):
+            files.add(batch, np.ones((len(batch), 1), bool))
+        files.best().write(output)
+        assert files.best().missing() == [(64, 2**27 - 1)]
+    assert output.path.stat().st_size == framing.max_length
+    assert output.path.stat().st_blocks < 10_000
 
 
 def test_a_payload_must_have_room_for_a_body():

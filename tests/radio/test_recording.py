@@ -27,7 +27,7 @@ def read(paths, *span):
     return np.hstack([np.array(chunk) for chunk in Recording.open(paths, 1e6, 2).chunks(*span)])
 
 
-@pytest.mark.parametrize("format", [*COMMON_FORMATS, "ci16_be", "ci32_le"])
+@pytest.mark.parametrize("format", [*COMMON_FORMATS, "ci16_be", "ci32_le", "cu16_le", "cf64_be"])
 def test_the_sigmf_library_reads_what_we_write_and_so_do_we(tmp_path, iq, format):
     path = tmp_path / "a.b.sigmf-meta"
     write([path], iq, format)
@@ -72,6 +72,21 @@ def test_a_header_and_a_trailer_are_skipped_and_a_bom_too(tmp_path, iq):
     text = json.dumps({"global": about, "captures": [{"core:header_bytes": 5}]}, indent=1)
     (tmp_path / "a.sigmf-meta").write_text(text, "utf-8-sig", newline="\r\n")
     assert np.array_equal(read([tmp_path / "a.sigmf-meta"]), iq[:1])
+
+
+def test_nulls_and_a_stale_data_name_are_passed_over(tmp_path, iq):
+    iq[0].tofile(tmp_path / "a.sigmf-data")
+    about = {"core:datatype": "CF32_LE", "core:dataset": "old.sigmf-data", "core:sample_rate": None}
+    text = json.dumps({"global": about, "captures": None, "annotations": None})
+    (tmp_path / "a.sigmf-meta").write_text(text)
+    assert np.array_equal(read([tmp_path / "a"]), iq[:1])
+
+
+@pytest.mark.parametrize("format", COMMON_FORMATS[1:])
+def test_integers_saturate(format):
+    samples = SampleFormat.named(format)
+    parts, limits = samples.encode([np.complex64([7 - 7j])]), np.iinfo(samples.part)
+    assert parts.tolist() == [limits.max, limits.min]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
 // A USRP for the tests, which libuhd loads from UHD_MODULE_PATH. It answers to `type=simulated`.
-// With that type UHD's own drivers search neither the network nor USB. Further arguments:
+// With that type UHD's own finders return before they search the network or USB. Further arguments:
 //
 //   air=PATH         The transmitter writes this file, and the receiver plays it.
 //   settings=PATH    Frequencies, gains, antennas and sources are logged here as they are set.

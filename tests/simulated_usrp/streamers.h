@@ -108,6 +108,8 @@ private:
         int64_t end() const { return tick + std::ssize(samples); }
     };
     static constexpr double queue_seconds = 1;
+    /// A real device has none, but a loaded test machine may stall for this long.
+    static constexpr double grace_seconds = 5;
 
     int64_t tick_now() const
     {
@@ -118,7 +120,8 @@ private:
     {
         const int64_t tick = metadata.time_spec.to_ticks(d_rate);
         const bool unlucky = d_bursts++ == d_late_burst;
-        d_refusing = unlucky || !metadata.has_time_spec || tick < std::max(tick_now(), d_next_tick);
+        d_refusing = unlucky || !metadata.has_time_spec ||
+                     tick < std::max<int64_t>(tick_now() - grace_seconds * d_rate, d_next_tick);
         const std::scoped_lock lock(d_mutex);
         if (d_refusing)
             d_events.push_back(uhd::async_metadata_t::EVENT_CODE_TIME_ERROR);

@@ -185,6 +185,9 @@ class Reception:
 
     def _report(self) -> None:
         tally = self.listener.tally
+        if self.recording and not self.monitor.samples and not self.stop.is_set():
+            after = f" after {self.tuning.start:g} s" if self.tuning.start else ""
+            raise click.ClickException(f"{self.recording.files[0].path} holds no samples{after}")
         if self.recording and not tally.delivered:
             advice = diagnosis.misreading(self.link, self.recording, self.tuning, self.stop)
             if advice:

@@ -45,6 +45,9 @@ def misreading(
     link: Link, recording: Recording, tuning: Tuning, stop: threading.Event
 ) -> str | None:
     """What to change, if the start of the recording decodes when it is read in another way."""
+    sender = recording.files[0].metadata.get("global", {}).get("blindrx:link", link.name)
+    if sender != link.name and sender in Link.presets():
+        return f"it was sent with another link: give --link {sender}"
     if not all(file.path.is_file() for file in recording.files):
         return None
     first = round(tuning.start * recording.sample_rate)
@@ -77,7 +80,7 @@ def _readings(
             if name.startswith(link.frame) and name != link.name:
                 yield f"it was sent with another link: give --link {name}", Link.load(name), iq
     file = recording.files[0]
-    for format in map(SampleFormat.named, (*COMMON_FORMATS, "cf64")):
+    for format in map(SampleFormat.named, (*COMMON_FORMATS, "cf64", "cf32_be", "ci16_be")):
         for channels in (1, 2, 4) if len(recording.files) == 1 else (file.channels,):
             wrong = [f"--format {format.name}"] * (format != file.format)
             wrong += [f"--channels {channels}"] * (channels != file.channels)

@@ -24,7 +24,7 @@ class SampleFormat:
     @classmethod
     def named(cls, name: str) -> "SampleFormat":
         """Any complex SigMF datatype. Without `_le` or `_be` it is little-endian."""
-        found = re.fullmatch(r"c(f32|f64|[iu](?:8|16|32))(_le|_be)?", name)
+        found = re.fullmatch(r"c(f32|f64|[iu](?:8|16|32))(_le|_be)?", name.lower())
         if not found:
             raise ValueError(
                 f"sample format {name!r} is not complex samples such as {', '.join(COMMON_FORMATS)}"

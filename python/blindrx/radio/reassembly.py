@@ -29,7 +29,7 @@ class Transfer:
         self.manifest = manifest
         self.packets = framing.data_packets(manifest.length)
         self.whole = False
-        self._framing = framing
+        self._framing, self._step = framing, 1 + (1 << 20) // framing.packet_bytes
         self._spools = [
             cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             for _ in framing.bodies
@@ -63,25 +63,26 @@ class Transfer:
 
     def missing(self) -> list[tuple[int, int]]:
         """The first and last sequence number of each stretch of packets that is not all here."""
-        absent = np.concatenate([[False], ~self._have.all(axis=0), [False]])
-        edges = np.flatnonzero(absent[1:] != absent[:-1]).reshape(-1, 2)
+        here = np.ones(self.packets + 2, bool)
+        self._have.all(axis=0, out=here[1:-1])
+        edges = np.flatnonzero(here[1:] != here[:-1]).reshape(-1, 2)
         return [(first, end - 1) for first, end in edges.tolist()]
 
     def contents(self) -> Iterator[bytes]:
         """The file in chunks, with zeros for what is missing."""
-        step = 1 + (1 << 20) // self._framing.packet_bytes
-        for first in range(0, self.packets, step):
-            count = min(step, self.packets - first)
-            parts = [
-                np.frombuffer(self._read(user, first, count), np.uint8).reshape(count, -1)
-                for user in range(len(self._spools))
-            ]
-            left = self.manifest.length - first * self._framing.packet_bytes
-            yield np.hstack(parts).tobytes()[:left]
+        return map(self._chunk, range(0, self.packets, self._step))
 
     def write(self, output: Output) -> None:
-        output.file.writelines(self.contents())
+        """In a file, long gaps become holes, so a length in a header costs no time or space."""
         output.whole = self.whole
+        if not output.is_file:
+            output.file.writelines(self.contents())
+            return
+        for first in range(0, self.packets, self._step):
+            if self._have[:, first : first + self._step].any():
+                output.file.seek(first * self._framing.packet_bytes)
+                output.file.write(self._chunk(first))
+        output.file.truncate(self.manifest.length)
 
     def verdict(self) -> str:
         if self.whole:
@@ -92,6 +93,15 @@ class Transfer:
             names = (f"{first}-{last}" if last > first else str(first) for first, last in ranges)
             faults.append(f"{count:,} of {self.packets:,} packets are missing: {', '.join(names)}")
         return f"not whole: {'; '.join(faults) or 'its hash does not match'}"
+
+    def _chunk(self, first: int) -> bytes:
+        count = min(self._step, self.packets - first)
+        parts = [
+            np.frombuffer(self._read(user, first, count), np.uint8).reshape(count, -1)
+            for user in range(len(self._spools))
+        ]
+        left = self.manifest.length - first * self._framing.packet_bytes
+        return np.hstack(parts).tobytes()[:left]
 
     def _read(self, user: int, first: int, count: int) -> bytes:
         size = self._framing.bodies[user]

@@ -37,14 +37,19 @@ class Annotations(ExitStack):
         return map(json.loads, self._spool)
 
 
+def _start(annotation: Any) -> float:
+    start = annotation.get("core:sample_start") if isinstance(annotation, dict) else None
+    if not isinstance(start, int | float):
+        raise ValueError(f"a SigMF annotation has no number as core:sample_start: {annotation}")
+    return start
+
+
 def write_metadata(file: BinaryIO, metadata: dict[str, Any], packets: Iterable[Any] = ()) -> None:
     """Writes SigMF metadata, with `packets` among its own annotations."""
     about = metadata["global"]
     others = [each for each in about.get("core:extensions", []) if each != _EXTENSION]
     head = {**metadata, "global": {**about, "core:extensions": [*others, _EXTENSION]}}
-    merged = heapq.merge(
-        head.pop("annotations", []), packets, key=lambda each: each.get("core:sample_start", 0)
-    )
+    merged = heapq.merge(sorted(head.pop("annotations", []), key=_start), packets, key=_start)
     file.write(json.dumps(head, indent=2).removesuffix("\n}").encode() + b',\n  "annotations": [')
     for index, annotation in enumerate(merged):
         file.write(f"{',' if index else ''}\n    {json.dumps(annotation)}".encode())

@@ -17,6 +17,8 @@ from .streams import STANDARD_STREAM, open_input, read_some
 
 META, DATA, ARCHIVE = ".sigmf-meta", ".sigmf-data", ".sigmf"
 MAX_ANTENNAS = 4
+# Read as raw IQ, these would give no packet and no hint of why.
+_CONTAINERS = (".csv", ".gz", ".h5", ".mat", ".npy", ".npz", ".txt", ".wav", ".xz", ".zip")
 _CHUNK_SAMPLES = 1 << 16
 
 
@@ -129,14 +131,19 @@ def _describe(path: Path, usual_channels: int) -> SampleFile:
         if not path.exists() and Path(f"{path}{META}").exists():
             return _describe_pair(Path(f"{path}{META}"))
         path.stat()
+    if path.suffix.lower() in _CONTAINERS:
+        raise ValueError(f"{path}: {path.suffix} files are not read; give SigMF or raw IQ")
     return SampleFile(path, SampleFormat.of_path(path), usual_channels)
 
 
 def _describe_pair(meta_path: Path) -> SampleFile:
     file = _parse(meta_path, meta_path.read_bytes())
     about = file.metadata["global"]
-    dataset = about.get("core:dataset")
-    path = meta_path.parent / Path(str(dataset)).name if dataset else meta_path.with_suffix(DATA)
+    path = own_name = meta_path.with_suffix(DATA)
+    if dataset := about.get("core:dataset"):
+        # Renaming a pair of files leaves the old name in the metadata.
+        named = meta_path.parent / Path(str(dataset)).name
+        path = named if named.exists() or not own_name.exists() else own_name
     if not path.exists():
         raise OSError(f"{meta_path}: its data file {path} is missing")
     trailing = _number(meta_path, about, "core:trailing_bytes", 0)
@@ -160,7 +167,7 @@ def _describe_archive(path: Path) -> SampleFile:
 def _parse(path: Path, text: bytes) -> SampleFile:
     try:
         metadata = json.loads(text, object_hook=_without_our_annotations)
-        about, captures = dict(metadata["global"]), list(map(dict, metadata.get("captures", [])))
+        about, captures = dict(metadata["global"]), list(map(dict, metadata.get("captures") or []))
         datatype = str(about["core:datatype"])
     except KeyError as error:
         raise ValueError(f"{path}: the SigMF metadata lack {error}") from error
@@ -181,12 +188,13 @@ def _parse(path: Path, text: bytes) -> SampleFile:
 def _without_our_annotations(entry: dict[str, Any]) -> dict[str, Any] | None:
     """There may be millions, and annotating again replaces them."""
     if "annotations" in entry:
-        entry["annotations"] = [each for each in entry["annotations"] if each]
+        entry["annotations"] = [each for each in entry["annotations"] or () if each]
     return None if "blindrx:packet" in entry else entry
 
 
 def _number(path: Path, entry: dict[str, Any], key: str, default: int, least: int = 0) -> float:
-    value = entry.get(key, default)
+    if (value := entry.get(key)) is None:
+        return default
     if not isinstance(value, int | float) or not least <= value < math.inf:
         raise ValueError(f"{path}: {key} must be a number of {least} or more, not {value!r}")
     return value

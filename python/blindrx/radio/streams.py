@@ -54,6 +54,7 @@ def read_some(file: FileIO, into: memoryview, stop: threading.Event) -> int:
 class Output:
     file: BinaryIO
     path: Path
+    is_file: bool = False
     whole: bool = True
 
 
@@ -74,7 +75,7 @@ def open_output(path: Path) -> Iterator[Output]:
         return
     with suppress(_SetAside), atomic(path) as draft:
         with draft.open("wb") as file:
-            output = Output(file, path)
+            output = Output(file, path, draft.is_file())
             yield output
         if not output.whole and path.is_file():
             names = (path.with_stem(f"{path.stem}.partial{n or ''}") for n in itertools.count())
