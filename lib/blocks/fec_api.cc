@@ -7,6 +7,11 @@ namespace gr::blindrx
 namespace
 {
 
+/// `generic_work` takes `void*` in early releases of GNU Radio 3.10, and `const void*` in late
+/// ones.
+template <class Base, class Pointer>
+Pointer input_pointer(void (Base::*work)(Pointer, void*));
+
 template <class Base, class Input>
 class fec_object : public Base
 {
@@ -25,7 +30,7 @@ public:
     /// Tells gr-fec that the size is fixed, so that it cuts longer frames into words.
     bool set_frame_size(unsigned int) override { return false; }
 
-    void generic_work(void* in, void* out) override
+    void generic_work(decltype(input_pointer(&Base::generic_work)) in, void* out) override
     {
         // A Companion variable is easily given to two blocks, which run in two threads.
         const std::lock_guard lock(d_mutex);

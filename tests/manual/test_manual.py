@@ -1,4 +1,4 @@
-"""Runs the manual: `sh` and `python` blocks in order, and checks the options of `console` blocks."""
+"""Runs the manual's `sh` and `python` blocks in order, and checks its `console` blocks' options."""
 
 import os
 import re
@@ -26,7 +26,9 @@ def blocks(page, *languages):
     "page", [page for page in PAGES if blocks(page, "sh", "python")], ids=lambda page: page.name
 )
 def test_snippets_run(page, tmp_path):
-    shell = "import subprocess; subprocess.run(['bash', '-euo', 'pipefail', '-c', {!r}], check=True)"
+    shell = (
+        "import subprocess; subprocess.run(['bash', '-euo', 'pipefail', '-c', {!r}], check=True)"
+    )
     program = [
         text if language == "python" else shell.format(text)
         for language, text in blocks(page, "sh", "python")
@@ -65,7 +67,9 @@ def test_long_commands_have_valid_options(words):
 
 @each_page
 def test_links_lead_somewhere(page):
-    for target, _, anchor in re.findall(r"\]\((?!http)([^)#]*)(#([^)]*))?\)", page.read_text("utf-8")):
+    for target, _, anchor in re.findall(
+        r"\]\((?!http)([^)#]*)(#([^)]*))?\)", page.read_text("utf-8")
+    ):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         if anchor:

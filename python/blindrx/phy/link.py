@@ -148,6 +148,9 @@ class Link(kernels.link):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.settings, self.name)
 
+    def __str__(self) -> str:
+        return self.name
+
     def __repr__(self) -> str:
         return (
             f"<Link {self.name}: {self.layers} layers, {self.subcarriers} subcarriers, "

@@ -2,6 +2,7 @@
 
 #include <gnuradio/blindrx/waveform/rows.h>
 
+#include <cstdint>
 #include <span>
 #include <vector>
 
