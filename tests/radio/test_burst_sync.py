@@ -98,7 +98,7 @@ def test_a_long_quiet_stream_gives_no_packet(name, hertz, level):
         top.connect(line, (channel, layer))
     top.connect((channel, 0), (sync, 0), found)
     top.connect((channel, 1), (sync, 1), blocks.null_sink(8))
-    run_to_end(top)
+    top.run()
     assert sync.nitems_read(0) == count
     assert not found.data()
 

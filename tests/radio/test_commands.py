@@ -206,6 +206,11 @@ def test_a_misread_recording_gets_one_line(run, send, save, format, label, chang
     assert advice in line
 
 
+def test_a_sound_recording_gets_no_advice_when_too_little_is_read(run, send):
+    send(100)
+    assert run("rx", META, "--duration", 1e-5).stderr == "0.000 s, no packets\n"
+
+
 def test_strong_pilots_and_no_crc_name_the_likely_cause(run, send, tmp_path):
     send(100, "--link", "paper-r34")
     assert "--link paper-r34" in run("rx", META, status=1).stderr

@@ -52,9 +52,11 @@ def misreading(
         return None
     first = round(tuning.start * recording.sample_rate)
     iq = _excerpt(link, recording, first)
+    if _decodes(link, iq, tuning.aligned, tuning.max_offset) is not None:
+        return None
     for advice, other_link, other_iq in _readings(link, recording, first, iq):
         if stop.is_set():
-            break
+            return None
         if _decodes(other_link, other_iq, tuning.aligned, tuning.max_offset) is not None:
             return advice
     if tuning.aligned:
