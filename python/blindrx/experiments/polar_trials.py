@@ -113,8 +113,8 @@ STUDIES: dict[str, tuple[dict[str, Trial], int]] = {
     "known": (_shifted(_DESIGNED, -1, 0), 500),
     "margin": (_shifted(_DESIGNED, 3), 3000),
     "designs": (_shifted(_OTHER_DESIGNS, 0), 200),
-    "blind": (_shifted(_DESIGNED, 0, 1, knows="nothing"), 200),
-    "arbitrary": (_shifted(_ARBITRARY, 0) | _shifted(_ARBITRARY, 0, knows="threshold"), 500),
+    "blind": (_shifted(_DESIGNED, 0, 1, knows="nothing"), 100),
+    "arbitrary": (_shifted(_ARBITRARY, 0) | _shifted(_ARBITRARY, 0, knows="threshold"), 300),
     "others": ({name: partial(other_source, name) for name in OTHER_SOURCES}, 200),
     "disguises": ({name: partial(disguised, name) for name in DISGUISES}, 100),
 }
