@@ -8,13 +8,13 @@ from typing import Any
 
 import click
 from gnuradio.blindrx import Link, Router
+from gnuradio.blindrx.blindrx_python import kernels
 from gnuradio.blindrx.experiments import evaluation
 from gnuradio.blindrx.experiments.dataset import DataSet
 from gnuradio.blindrx.experiments.scenario import Scenario
 from gnuradio.blindrx.experiments.traffic import Traffic
 from gnuradio.blindrx.experiments.training import seeded, train
 from gnuradio.blindrx.experiments.workers import workers
-from gnuradio.blindrx.routing.max_min import required_sinr_db
 from gnuradio.blindrx.routing.model import INPUT_OF
 
 FOLDER = Path(__file__).parents[1] / "python" / "blindrx" / "routing" / "models"
@@ -41,7 +41,7 @@ LOSS = 0.005
 
 
 def data_for(link: Link, packets: int, inputs: list[str], seed: int, varied: bool) -> DataSet:
-    lowest = round(float(required_sinr_db(link).mean())) - (7 if link.layers == 1 else 0)
+    lowest = round(sum(kernels.max_min(link).required_db) / 2) - (7 if link.layers == 1 else 0)
     scenario = Scenario(link, ("epa", "eva", "etu"), seed=seed)
     traffic = Traffic(scenario, [lowest + offset for offset in OFFSETS_DB], varied)
     with workers() as pool:

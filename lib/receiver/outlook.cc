@@ -153,8 +153,8 @@ chances give_up_rule::after_failure(const packet_history& history) const
         value = std::max(value, 0.0f);
     chances ahead{};
     for (int i = 0; i < max_passes - history.passes; ++i, row += units)
-        ahead[i] = 1 / (1 + std::exp(-std::transform_reduce(hidden.begin(), hidden.end(), row,
-                                                            prior_odds[i])));
+        ahead[i] =
+            logistic(std::transform_reduce(hidden.begin(), hidden.end(), row, prior_odds[i]));
     return ahead;
 }
 

@@ -11,9 +11,7 @@ namespace gr::blindrx::receiver::HWY_NAMESPACE
 {
 
 using namespace waveform;
-
-/// The first three have a row for each layer.
-enum pilot_row { after_mmse = 0, after_cancelling = 2, without_echoes = 4, drift = 6, excess };
+using enum pilot_features::row;
 
 /// For each row up to `drift`, its value on every subcarrier; for an SINR, the MMSE's error.
 void on_subcarriers(const packet_layout& layout, const float* channel, float* values)

@@ -7,7 +7,6 @@
 #include <gnuradio/blindrx/blocks/iterative_receiver.h>
 #include <gnuradio/blindrx/blocks/packet_decoder.h>
 #include <gnuradio/blindrx/blocks/packet_encoder.h>
-#include <gnuradio/blindrx/blocks/packet_features.h>
 #include <gnuradio/blindrx/blocks/packet_merge.h>
 #include <gnuradio/blindrx/blocks/scfdma_demodulator.h>
 #include <gnuradio/blindrx/blocks/scfdma_modulator.h>
@@ -49,12 +48,6 @@ auto make_receiver(const link_ptr& link, int antennas, const std::string& policy
         turbo_iterations, rule);
 }
 
-auto make_features(const link_ptr& link, int antennas, const std::string& input)
-{
-    return gnuradio::make_block_sptr<packet_features>(
-        receiver::router_input({link, antennas}, input));
-}
-
 } // namespace
 
 void bind_link_blocks(py::module& blocks)
@@ -85,8 +78,6 @@ void bind_link_blocks(py::module& blocks)
         .def(py::init(&make_receiver), link, antennas, "policy"_a = "cascade", turbo_iterations,
              "budget"_a = py::none(), "loss"_a = py::none(), "live"_a = false,
              "give_up"_a = receiver::give_up_rule());
-    block_class<packet_features>(blocks, "packet_features", "What a router sees of each packet.")
-        .def(py::init(&make_features), link, antennas, "input"_a = "pilot");
     block_class<branch_switch>(blocks, "branch_switch", "Fans packets out by their branch tag.")
         .def(layout_constructor<branch_switch, std::vector<int>>(), link, antennas,
              "branches"_a = std::vector{0, receiver::last_branch});

@@ -165,6 +165,7 @@ void bind_receiver(py::module& kernels)
         .def(py::init<packet_layout>())
         .def("run", &front_end::run, "iq"_a, "numbers"_a, "response"_a = py::none(), "noise"_a = 0);
     bind_routing(kernels);
+    bind_predictor(kernels);
     py::class_<scheduler>(kernels, "scheduler")
         .def(py::init<packet_layout, policy, int, give_up_rule>(), "layout"_a, "policy"_a,
              "turbo_iterations"_a, "rule"_a = give_up_rule())

@@ -1,37 +1,10 @@
-// The router's input, and the policy `adaptive` on recorded traces.
+// Policies, the give-up rule, and the policy `adaptive` on recorded traces.
 #include "routing.h"
-
-#include <gnuradio/blindrx/receiver/features.h>
 
 namespace gr::blindrx::receiver
 {
 namespace
 {
-
-using waveform::sample;
-
-/// `source` is packet items or (packets, antennas, samples), whichever the input reads.
-array<float> extract(router_input& input, const py::array& source)
-{
-    const auto& layout = input.layout();
-    const int packets = py::len(source), length = layout.link().packet_samples();
-    array<float> features({packets, input.rows(), input.columns()});
-    float* out = features.mutable_data();
-    if (!input.reads_samples()) {
-        const array<float> items(source);
-        count_items(layout, items);
-        without_gil([&] { input.from_items(packets, items.data(), out); });
-        return features;
-    }
-    const array<sample> iq(source);
-    require(iq.size() == py::ssize_t{packets} * layout.antennas() * length,
-            "iq does not fit the link");
-    std::vector<const sample*> antennas;
-    for (int antenna = 0; packets > 0 && antenna < layout.antennas(); ++antenna)
-        antennas.push_back(iq.data() + antenna * length);
-    without_gil([&] { input.from_samples(packets, antennas, antennas.size() * length, out); });
-    return features;
-}
 
 /// The give-up rule's inputs and then its prior odds, for each packet after its first `passes`.
 array<float> evidence(const array<float>& predicted, const array<float>& traces, int passes)
@@ -79,13 +52,6 @@ void bind_routing(py::module& kernels)
 {
     using namespace gr::blindrx;
     using namespace receiver;
-    py::class_<router_input>(kernels, "router_input")
-        .def(py::init<waveform::packet_layout, std::string>(), "layout"_a, "name"_a)
-        .def_property_readonly(
-            "shape", [](const router_input& in) { return std::pair(in.rows(), in.columns()); })
-        .def_property_readonly("reads_samples", &router_input::reads_samples)
-        .def("extract", &extract, "source"_a);
-
     py::class_<policy> policies(kernels, "policy");
     py::enum_<policy::kind_t>(policies, "kinds")
         .value("fixed", policy::fixed)

@@ -29,3 +29,4 @@ std::span<Row> rows_as(const Array& values)
 } // namespace gr::blindrx::receiver
 
 void bind_routing(py::module& kernels);
+void bind_predictor(py::module& kernels);

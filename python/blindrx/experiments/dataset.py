@@ -19,7 +19,7 @@ from ..blindrx_python import kernels
 from ..files import StrPath, atomic
 from ..phy.front_end import FrontEnd
 from ..phy.link import Link
-from ..routing.max_min import BRANCHES
+from ..routing.model import BRANCHES
 from .traffic import Packets, Traffic
 from .workers import Workers
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..blindrx_python import kernels
-from ..routing.max_min import BRANCHES, MaxMin
+from ..routing.model import BRANCHES
 from ..routing.router import Router
 from .dataset import DataSet
 from .point import wilson_interval
@@ -66,7 +66,7 @@ def _best_threshold(metric: NDArray[Any], decodes: NDArray[np.bool_]) -> NDArray
 
 def predictors(data: DataSet, routers: dict[str, Router]) -> Iterator[Record]:
     """For R_0, R_1 and R_8. The classical rules are tuned on these very packets, to their gain."""
-    first, later = (margin.min(1) for margin in MaxMin(data.link).margins_db(data["pilot"]))
+    first, later = kernels.max_min(data.link).margins_db(data["pilot"]).min(2).T
     chances = {name: router.chances(data[router.input]) for name, router in routers.items()}
     for k in (0, 1, BRANCHES - 1):
         decodes = data["decoded"][:, k] == 1

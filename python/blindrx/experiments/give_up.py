@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..blindrx_python import kernels
-from ..routing.max_min import BRANCHES
+from ..routing.model import BRANCHES
 from .dataset import DataSet
 
 _RULE = kernels.give_up_rule

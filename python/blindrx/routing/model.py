@@ -19,6 +19,8 @@ from ..files import StrPath, atomic
 from ..phy.link import Link
 
 FORMAT_VERSION = 1
+# A model predicts for R_0 to R_8.
+BRANCHES = 9
 SHIPPED = Path(__file__).with_name("models")
 # The shipped models, and what each of them reads.
 INPUT_OF = {"pilot": "pilot", "blind": "blind", "paper": "raw"}

@@ -16,9 +16,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from .max_min import BRANCHES
+from .model import BRANCHES
 
 _CERTAIN = 20.0
+_MOST_AT_ONCE = 2048
 
 
 def _head(inputs: int, width: int) -> nn.Module:
@@ -162,15 +163,23 @@ def check(network: nn.Module, shape: tuple[int, int]) -> None:
         raise ValueError(f"the network must give (packets, 9) log odds, not {output} for 3 packets")
 
 
-def log_odds(network: nn.Module, features: NDArray[np.float32]) -> NDArray[np.float32]:
-    """(packets, 9). Two classes say nothing of R_1 to R_7, and take R_8 to decode everything."""
+def _log_odds(network: nn.Module, features: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Two classes say nothing of R_1 to R_7, and take R_8 to decode everything."""
     with torch.inference_mode():
-        scores = network(torch.tensor(features)).float().numpy()
+        scores = network(torch.from_numpy(features)).float().numpy()
     if scores.shape[1] == BRANCHES:
         return scores
     odds = np.repeat(scores[:, :1] - scores[:, 1:], BRANCHES, 1)
     odds[:, -1] = _CERTAIN
     return odds
+
+
+def chances(network: nn.Module, features: NDArray[np.float32], scale: float) -> NDArray[np.float32]:
+    """(packets, 9), never falling. An overflow is no certainty, so it gives NaN."""
+    firsts = range(0, len(features), _MOST_AT_ONCE)
+    odds = np.concatenate([_log_odds(network, features[i : i + _MOST_AT_ONCE]) for i in firsts])
+    odds[np.isinf(odds)] = np.nan
+    return np.maximum.accumulate(0.5 + 0.5 * np.tanh(odds * (scale / 2)), 1)
 
 
 def use_one_thread() -> int:

@@ -1,29 +1,14 @@
 """The router in a flowgraph."""
 
-import atexit
-import threading
-import warnings
-from collections.abc import Sequence
-from contextlib import ExitStack
 from typing import Any
 
-import numpy as np
-import pmt
 from gnuradio import blocks, gr
-from numpy.typing import NDArray
 
-from ..blindrx_python import kernels, packet_features
+from ..blindrx_python import kernels
 from ..files import StrPath
 from ..phy.link import Link
-from ..python_block import keep_alive
-from .max_min import BRANCHES
-from .model import INPUT_OF
+from .model import BRANCHES, INPUT_OF
 from .router import Router, as_router
-
-_ROUTE = (np.float32, (BRANCHES,))
-# Route items that fill whole pages, and hold two batches.
-_BUFFER_ITEMS = 1024
-_WORK_DONE = -1
 
 
 class packet_router(gr.hier_block2):
@@ -55,64 +40,14 @@ class packet_router(gr.hier_block2):
         super().__init__(
             "packet_router",
             gr.io_signature.makev(len(sizes), len(sizes), sizes),
-            gr.io_signature(1, 1, np.dtype(_ROUTE).itemsize),
+            gr.io_signature(1, 1, BRANCHES * gr.sizeof_float),
         )
         self.router, self.reads_samples = router, reads_samples
 
-        features = packet_features(link, antennas, router.input)
+        by_branch = chosen.kind == kernels.policy.kinds.branch
+        predictor = router.block(chosen.branches if by_branch else [])
         read = [0] if router.input == "pilot" else list(range(1, len(sizes)))
         for port, size in enumerate(sizes):
-            end = (features, read.index(port)) if port in read else blocks.null_sink(size)
+            end = (predictor, read.index(port)) if port in read else blocks.null_sink(size)
             self.connect((self, port), end)
-        tagged = chosen.branches if chosen.kind == kernels.policy.kinds.branch else ()
-        self.connect(features, _predictor(router, tagged), self)
-
-
-class _predictor(gr.sync_block):
-    """Runs the router on all the features that wait."""
-
-    def __init__(self, router: Router, branches: Sequence[int]) -> None:
-        super().__init__("predictor", [(np.float32, router.shape)], [_ROUTE])
-        self.set_min_output_buffer(0, _BUFFER_ITEMS)
-        keep_alive(self)
-        self._router, self._branches = router, branches
-        self._key = pmt.intern("branch")
-        self._values = [pmt.from_long(k) for k in range(BRANCHES)]
-        self._thread_settings = ExitStack()
-        self._stopped = threading.Event()
-        self._stopped.set()
-        self._exiting = False
-        atexit.register(self._end_before_python)
-
-    def start(self) -> bool:
-        """Like `stop`, it is called in the work thread, and Torch's setting holds for a thread."""
-        self._stopped.clear()
-        self._thread_settings.enter_context(self._router.one_thread())
-        return True
-
-    def stop(self) -> bool:
-        self._thread_settings.close()
-        self._stopped.set()
-        return True
-
-    def _end_before_python(self) -> None:
-        """A process aborts if its interpreter ends while a thread is inside Torch."""
-        self._exiting = True
-        self._stopped.wait(1)
-
-    def work(self, input_items: list[NDArray[Any]], output_items: list[NDArray[Any]]) -> int:
-        if self._exiting:
-            return _WORK_DONE
-        chances = output_items[0]
-        try:
-            chances[:] = self._router.chances(input_items[0], thrifty=not self._branches)
-        except Exception as error:
-            # An exception would end this thread and leave the flowgraph hanging.
-            chances[:] = np.nan
-            warnings.warn(f"the router failed, so packets get every pass: {error}", stacklevel=1)
-        if self._branches:
-            chosen = self._router.choose(chances, self._branches, self._branches[-1])
-            add_tag = self.add_item_tag
-            for offset, k in enumerate(chosen.tolist(), self.nitems_written(0)):
-                add_tag(0, offset, self._key, self._values[k])
-        return len(chances)
+        self.connect(predictor, self)

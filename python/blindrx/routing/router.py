@@ -16,12 +16,7 @@ from ..blindrx_python import kernels
 from ..files import StrPath
 from ..phy.front_end import FrontEnd, checked_iq
 from ..phy.link import Link, packet_numbers
-from .max_min import BRANCHES, MaxMin, logistic
-from .model import INPUT_OF, MAX_MIN, Model, find_model, link_key
-
-# A packet that the rule gives this chance in R_1 is never shed, whatever a network would say.
-_SAFE_CHANCE = 0.99
-_MOST_AT_ONCE = 2048
+from .model import BRANCHES, INPUT_OF, MAX_MIN, Model, find_model, link_key
 
 
 class Router:
@@ -37,7 +32,8 @@ class Router:
     ) -> None:
         self.link, self.antennas = Link.load(link), antennas
         self.model: Model | None = None
-        self.name, self.network, self._torch = MAX_MIN, None, None
+        self.name, self.network = MAX_MIN, None
+        self._torch: Any = None
         if network is not None:
             self._torch = import_module(".networks", __package__)
             self.network = self._torch.build(network)
@@ -50,7 +46,6 @@ class Router:
                 self._torch.check(self.network, self.shape)
         elif self.input != "pilot":
             raise ValueError(f"the max-min rule reads the input 'pilot', not {self.input!r}")
-        self._rule = MaxMin(self.link)
         self._reload = partial(Router, self.link, self.network, self.input)
 
     @classmethod
@@ -138,26 +133,26 @@ class Router:
 
         `thrifty` asks the network only about the packets that the max-min rule leaves in doubt.
         """
-        if not len(features):
-            return np.zeros((0, BRANCHES), np.float32)
-        if self.network is None:
-            return self._rule.chances(features)
-        if not thrifty or self.input != "pilot":
+        network = self._ask_network if self._torch else None
+        return kernels.predict(self.link, features, network, thrifty and self.input == "pilot")
+
+    def block(self, branches: Sequence[int]) -> Any:
+        """The inside of `packet_router`. Without `branches` to tag, it is thrifty.
+
+        It is a C++ block that calls the network, and so spends no time in Python without need.
+        """
+
+        def in_work_thread(features: NDArray[np.float32]) -> NDArray[np.float32]:
+            self._torch.use_one_thread()
             return self._ask_network(features)
-        chances = self._rule.chances(features)
-        doubtful = np.flatnonzero(chances[:, 1] < _SAFE_CHANCE)
-        if len(doubtful):
-            chances[doubtful] = self._ask_network(features[doubtful])
-        return chances
+
+        network = in_work_thread if self._torch else None
+        thrifty = not branches and self.input == "pilot"
+        return kernels.packet_predictor(self.extractor(), network, thrifty, branches)
 
     def _ask_network(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
-        assert self._torch
-        parts = range(0, len(features), _MOST_AT_ONCE)
-        odds = np.concatenate(
-            [self._torch.log_odds(self.network, features[i : i + _MOST_AT_ONCE]) for i in parts]
-        )
-        odds[np.isinf(odds)] = np.nan
-        return np.maximum.accumulate(logistic(odds * (self.model.scale if self.model else 1)), 1)
+        scale = self.model.scale if self.model else 1
+        return self._torch.chances(self.network, features.reshape(-1, *self.shape), scale)
 
     def probabilities(self, iq: ArrayLike, first_packet: int = 0) -> NDArray[np.float32]:
         """(packets, antennas, samples) -> (packets, 9): the chance that each R_k decodes."""
@@ -174,8 +169,7 @@ class Router:
         self, chances: NDArray[np.float32], branches: Sequence[int], otherwise: int
     ) -> NDArray[np.int64]:
         """The first of `branches` that is likely to deliver every user."""
-        likely = chances[:, branches] > 1 - 0.5 / self.link.users
-        return np.where(likely.any(1), np.take(branches, likely.argmax(1)), otherwise)
+        return kernels.likely_branches(chances, self.link.users, list(branches), otherwise)
 
     def __repr__(self) -> str:
         return f"<Router {self.name} for {self.link.name}, {self.antennas} antennas>"

@@ -1,5 +1,5 @@
 // What a router sees of a packet: a small matrix, whose size does not grow with the link.
-// docs/routing.md lists the rows. Those of silence, or of samples that are not finite, are NaN.
+// docs/training.md lists the rows. Those of silence, or of samples that are not finite, are NaN.
 #pragma once
 
 #include <gnuradio/blindrx/waveform/dft.h>
@@ -15,7 +15,9 @@ namespace gr::blindrx::receiver
 class pilot_features
 {
 public:
-    static constexpr int rows = 8, columns = 9;
+    /// The first three have a row for each layer.
+    enum row { after_mmse = 0, after_cancelling = 2, without_echoes = 4, drift = 6, excess };
+    static constexpr int rows = excess + 1, columns = 9;
 
     explicit pilot_features(waveform::packet_layout layout);
 

@@ -9,6 +9,11 @@ namespace gr::blindrx::receiver
 /// A router's prediction: for each R_k, the share of a packet's users that it will deliver.
 using chances = std::array<float, max_passes>;
 
+inline float logistic(float log_odds)
+{
+    return 1 / (1 + std::exp(-log_odds));
+}
+
 /// Where a pass has left a packet.
 struct pass_trace {
     static constexpr int signs_of_a_layer = 3;

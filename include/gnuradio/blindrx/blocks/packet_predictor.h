@@ -1,0 +1,33 @@
+#pragma once
+
+#include <gnuradio/blindrx/blocks/packet_block.h>
+#include <gnuradio/blindrx/receiver/features.h>
+#include <gnuradio/blindrx/receiver/predictor.h>
+
+namespace gr::blindrx
+{
+
+/// The inside of `packet_router`. The input "pilot" takes estimated packet items, and the others
+/// each antenna's aligned samples. Each packet's chances come out, and if there are `branches`, the
+/// tag `branch` with the first that is likely, or else the last. Other tags stay with the packets.
+///
+/// A network that throws gives chances that are not numbers, and such a packet gets every pass.
+class packet_predictor : public packet_block
+{
+public:
+    packet_predictor(receiver::router_input input, receiver::predictor predictor,
+                     std::vector<int> branches);
+
+private:
+    static std::vector<port> input_ports(const receiver::router_input& input);
+    void process(int packets, const gr_vector_const_void_star& in,
+                 const gr_vector_void_star& out) override;
+
+    receiver::router_input d_input;
+    receiver::predictor d_predictor;
+    std::vector<int> d_branches;
+    std::vector<float> d_features;
+    bool d_has_failed = false;
+};
+
+} // namespace gr::blindrx

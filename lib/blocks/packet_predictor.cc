@@ -1,0 +1,59 @@
+#include <gnuradio/blindrx/blocks/packet_predictor.h>
+
+#include <utility>
+
+namespace gr::blindrx
+{
+
+packet_predictor::packet_predictor(receiver::router_input input, receiver::predictor predictor,
+                                   std::vector<int> branches)
+    : packet_block("packet_predictor", input_ports(input), {{sizeof(receiver::chances)}},
+                   input.layout().batch()),
+      d_input(std::move(input)), d_predictor(std::move(predictor)), d_branches(std::move(branches))
+{
+    for (const int k : d_branches)
+        require(k >= 0 && k <= receiver::last_branch, "there is no branch ", k);
+}
+
+std::vector<packet_block::port> packet_predictor::input_ports(const receiver::router_input& input)
+{
+    const auto& layout = input.layout();
+    auto ports = input.reads_samples()
+                     ? sample_ports(layout.antennas(), layout.link().packet_samples())
+                     : std::vector<port>{{layout.bytes()}};
+    ports[0].passes_tags = false;
+    return ports;
+}
+
+void packet_predictor::process(int packets, const gr_vector_const_void_star& in,
+                               const gr_vector_void_star& out)
+{
+    const auto& link = d_input.layout().link();
+    d_features.resize(size_t(packets) * d_input.floats());
+    if (d_input.reads_samples())
+        d_input.from_samples(packets, samples_at<const gr_complex>(in, 0), link.packet_samples(),
+                             d_features.data());
+    else
+        d_input.from_items(packets, static_cast<const float*>(in[0]), d_features.data());
+
+    const std::span predicted(static_cast<receiver::chances*>(out[0]), packets);
+    try {
+        d_predictor.predict(d_features, predicted);
+    } catch (const std::exception& error) {
+        // It would end this thread, and leave the flowgraph hanging.
+        for (auto& unknown : predicted)
+            unknown.fill(NAN);
+        const std::string notice = "the network failed, so its packets get every pass: ";
+        if (!std::exchange(d_has_failed, true))
+            GR_LOG_ERROR(d_logger, notice + error.what());
+    }
+
+    static const pmt::pmt_t key = pmt::intern("branch");
+    for (int packet = 0; !d_branches.empty() && packet < packets; ++packet) {
+        const auto k = receiver::likely_branch(predicted[packet], link.users(), d_branches);
+        add_item_tag(0, nitems_written(0) + packet, key,
+                     pmt::from_long(k.value_or(d_branches.back())));
+    }
+}
+
+} // namespace gr::blindrx
