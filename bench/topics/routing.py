@@ -1,0 +1,87 @@
+"""The policies in CPU time, the router's own included, on flowgraphs from samples to reports.
+
+The time is that of all threads, from `start` to the end. Loading Torch and the model comes before.
+"""
+
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gnuradio import blindrx, blocks, gr
+from gnuradio.blindrx.experiments.scenario import Scenario
+from gnuradio.blindrx.experiments.traffic import Traffic
+
+from ..harness import Peers, Row, seconds
+
+LOSS = 0.005
+ALL_SNRS = range(8, 31, 2)
+ROUNDS = 3
+
+
+def received(link: Any, snrs_db: Sequence[float], packets: int) -> Any:
+    """EPA, EVA and ETU mixed. LTE packets change places only with those of the same subframe."""
+    traffic = Traffic(Scenario(link, ("epa", "eva", "etu"), seed=7), snrs_db)
+    iq = np.concatenate([run.iq for run in traffic.runs(0, packets)])
+    frames = np.arange(packets).reshape(-1, 10)
+    return iq[np.random.default_rng(7).permuted(frames, axis=0).ravel()]
+
+
+def run_once(link: Any, files: list[Path], policy: str) -> tuple[float, Any]:
+    top, sink = gr.top_block(), blocks.vector_sink_b(link.report_size)
+    receiver = blindrx.packet_receiver(link, 2, policy, loss=LOSS if policy == "adaptive" else None)
+    for antenna, path in enumerate(files):
+        top.connect(blocks.file_source(gr.sizeof_gr_complex, str(path)), (receiver, antenna))
+    top.connect(receiver, sink)
+    start = time.process_time()
+    top.run()
+    return time.process_time() - start, link.reports(sink.data())
+
+
+def compare(link: Any, snrs_db: Sequence[float], packets: int, other: str) -> Row:
+    """The two policies take turns, and each keeps its best round."""
+    iq = received(link, snrs_db, packets)
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, str(antenna)) for antenna in range(2)]
+        for antenna, path in enumerate(files):
+            iq[:, antenna].copy().tofile(path)
+        rounds = [[run_once(link, files, p) for p in ("adaptive", other)] for _ in range(ROUNDS)]
+    rates = packets / np.min([[spent for spent, _ in turn] for turn in rounds], axis=0)
+    note = " beside ".join(
+        f"{reports['passes'].mean():.2f} passes, PER {np.mean(reports['status'] != 0):.3f}"
+        for _, reports in rounds[0]
+    )
+    snrs = f"{snrs_db[0]:g}" + f"-{snrs_db[-1]:g}" * (len(snrs_db) > 1)
+    return Row(f"{link.name}, {snrs} dB, adaptive", rates[0], "packets/s", other, rates[1], note)
+
+
+def snr_of_half_loss(link: Any) -> float:
+    snrs, receiver = (8, 10, 12), blindrx.Receiver(link)
+    delivered = [receiver.decode(received(link, [snr], 240)).crc_ok.mean() for snr in snrs]
+    return round(float(np.interp(0.5, delivered, snrs)), 1)
+
+
+def routers(link: Any) -> Iterator[Row]:
+    iq = received(link, [10], 250)
+    for name in "pilot", "blind":
+        router = blindrx.Router.load(link, name)
+        features = router.features(iq)
+        with router.one_thread():
+            alone, together = (
+                seconds(partial(router.chances, f)) for f in (features[:1], features)
+            )
+        note = f"{1e6 * alone:.0f} us for a lone packet"
+        yield Row(f"{name} network, batch of {len(iq)}", len(iq) / together, "packets/s", note=note)
+
+
+def measure(peers: Peers) -> Iterator[Row]:
+    wide, short = blindrx.Link.load("lte-5mhz-2users"), blindrx.Link.load("paper-r34")
+    yield compare(wide, [snr_of_half_loss(wide)], 940, "cascade")
+    yield compare(wide, [30], 1880, "cascade")
+    yield compare(wide, ALL_SNRS, 940, "fixed:8")
+    for snr in 8, 10, 12, 14, 18, 24, 30:
+        yield compare(short, [snr], 12_000, "cascade")
+    yield from routers(short)

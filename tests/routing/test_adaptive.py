@@ -1,0 +1,191 @@
+"""The policies that use a router, over NumPy and on recorded traces."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import numpy as np
+import pytest
+from gnuradio import blindrx
+from gnuradio.blindrx.blindrx_python import kernels
+from gnuradio.blindrx.experiments import evaluation
+from hypothesis import given
+from hypothesis import strategies as st
+from routing_signals import R34, SNRS, TWO_USERS, labelled, mixed
+
+BATCH = 256
+
+
+@cache
+def recorded(snrs_db, count):
+    return labelled(R34, mixed.__wrapped__(R34, snrs_db, count), ["pilot"])
+
+
+@cache
+def router():
+    return blindrx.Router.load(R34)
+
+
+def lost(data, passes):
+    return (data["decoded"][:, -1] - evaluation.delivered(data, passes)).mean()
+
+
+@pytest.mark.parametrize("limits", [{}, {"loss": 0}, {"budget": 9}])
+def test_with_nothing_to_spare_it_is_the_cascade(limits):
+    iq = mixed(R34, (8,), 600)
+    adaptive = blindrx.Receiver(R34, "adaptive", **limits).decode(iq)
+    assert np.array_equal(adaptive.reports, blindrx.Receiver(R34).decode(iq).reports)
+
+
+@pytest.mark.parametrize(("link", "count"), [(R34, 600), (TWO_USERS, 60)])
+@pytest.mark.parametrize(("budget", "loss"), [(None, 0.01), (1.25, None), (0.4, 0.002)])
+def test_playing_traces_back_gives_what_the_receiver_does(link, count, budget, loss):
+    iq = mixed(link, (8, 10, 12), count)
+    result = blindrx.Receiver(link, "adaptive", budget=budget, loss=loss).decode(iq)
+    data = labelled(link, iq)
+    passes = evaluation.adaptive(data, blindrx.Router.load(link), budget, loss)
+
+    assert np.array_equal(result.reports["passes"][:, 0], passes)
+    assert np.array_equal(
+        result.crc_ok.reshape(count, -1).mean(1), evaluation.delivered(data, passes)
+    )
+    assert np.array_equal(result.shed.reshape(count, -1).any(1), passes < data["passes"])
+    assert result.shed.any()
+
+
+@pytest.mark.parametrize(
+    ("snrs_db", "count", "loss", "fewest", "most"),
+    [(SNRS, 36_000, 0.001, 1.2, 1.31), ((8,), 9000, 0.005, 2.0, 2.6)],
+)
+def test_loss_buys_passes_and_is_kept(snrs_db, count, loss, fewest, most):
+    data = recorded(snrs_db, count)
+    for batch in 7, BATCH:
+        passes = evaluation.adaptive(data, router(), None, loss, batch)
+        assert fewest < passes.mean() < most
+        assert loss / 3 < lost(data, passes) < loss + 2 * (loss / count) ** 0.5
+
+
+@given(st.floats(0, 0.2), st.integers(1, 600))
+def test_the_chances_given_up_never_exceed_the_allowance(loss, batch):
+    """Packets that would decode at once can only be skipped, which costs their whole chance."""
+    chances = np.random.default_rng(batch).uniform(0, 0.08, (1200, 1)).repeat(9, 1).astype("f4")
+    triage = kernels.triage(kernels.policy("adaptive", loss=loss), kernels.give_up_rule(), BATCH)
+    spent = 0
+    for first in range(0, len(chances), batch):
+        part = chances[first : first + batch]
+        passes = triage.replay(part, np.zeros((len(part), *kernels.trace_shape)), [1] * len(part))
+        spent += part[passes == 0, -1].sum(dtype=float)
+        assert spent <= loss * (first + len(part)) + 1e-6
+    assert spent > 0 or loss < 0.001
+
+
+@given(st.floats(0.05, 5), st.integers(1, 600))
+def test_a_budget_is_never_overdrawn_and_seldom_wasted(budget, batch):
+    data = recorded((8,), 9000).subset(slice(1800), ["pilot"])
+    spent = np.cumsum(evaluation.adaptive(data, router(), budget, None, batch))
+    ends = np.arange(batch, len(spent) + 1, batch)
+    assert np.all(spent[ends - 1] <= budget * ends + 1e-6)
+    assert spent[-1] > 0.9 * min(budget * len(data), data["passes"].sum()) - 64
+
+
+@pytest.mark.parametrize(("batch", "share"), [(BATCH, 0.96), (32, 0.955), (1, 0.93)])
+def test_a_budget_delivers_nearly_what_the_oracle_does(batch, share):
+    data = recorded((8, 10, 12, 14), 9000)
+    ours, oracle, first_come = (
+        evaluation.delivered(data, passes).mean()
+        for passes in (
+            evaluation.adaptive(data, router(), 1.25, None, batch),
+            evaluation.oracle(data, 1.25),
+            evaluation.first_come(data, 1.25),
+        )
+    )
+    assert share * oracle < ours < oracle
+    assert ours > 1.8 * first_come
+
+
+def test_the_oracle_stays_in_budget_and_ahead_with_two_users():
+    data = labelled(TWO_USERS, mixed(TWO_USERS, (8, 10, 12), 60))
+    assert lost(data, evaluation.oracle(data)) == 0
+    for budget in 0.3, 1, 1.5:
+        best = evaluation.oracle(data, budget)
+        ours = evaluation.adaptive(data, blindrx.Router.load(TWO_USERS), budget, None)
+        assert best.mean() <= budget
+        assert lost(data, best) <= lost(data, ours)
+
+
+def behind_a_radio(data, capacity, stalled=()):
+    """A CPU that makes `capacity` passes while a packet arrives. Returns passes and backlog."""
+    triage = kernels.triage(kernels.policy("adaptive", live=True), router().give_up, BATCH)
+    chances = router().chances(data["pilot"], thrifty=True)
+    passes, arrived, backlog = [], 0.0, []
+    while (done := sum(map(len, passes))) < len(data):
+        arrived = max(arrived, done + 16) + (4 * BATCH if len(passes) in stalled else 0)
+        backlog.append(int(arrived) - done)
+        part = slice(done, done + min(backlog[-1], BATCH))
+        passes.append(
+            triage.replay(chances[part], data["traces"][part], data["passes"][part], backlog[-1])
+        )
+        arrived += passes[-1].sum() / capacity
+    return np.concatenate(passes), max(backlog)
+
+
+def test_a_live_receiver_that_keeps_up_sheds_nothing_and_a_hiccup_little():
+    data = recorded((8, 10, 12, 14), 9000)
+    assert np.array_equal(behind_a_radio(data, 6)[0], data["passes"])
+    assert lost(data, behind_a_radio(data, 6, stalled=[50])[0]) < 0.001
+
+
+@pytest.mark.parametrize("capacity", [2, 1.25, 0.7])
+def test_an_overloaded_receiver_keeps_up_and_delivers_most(capacity):
+    data = recorded((8, 10, 12, 14), 9000)
+    data = data.subset(np.tile(np.arange(len(data)), 4), ["pilot"])
+    passes, backlog = behind_a_radio(data, capacity)
+    best = evaluation.delivered(data, evaluation.oracle(data, capacity)).mean()
+    assert backlog < 16 * BATCH
+    assert passes.mean() < 1.05 * capacity
+    assert evaluation.delivered(data, passes).mean() > 0.8 * best
+
+
+def test_branch_makes_all_passes_of_the_receiver_that_is_named():
+    iq = mixed(R34, (8,), 600)
+    likely = router().predict(iq)
+    result = blindrx.Receiver(R34, "branch:1,4,8").decode(iq)
+    assert result.passes.tolist() == [{0: 2, 1: 2, 2: 5, 3: 5, 4: 5}.get(k, 9) for k in likely]
+
+
+def test_harq_keeps_the_soft_bits_of_hopeless_packets(rng):
+    link = blindrx.Link.load("lte-frc-a3-2")
+    payloads, channel = link.random_payloads(60, rng), blindrx.Channel(link, "awgn")
+    receiver, result = blindrx.Receiver(link, "adaptive", loss=0.01), None
+    for turn in range(4):
+        iq = channel.apply(link.transmit(payloads, 0, turn), -7, 0, turn)
+        result = receiver.decode(iq, earlier=result)
+        assert result.passes.min() == 1 or turn
+        assert result.shed.mean() > 0.9 if turn == 0 else not result.shed.any()
+    assert result.crc_ok.mean() > 0.9
+
+
+def test_two_receivers_at_once_share_nothing():
+    def decode(loss):
+        receiver = blindrx.Receiver(R34, "adaptive", model="max-min", loss=loss)
+        return receiver.decode(mixed(R34, (8,), 600)).reports
+
+    alone = [decode(0.001), decode(0.05)]
+    with ThreadPoolExecutor(2) as threads:
+        assert np.array_equal(list(threads.map(decode, [0.001, 0.05])), alone)
+
+
+@pytest.mark.parametrize(
+    ("policy", "limits", "named"),
+    [
+        ("adaptive", {"budget": 0}, "budget"),
+        ("adaptive", {"budget": np.nan}, "budget"),
+        ("adaptive", {"loss": -0.1}, "loss"),
+        ("adaptive", {"loss": 2}, "loss"),
+        ("cascade", {"loss": 0.01}, "need the policy 'adaptive'"),
+        ("adaptive:3", {}, "unknown policy"),
+        ("branch:0,9", {}, "unknown policy"),
+    ],
+)
+def test_bad_parameters_are_named(policy, limits, named):
+    with pytest.raises(ValueError, match=named):
+        blindrx.Receiver(R34, policy, **limits)
