@@ -51,8 +51,8 @@ chances max_min::predict(const float* pilot) const
     return predicted;
 }
 
-predictor::predictor(const waveform::link& link, network ask, bool thrifty)
-    : d_rule(link), d_network(std::move(ask)), d_thrifty(thrifty)
+predictor::predictor(const waveform::link& link, network ask, bool thrifty, size_t fewest)
+    : d_rule(link), d_network(std::move(ask)), d_thrifty(thrifty), d_fewest(fewest)
 {
 }
 
@@ -72,7 +72,7 @@ void predictor::predict(std::span<const float> features, std::span<chances> out)
     for (size_t packet = 0; packet < out.size(); ++packet) {
         const auto pilot = features.subspan(packet * floats, floats);
         out[packet] = d_rule.predict(pilot.data());
-        if (d_network && out[packet][1] < safe) {
+        if (d_network && out.size() >= d_fewest && out[packet][1] < safe) {
             d_doubtful.push_back(packet);
             d_features.insert(d_features.end(), pilot.begin(), pilot.end());
         }

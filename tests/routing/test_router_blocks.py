@@ -117,6 +117,14 @@ def test_packets_that_are_sure_to_decode_cost_no_call_to_the_network(rng):
     assert not router.network.threads
 
 
+def test_a_live_receiver_asks_no_network_while_packets_come_one_by_one():
+    iq, router = mixed(R34, (8,), 600)[:25], blindrx.Router(R34, Watched(np.inf))
+    router.network.threads.clear()
+    reports, _ = through(blindrx.packet_receiver(R34, 2, "adaptive", router, live=True), R34, iq)
+    assert np.array_equal(reports, blindrx.Receiver(R34).decode(iq).reports)
+    assert not router.network.threads
+
+
 def test_torch_gets_one_thread_and_the_callers_setting_stays():
     iq, network, before = mixed(R34, (8,), 600), Watched(np.inf), torch.get_num_threads()
     torch.set_num_threads(3)

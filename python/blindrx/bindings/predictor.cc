@@ -102,10 +102,10 @@ array<int64_t> likely(const array<float>& predicted, int users, const std::vecto
 }
 
 auto make_block(const router_input& input, const python_network& function, bool thrifty,
-                const std::vector<int>& branches)
+                size_t fewest, const std::vector<int>& branches)
 {
     return gnuradio::make_block_sptr<packet_predictor>(
-        input, predictor(input.layout().link(), from_python(function), thrifty), branches);
+        input, predictor(input.layout().link(), from_python(function), thrifty, fewest), branches);
 }
 
 } // namespace
@@ -129,6 +129,6 @@ void bind_predictor(py::module& kernels)
     kernels.def("likely_branches", &likely, "chances"_a, "users"_a, "branches"_a, "otherwise"_a);
     py::class_<packet_predictor, gr::block, gr::basic_block, std::shared_ptr<packet_predictor>>(
         kernels, "packet_predictor")
-        .def(py::init(&make_block), "input"_a, "network"_a, "thrifty"_a, "branches"_a);
+        .def(py::init(&make_block), "input"_a, "network"_a, "thrifty"_a, "fewest"_a, "branches"_a);
     py::module::import("atexit").attr("register")(py::cpp_function(&end_calls));
 }

@@ -46,7 +46,8 @@ class packet_receiver(gr.hier_block2):
             self.connect((self, antenna), (demodulator, antenna))
         self.connect(demodulator, estimator, receiver, self)
         if router:
-            routes = packet_router(link, antennas, router, policy)
+            unlimited = budget is None and loss is None
+            routes = packet_router(link, antennas, router, policy, only_under_load=unlimited)
             self.connect(estimator, routes, (receiver, 1))
             for antenna in range(antennas * routes.reads_samples):
                 self.connect((self, antenna), (routes, 1 + antenna))

@@ -19,7 +19,9 @@ class packet_router(gr.hier_block2):
     `model` is a `Router`, or with `network` what `Router.load` takes.
 
     `policy` is the receiver's. "branch" or "branch:K,K,..." names the values of the tag. "adaptive"
-    needs no tags, and spares the network the packets that are sure to decode.
+    needs no tags, and spares the network the packets that are sure to decode. With
+    `only_under_load` it also leaves it to the max-min rule while only a few packets wait, which
+    suits a receiver that sheds nothing until there is a backlog.
     """
 
     def __init__(
@@ -29,6 +31,7 @@ class packet_router(gr.hier_block2):
         model: StrPath | Router = "pilot",
         policy: str = "branch",
         network: Any = None,
+        only_under_load: bool = False,
     ) -> None:
         chosen = kernels.policy(policy)
         if chosen.kind not in (kernels.policy.kinds.branch, kernels.policy.kinds.adaptive):
@@ -45,7 +48,7 @@ class packet_router(gr.hier_block2):
         self.router, self.reads_samples = router, reads_samples
 
         by_branch = chosen.kind == kernels.policy.kinds.branch
-        predictor = router.block(chosen.branches if by_branch else [])
+        predictor = router.block(chosen.branches if by_branch else [], only_under_load)
         read = [0] if router.input == "pilot" else list(range(1, len(sizes)))
         for port, size in enumerate(sizes):
             end = (predictor, read.index(port)) if port in read else blocks.null_sink(size)

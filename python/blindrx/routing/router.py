@@ -136,7 +136,7 @@ class Router:
         network = self._ask_network if self._torch else None
         return kernels.predict(self.link, features, network, thrifty and self.input == "pilot")
 
-    def block(self, branches: Sequence[int]) -> Any:
+    def block(self, branches: Sequence[int], only_under_load: bool) -> Any:
         """The inside of `packet_router`. Without `branches` to tag, it is thrifty.
 
         It is a C++ block that calls the network, and so spends no time in Python without need.
@@ -148,7 +148,8 @@ class Router:
 
         network = in_work_thread if self._torch else None
         thrifty = not branches and self.input == "pilot"
-        return kernels.packet_predictor(self.extractor(), network, thrifty, branches)
+        fewest = self._layout.batch // 8 if only_under_load else 1
+        return kernels.packet_predictor(self.extractor(), network, thrifty, fewest, branches)
 
     def _ask_network(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
         scale = self.model.scale if self.model else 1

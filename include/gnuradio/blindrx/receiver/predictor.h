@@ -39,8 +39,9 @@ class predictor
 {
 public:
     /// Without a network the rule answers. A `thrifty` predictor asks the network only about the
-    /// packets that the rule leaves in doubt. Both need the input "pilot".
-    predictor(const waveform::link& link, network ask, bool thrifty);
+    /// packets that the rule leaves in doubt, and only in a batch of `fewest` packets or more.
+    /// Both need the input "pilot".
+    predictor(const waveform::link& link, network ask, bool thrifty, size_t fewest = 1);
 
     void predict(std::span<const float> features, std::span<chances> out);
 
@@ -48,6 +49,7 @@ private:
     max_min d_rule;
     network d_network;
     bool d_thrifty;
+    size_t d_fewest;
     std::vector<size_t> d_doubtful;
     std::vector<float> d_features;
     std::vector<chances> d_answers;
