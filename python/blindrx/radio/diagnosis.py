@@ -52,7 +52,8 @@ def misreading(
         return None
     first = round(tuning.start * recording.sample_rate)
     iq = _excerpt(link, recording, first)
-    if _decodes(link, iq, tuning.aligned, tuning.max_offset) is not None:
+    is_as_read = recording.sample_rate == link.sample_rate and not tuning.freq_offset
+    if is_as_read and _decodes(link, iq, tuning.aligned, tuning.max_offset) is not None:
         return None
     for advice, other_link, other_iq in _readings(link, recording, first, iq):
         if stop.is_set():
