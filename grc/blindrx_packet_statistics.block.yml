@@ -45,8 +45,8 @@ templates:
     make: blindrx.packet_statistics(${link}, ${window})
 
 documentation: |-
-    Takes a receiver's reports, and gives one item on each output for every Window packets: the packet error rate, the passes that a packet costs, the SNR in dB, and the shares of the packets that took 0 (skipped) to 9 passes. Branch R_k takes k + 1.
+    Takes a receiver's reports, and gives a figure on each output for every Window packets: the packet error rate, the passes that a packet costs, the SNR in dB, and the shares of the packets that took 0 (skipped) to 9 passes. Branch R_k takes k + 1.
 
-    Connect the outputs from the top, with no gap. Bursts that were never found are not counted.
+    Each figure comes as 16 equal items, since the QT GUI sinks do not show a lone one. Connect the outputs from the top, with no gap. Bursts that were never found are not counted.
 
 file_format: 1

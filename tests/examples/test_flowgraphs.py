@@ -67,7 +67,7 @@ def drive(compiled, tmp_path):
     ],
 )
 def test_a_simulated_link_shows_its_error_rate(drive, example, block, least, most):
-    assert least < drive(example, block, 4).mean() < most
+    assert least < drive(example, block, 64).mean() < most
 
 
 def test_an_undisclosed_code_is_found_and_its_bits_recovered(drive):

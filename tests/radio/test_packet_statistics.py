@@ -17,6 +17,8 @@ def test_each_window_gives_its_own_figures(max_items):
     for port, sink in enumerate(sinks):
         top.connect((statistics, port), sink)
     run_to_end(top, max_items)
-    per, passes, snr, shares = (list(sink.data()) for sink in sinks)
+    copies = [np.reshape(sink.data(), (2, 16, -1)) for sink in sinks]
+    assert all((each == each[:, :1]).all() for each in copies)
+    per, passes, snr, shares = (each[:, 0].ravel().tolist() for each in copies)
     assert (per, passes, snr) == ([0.5, 0], [2.75, 2], [1.5, 5.5])
     assert shares == [0.25, 0.5, *[0] * 7, 0.25, 0, 0, 1, *[0] * 7]

@@ -7,10 +7,12 @@ from ..phy.link import Link, Status
 from ..python_block import keep_alive
 
 MOST_PASSES = 9
+#: The QT number sink waits for up to this many items, and the vector sink shows only the second.
+COPIES = 16
 
 
 class packet_statistics(gr.basic_block):
-    """Reports in. For every `window` packets, one item on each output that is connected:
+    """Reports in. For every `window` packets, `COPIES` equal items on each connected output:
 
     the packet error rate; passes a packet; the SNR in dB; and a vector of ten, the shares of the
     packets that took 0 (skipped) to 9 passes. Branch R_k takes k + 1.
@@ -27,6 +29,7 @@ class packet_statistics(gr.basic_block):
         )
         keep_alive(self)
         self.set_tag_propagation_policy(gr.TPP_DONT)
+        self.set_output_multiple(COPIES)
         self._link, self._window = link, window
         self._by_passes = np.zeros(MOST_PASSES + 1)
         self._lost = self._snr = 0.0
@@ -45,6 +48,6 @@ class packet_statistics(gr.basic_block):
             return 0
         totals = self._lost, self._by_passes @ range(MOST_PASSES + 1), self._snr, self._by_passes
         for output, total in zip(outputs, totals, strict=False):
-            output[0] = total / self._window
+            output[:COPIES] = total / self._window
         self._by_passes[:] = self._lost = self._snr = 0
-        return 1
+        return COPIES
