@@ -151,10 +151,11 @@ def test_erased_positions_stay_out_of_recognition_and_decoding(rng):
     assert np.array_equal(found.decode(soft).bits, bits)
 
 
-def test_stray_words_are_listed(rng):
-    soft = received(CODE, rng, 8)
-    soft[[3, 70]] = over_awgn(random_bits(rng, 2, 128), 8, rng)
-    assert recognize(soft).stray_words.tolist() == [3, 70]
+@pytest.mark.parametrize("count", [100, 10_000])
+def test_stray_words_are_listed(rng, count):
+    soft, strays = received(CODE, rng, 8, count), [3, count - 30]
+    soft[strays] = over_awgn(random_bits(rng, 2, 128), 8, rng)
+    assert recognize(soft).stray_words.tolist() == strays
 
 
 def test_a_code_that_starts_late_is_not_called_absent(rng):

@@ -26,7 +26,7 @@ def positions(text: str) -> list[int]:
     """From "0-15,40"."""
     spans = [[int(end) for end in part.split("-", 1)] for part in text.split(",")]
     if not all(span[0] <= span[-1] < LONGEST_PERIOD for span in spans):
-        raise ValueError(f"{text!r} is not a list of positions such as 0-15,40")
+        raise click.BadParameter(f"{text!r} is not a list of positions such as 0-15,40")
     return [each for span in spans for each in range(span[0], span[-1] + 1)]
 
 
