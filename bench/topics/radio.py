@@ -90,7 +90,7 @@ def latency(policy: str, packets: int = 1000) -> Row:
     work = f"Latency of a lone packet, `paper`, {policy}, EVA 14 dB, 99th percentile"
     return Row(
         work,
-        np.percentile(delays, 99),
+        float(np.percentile(delays, 99)),
         "ms",
         note=f"median {np.median(delays):.2f} ms; target under 1",
     )
@@ -113,14 +113,14 @@ def commands(folder: Path) -> Iterator[Row]:
     (folder / "short").write_bytes(os.urandom(2000))
     for args in ("tx", "short", "-o", "a.sigmf-meta"), ("rx", "a.sigmf-meta", "-o", "got"):
         spent = min(run(folder, *args)[0] for _ in range(3))
-        yield Row(f"`{args[0]}` of a file of 2 kB", spent, "s", note="target under 1")
+        yield Row(f"`{args[0]}` of a file of 2 kB", spent, "s", note="start-up included")
     packets, pattern = 50_000, ("--test-pattern", "--format", "ci16")
-    for work, args in (
+    for work, words in (
         ("`tx` to a ci16 file", ("tx", *pattern, "--packets", packets, "-o", "b")),
         ("`rx` of that file", ("rx", *pattern, "b")),
         ("`rx --json` of that file", ("rx", "--format", "ci16", "--json", "b")),
     ):
-        spent, _ = run(folder, *args, stdout=subprocess.DEVNULL)
+        spent, _ = run(folder, *words, stdout=subprocess.DEVNULL)
         yield Row(work, packets * burst / spent, "x real time", note="start-up included")
     for count in 15_000, 150_000:
         send = [*COMMAND, "tx", *pattern, "--packets", str(count), "-o", "-"]

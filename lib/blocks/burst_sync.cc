@@ -26,7 +26,7 @@ io_signature::sptr outputs_for(int antennas)
 
 } // namespace
 
-std::shared_ptr<burst_sync> burst_sync::make(waveform::link::sptr link, int antennas,
+std::shared_ptr<burst_sync> burst_sync::make(const waveform::link::sptr& link, int antennas,
                                              double max_offset)
 {
     auto kernel = waveform::synchronizer::make(link, antennas, max_offset);

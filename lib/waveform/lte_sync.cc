@@ -25,7 +25,7 @@ double in_subcarriers(const link& link, double hertz)
 
 } // namespace
 
-lte_sync::lte_sync(link::sptr link, int antennas, double max_offset)
+lte_sync::lte_sync(const link::sptr& link, int antennas, double max_offset)
     : synchronizer(link, antennas, (subframe_search::span + 3) * link->packet_samples()),
       d_pilots(*link, std::lround(in_subcarriers(*link, max_offset) + 0.1)),
       d_search(*link, d_pilots, in_subcarriers(*link, max_offset)), d_origin(-link->fft_size() / 2)

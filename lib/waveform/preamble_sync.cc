@@ -28,7 +28,7 @@ constexpr float least_path = 0.25f;
 
 } // namespace
 
-preamble_sync::preamble_sync(link::sptr link, int antennas, double max_offset)
+preamble_sync::preamble_sync(const link::sptr& link, int antennas, double max_offset)
     : synchronizer(link, antennas, link->packet_samples() + 6 * link->fft_size()),
       d_size(link->fft_size()), d_cell(d_size / cells_per_symbol), d_delay_window(d_size * 7 / 64),
       d_max_offset(max_offset * d_size / link->sample_rate()), d_position(-d_size / 2),

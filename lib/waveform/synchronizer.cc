@@ -7,14 +7,15 @@
 namespace gr::blindrx::waveform
 {
 
-std::unique_ptr<synchronizer> synchronizer::make(link::sptr link, int antennas, double max_offset)
+std::unique_ptr<synchronizer> synchronizer::make(const link::sptr& link, int antennas,
+                                                 double max_offset)
 {
     require(link != nullptr, "link is missing");
     require(max_offset >= 0 && max_offset <= largest_max_offset, "max_offset must be 0 to ",
             largest_max_offset, " Hz, not ", max_offset);
     if (link->spec().lte)
-        return std::make_unique<lte_sync>(std::move(link), antennas, max_offset);
-    return std::make_unique<preamble_sync>(std::move(link), antennas, max_offset);
+        return std::make_unique<lte_sync>(link, antennas, max_offset);
+    return std::make_unique<preamble_sync>(link, antennas, max_offset);
 }
 
 void synchronizer::extract(const arrival& found, int antenna, sample* out) const

@@ -16,7 +16,7 @@ class burst_sync : public gr::block
 {
 public:
     static std::shared_ptr<burst_sync>
-    make(waveform::link::sptr link, int antennas = 2,
+    make(const waveform::link::sptr& link, int antennas = 2,
          double max_offset = waveform::synchronizer::default_max_offset);
 
     burst_sync(std::unique_ptr<waveform::synchronizer> kernel, int packet_samples, int antennas);

@@ -13,7 +13,7 @@ namespace gr::blindrx::waveform
 class lte_sync : public synchronizer
 {
 public:
-    lte_sync(link::sptr link, int antennas, double max_offset);
+    lte_sync(const link::sptr& link, int antennas, double max_offset);
 
     std::optional<arrival> next() override;
 

@@ -15,7 +15,7 @@ namespace gr::blindrx::waveform
 class preamble_sync : public synchronizer
 {
 public:
-    preamble_sync(link::sptr link, int antennas, double max_offset);
+    preamble_sync(const link::sptr& link, int antennas, double max_offset);
 
     std::optional<arrival> next() override;
 

@@ -25,7 +25,8 @@ public:
     static constexpr double default_max_offset = 30e3, largest_max_offset = 150e3;
 
     /// The one for the link's frame. It searches `max_offset` Hz to either side.
-    static std::unique_ptr<synchronizer> make(link::sptr link, int antennas, double max_offset);
+    static std::unique_ptr<synchronizer> make(const link::sptr& link, int antennas,
+                                              double max_offset);
     virtual ~synchronizer() = default;
 
     /// Memory stays flat if `next` is called until it finds nothing, between pushes.
