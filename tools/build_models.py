@@ -61,10 +61,10 @@ def scores_on(test: DataSet, router: Router) -> dict[str, Any]:
     }
 
 
-def build(preset: str, scale: float) -> None:
+def build(preset: str, wanted: tuple[str, ...], scale: float) -> None:
     link, (packets, epochs, parent) = Link.load(preset), PLAN[preset]
     packets = round(packets * scale)
-    names = ["pilot", "blind"] + ["paper"] * (link.frame == "paper")
+    names = [name for name in wanted if name != "paper" or link.frame == "paper"]
     inputs = [INPUT_OF[name] for name in names]
     data = data_for(link, packets, inputs, seed=1001, varied=True)
     test = data_for(link, round(packets * TEST_SHARE), inputs, seed=1002, varied=False)
@@ -83,11 +83,14 @@ def build(preset: str, scale: float) -> None:
 @click.command()
 @click.argument("presets", nargs=-1, type=click.Choice(list(PLAN)))
 @click.option("--scale", type=click.FloatRange(0.01), default=1.0, help="Times as many packets.")
-def main(presets: tuple[str, ...], scale: float) -> None:
+@click.option(
+    "--model", "names", type=click.Choice(list(INPUT_OF)), multiple=True, default=list(INPUT_OF)
+)
+def main(presets: tuple[str, ...], names: tuple[str, ...], scale: float) -> None:
     """Rebuild the models of the PRESETS, or of all."""
     FOLDER.mkdir(exist_ok=True)
     for preset in presets or PLAN:
-        build(preset, scale)
+        build(preset, names, scale)
 
 
 main()

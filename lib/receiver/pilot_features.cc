@@ -13,57 +13,152 @@ namespace gr::blindrx::receiver::HWY_NAMESPACE
 using namespace waveform;
 using enum pilot_features::row;
 
-/// For each row up to `drift`, its value on every subcarrier; for an SINR, the MMSE's error.
-void on_subcarriers(const packet_layout& layout, const float* channel, float* values)
+/// A vector of subcarriers of one packet, scaled on each antenna to a noise of 1.
+struct whitened {
+    const packet_layout& layout;
+    const float* item;
+    std::array<float, max_antennas> scale;
+    int half, k;
+
+    complex_vec received(int antenna, int symbol) const
+    {
+        return load(item + layout.grid(antenna, symbol) + k, half) * all(scale[antenna]);
+    }
+
+    complex_vec channel(int antenna, int layer, int term) const
+    {
+        const float* row = item + layout.grid_floats() + layout.channel(antenna, layer, term);
+        return load(row + k, half) * all(scale[antenna]);
+    }
+};
+
+/// G = H^H H. With one layer, both entries of the diagonal are its own.
+struct gram {
+    real_vec g[max_layers];
+    complex_vec cross;
+
+    real_vec inverse_determinant() const
+    {
+        return all(1.0f) /
+               (all(1.0f) + g[0] + g[1] + hn::Max(g[0] * g[1] - norm(cross), all(0.0f)));
+    }
+};
+
+HWY_INLINE gram gram_of(const whitened& at)
 {
-    const auto& estimate = header<channel_header>(channel);
-    const int half = half_row(layout.link().subcarriers()), last = layout.link().layers() - 1;
-    const auto one = all(1.0f), edge = all(layout.link().time_of(0));
-    for (int k = 0; k < half; k += lanes) {
-        real_vec g[] = {all(0.0f), all(0.0f)}, change = all(0.0f);
-        auto cross = zero();
-        for (int antenna = 0; antenna < layout.antennas(); ++antenna) {
-            const float noise = estimate.noise[antenna] * (1 + estimate.excess_noise);
-            const auto weight = all(std::isnormal(noise) ? 1 / noise : 0);
-            complex_vec h[max_layers];
-            for (int l = 0; l < max_layers; ++l) {
-                const float* terms = channel + layout.channel(antenna, std::min(l, last), level);
-                h[l] = load(terms + k, half);
-                g[l] += norm(h[l]) * weight;
-                change += norm(load(terms + 2 * half + k, half) * edge) * weight;
-            }
-            if (last)
-                cross = conj_mul_add(h[0] * weight, h[1], cross);
+    const int last = at.layout.link().layers() - 1;
+    gram sum{{all(0.0f), all(0.0f)}, zero()};
+    for (int antenna = 0; antenna < at.layout.antennas(); ++antenna) {
+        const auto first = at.channel(antenna, 0, level), second = at.channel(antenna, last, level);
+        sum.g[0] += norm(first);
+        sum.g[1] += norm(second);
+        if (last)
+            sum.cross = conj_mul_add(first, second, sum.cross);
+    }
+    return sum;
+}
+
+HWY_INLINE real_vec change_over_packet(const whitened& at)
+{
+    const auto& link = at.layout.link();
+    auto sum = all(0.0f);
+    for (int antenna = 0; antenna < at.layout.antennas(); ++antenna)
+        for (int layer = 0; layer < link.layers(); ++layer)
+            sum += norm(at.channel(antenna, layer, slope) * all(link.time_of(0)));
+    return sum;
+}
+
+/// What the estimate leaves of the first pilot, whose layers have the phases `turns`.
+HWY_INLINE real_vec residual_power(const whitened& at, const std::array<sample, max_layers>& turns)
+{
+    const auto& link = at.layout.link();
+    const int symbol = link.pilot_symbols()[0];
+    auto sum = all(0.0f);
+    for (int antenna = 0; antenna < at.layout.antennas(); ++antenna) {
+        auto rest = at.received(antenna, symbol);
+        for (int l = 0; l < link.layers(); ++l) {
+            const float* pilot = link.pilot(header<packet_header>(at.item).number, l, 0);
+            const auto h = mul_add(at.channel(antenna, l, slope), all(link.time_of(symbol)),
+                                   at.channel(antenna, l, level));
+            rest = rest - h * all(turns[l]) * load(pilot + at.k, at.half);
         }
-        const auto scale =
-            one / (one + g[0] + g[1] + hn::Max(g[0] * g[1] - norm(cross), all(0.0f)));
+        sum += norm(rest);
+    }
+    return sum * all(1.0f / at.layout.antennas());
+}
+
+/// y^H (I + H H^H)^-1 y for each antenna, which is 1 on average if the estimate is right.
+HWY_INLINE real_vec surprise(const whitened& at, const gram& of, int symbol)
+{
+    const int layers = at.layout.link().layers();
+    auto energy = all(0.0f);
+    complex_vec m[] = {zero(), zero()};
+    for (int antenna = 0; antenna < at.layout.antennas(); ++antenna) {
+        const auto y = at.received(antenna, symbol);
+        energy += norm(y);
+        for (int l = 0; l < layers; ++l)
+            m[l] = conj_mul_add(at.channel(antenna, l, level), y, m[l]);
+    }
+    const auto explained = (all(1.0f) + of.g[1]) * norm(m[0]) + (all(1.0f) + of.g[0]) * norm(m[1]) -
+                           all(2.0f) * conj_mul(m[0], of.cross * m[1]).re;
+    return (energy - explained * of.inverse_determinant()) * all(1.0f / at.layout.antennas());
+}
+
+/// For each row before `excess`, its value on every subcarrier; for an SINR, the MMSE's error.
+void on_subcarriers(const packet_layout& layout, const float* item, float* values)
+{
+    const auto& link = layout.link();
+    const auto& estimate = header<channel_header>(item + layout.grid_floats());
+    whitened at{layout, item, {}, half_row(link.subcarriers()), 0};
+    for (int antenna = 0; antenna < layout.antennas(); ++antenna)
+        if (const float noise = estimate.noise[antenna]; std::isnormal(noise))
+            at.scale[antenna] = 1 / std::sqrt(noise * (1 + estimate.excess_noise));
+    const auto turns = turns_of(link, estimate)[link.pilot_symbols()[0]];
+    // A wide link shows enough in one symbol.
+    const int symbols = std::clamp(256 / link.subcarriers(), 1, link.spec().data_symbols);
+    const int first_symbol = (link.spec().data_symbols - symbols) / 2;
+
+    const auto one = all(1.0f);
+    const auto write = [&](int row, real_vec value)
+                           HWY_ATTR { hn::StoreU(value, floats, values + row * at.half + at.k); };
+    for (; at.k < at.half; at.k += lanes) {
+        const gram of = gram_of(at);
         for (int l = 0; l < max_layers; ++l) {
-            hn::StoreU((one + g[1 - l]) * scale, floats, values + (after_mmse + l) * half + k);
-            hn::StoreU(one / (one + g[l]), floats, values + (after_cancelling + l) * half + k);
-            hn::StoreU(g[l], floats, values + (without_echoes + l) * half + k);
+            write(after_mmse + l, (one + of.g[1 - l]) * of.inverse_determinant());
+            write(after_cancelling + l, one / (one + of.g[l]));
+            write(without_echoes + l, of.g[l]);
         }
-        hn::StoreU(one + change, floats, values + drift * half + k);
+        write(drift, one + change_over_packet(at));
+        write(pilot_residual, residual_power(at, turns));
+        auto sum = all(0.0f);
+        for (int i = 0; i < symbols; ++i)
+            sum += surprise(at, of, link.data_symbols()[first_symbol + i]);
+        write(data_surprise, sum * all(1.0f / symbols));
     }
 }
 
-void describe_channel(const packet_layout& layout, const float* channel, bool alike, float* scratch,
+void describe_channel(const packet_layout& layout, const float* item, bool alike, float* scratch,
                       float* out)
 {
     constexpr int columns = pilot_features::columns, bands = columns - 1;
     const int width = layout.link().subcarriers();
-    on_subcarriers(layout, channel, scratch);
-    for (int row = 0; row <= drift; ++row) {
+    on_subcarriers(layout, item, scratch);
+    for (int row = 0; row < excess; ++row) {
         float* means = out + row * columns;
         pool(scratch + row * half_row(width), width, 1, means);
         pool(scratch + row * half_row(width), width, bands, means + 1);
     }
     for (int i = 0; i < without_echoes * columns; ++i)
         out[i] = 1 / out[i] - 1;
-    std::fill_n(out + excess * columns, columns, 1 + header<channel_header>(channel).excess_noise);
+    std::fill_n(out + excess * columns, columns,
+                1 + header<channel_header>(item + layout.grid_floats()).excess_noise);
     if (alike && out[columns] > out[0])
         for (float* first = out; first < out + drift * columns; first += 2 * columns)
             std::swap_ranges(first, first + columns, first + columns);
     to_bels(out, pilot_features::rows * columns, 4);
+    // These vary by a decibel or so, which a network is slow to notice in bels.
+    for (int i = pilot_residual * columns; i < pilot_features::rows * columns; ++i)
+        out[i] = std::clamp(10 * out[i], -4.0f, 4.0f);
 }
 
 } // namespace gr::blindrx::receiver::HWY_NAMESPACE
@@ -89,7 +184,7 @@ void pilot_features::extract(const float* item, float* out)
 {
     const auto describe = HWY_DYNAMIC_DISPATCH(describe_channel);
     if (header<packet_header>(item).usable)
-        describe(d_layout, item + d_layout.grid_floats(), d_alike, d_scratch.data(), out);
+        describe(d_layout, item, d_alike, d_scratch.data(), out);
     else
         std::fill_n(out, rows * columns, NAN);
 }

@@ -61,6 +61,22 @@ def test_pilot_input_has_the_sinrs_of_the_estimate(case, target):
         model = np.take_along_axis(model, order[:, None, :, None], 2)
     np.testing.assert_allclose(ours[:, :6], bels(model).reshape(-1, 6, 9), atol=2e-3)
 
+    grid = item["grid"] / np.sqrt(noise)[..., None, None]
+    count = np.clip(256 // link.subcarriers, 1, len(link.data_symbols))
+    y = grid[:, :, link.data_symbols[(len(link.data_symbols) - count) // 2 :][:count]]
+    inverse = np.linalg.inv(np.eye(antennas) + np.einsum("palk,pblk->pkab", h, h.conj()))
+    surprise = np.einsum("pask,pkab,pbsk->pk", y.conj(), inverse, y).real / count / antennas
+    np.testing.assert_allclose(ours[:, 8], np.clip(10 * bels(columns(surprise)), -4, 4), atol=0.02)
+
+
+def test_the_pilots_residual_is_the_noise_even_with_a_frequency_offset():
+    link = blindrx.Link.load("lte-5mhz-2users")
+    sent = link.transmit(link.random_payloads(12, np.random.default_rng(5)))
+    iq = blindrx.Channel(link, "eva", offset_hz=[300, -200]).apply(sent, 20)
+    *_, residual_db, _, excess_db = features(link, "pilot", iq)[0][:, :, 0].mean(0)
+    # The estimate fits a little of the noise.
+    assert -0.8 < residual_db + excess_db < 0
+
 
 @pytest.mark.parametrize("case", ["paper", "narrow"])
 def test_blind_input_has_the_covariance_of_the_data_symbols(case, target):

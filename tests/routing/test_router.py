@@ -167,9 +167,11 @@ def test_a_network_that_cannot_work_is_refused(network, cause):
 
 
 def test_the_convolution_is_torchs():
-    ours, theirs = networks.PilotNetwork().bands, torch.nn.Conv1d(8, 8, 2, stride=2)
-    theirs.load_state_dict({"weight": ours.weight.view(8, 2, 8).transpose(1, 2), "bias": ours.bias})
-    x = torch.randn(5, 8, 8)
+    ours, theirs = networks.PilotNetwork().bands, torch.nn.Conv1d(10, 8, 2, stride=2)
+    theirs.load_state_dict(
+        {"weight": ours.weight.view(8, 2, 10).transpose(1, 2), "bias": ours.bias}
+    )
+    x = torch.randn(5, 10, 8)
     torch.testing.assert_close(ours(x.transpose(1, 2)), theirs(x).relu().transpose(1, 2))
 
 

@@ -52,8 +52,8 @@ class PilotNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.bands = _Convolution(8, 8, span=2)
-        self.head = _head(16, 32)
+        self.bands = _Convolution(10, 8, span=2)
+        self.head = _head(18, 32)
 
     def forward(self, pilot: Tensor) -> Tensor:
         across = self.bands(pilot[:, :, 1:].transpose(1, 2)).mean(1)

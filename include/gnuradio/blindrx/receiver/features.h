@@ -12,11 +12,20 @@ namespace gr::blindrx::receiver
 
 /// From the channel estimate: each layer's SINR after MMSE, after the other layer is cancelled, and
 /// after its own echoes are cancelled too. Column 0 is the whole band, and its eighths follow.
+/// The estimate's noise is what is least sure on a short packet, so two more rows check it.
 class pilot_features
 {
 public:
     /// The first three have a row for each layer.
-    enum row { after_mmse = 0, after_cancelling = 2, without_echoes = 4, drift = 6, excess };
+    enum row {
+        after_mmse = 0,
+        after_cancelling = 2,
+        without_echoes = 4,
+        drift = 6,
+        pilot_residual,
+        data_surprise,
+        excess
+    };
     static constexpr int rows = excess + 1, columns = 9;
 
     explicit pilot_features(waveform::packet_layout layout);
