@@ -1,4 +1,4 @@
-"""TS 36.212 5.1.3.2 and a float scaled max-log decoder, in plain NumPy. Arrays are (blocks, ...)."""
+"""TS 36.212 5.1.3.2 and a float scaled max-log decoder, in NumPy. Arrays are (blocks, ...)."""
 
 import numpy as np
 

@@ -47,7 +47,9 @@ def against_srsran(peers: Peers) -> Iterator[Row]:
         peer = peers.ask("srsran-pusch", prb, mcs, 30)
         outcome += f"; peer's PER {peer['fer']:.2g}" if peer else ""
         work = f"LTE, {prb} PRB, MCS {mcs}, 30 dB, {packets} a call"
-        yield Row(work, rate, "subframes/s", "srsRAN", peer and peer["per_second"], outcome)
+        yield Row(
+            work, rate, "subframes/s", "srsRAN", peer["per_second"] if peer else None, outcome
+        )
 
 
 def over_numpy() -> Iterator[Row]:

@@ -18,16 +18,17 @@ std::shared_ptr<polar_encoder> polar_encoder::make(std::shared_ptr<const fec::po
 }
 
 polar_encoder::polar_encoder(std::shared_ptr<const fec::polar_code> code)
-    : codeword_block("polar_encoder", {code->payload_bits(), 1}, {code->length(), 1},
-                     batch_items / code->length()),
+    : packet_block("polar_encoder", {{1, code->payload_bits()}}, {{1, code->length()}},
+                   batch_items / code->length()),
       d_code(std::move(code))
 {
 }
 
-void polar_encoder::process(const void* in, void* out, int words)
+void polar_encoder::process(int words, const gr_vector_const_void_star& in,
+                            const gr_vector_void_star& out)
 {
-    d_code->encode({static_cast<const uint8_t*>(in), size_t(words) * d_code->payload_bits()},
-                   {static_cast<uint8_t*>(out), size_t(words) * d_code->length()});
+    d_code->encode({static_cast<const uint8_t*>(in[0]), size_t(words) * d_code->payload_bits()},
+                   {static_cast<uint8_t*>(out[0]), size_t(words) * d_code->length()});
 }
 
 gr::fec::generic_encoder::sptr polar_fec_encoder(const std::shared_ptr<const fec::polar_code>& code)

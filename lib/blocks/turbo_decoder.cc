@@ -22,26 +22,28 @@ std::shared_ptr<turbo_decoder> turbo_decoder::make(int block_size, int iteration
 }
 
 turbo_decoder::turbo_decoder(fec::turbo_codec codec, int iterations, bool takes_int8)
-    : codeword_block("turbo_decoder", {codec.coded_size(), takes_int8 ? 1 : int(sizeof(float))},
-                     {codec.payload_size(), 1}, 3 * batch_bits / codec.coded_size()),
+    : packet_block("turbo_decoder", {{takes_int8 ? 1 : int(sizeof(float)), codec.coded_size()}},
+                   {{1, codec.payload_size()}}, 3 * batch_bits / codec.coded_size()),
       d_codec(std::move(codec)), d_iterations(iterations), d_takes_int8(takes_int8)
 {
     fec::turbo_options{iterations}.check();
 }
 
-void turbo_decoder::process(const void* in, void* out, int words)
+void turbo_decoder::process(int words, const gr_vector_const_void_star& in,
+                            const gr_vector_void_star& out)
 {
     const size_t values = size_t(words) * d_codec.coded_size();
-    const std::span payloads(static_cast<uint8_t*>(out), size_t(words) * d_codec.payload_size());
+    const std::span payloads(static_cast<uint8_t*>(out[0]), size_t(words) * d_codec.payload_size());
     d_outcomes.resize(d_codec.has_crc() ? words : 0);
     if (d_takes_int8)
-        d_codec.decode<int8_t>({static_cast<const int8_t*>(in), values}, d_iterations, payloads,
+        d_codec.decode<int8_t>({static_cast<const int8_t*>(in[0]), values}, d_iterations, payloads,
                                d_outcomes);
     else
-        d_codec.decode<float>({static_cast<const float*>(in), values}, d_iterations, payloads,
+        d_codec.decode<float>({static_cast<const float*>(in[0]), values}, d_iterations, payloads,
                               d_outcomes);
     for (size_t word = 0; word < d_outcomes.size(); ++word)
-        tag_word(word, d_crc_key, pmt::from_bool(d_outcomes[word].crc_ok));
+        add_item_tag(0, nitems_written(0) + word * d_codec.payload_size(), d_crc_key,
+                     pmt::from_bool(d_outcomes[word].crc_ok));
 }
 
 gr::fec::generic_decoder::sptr turbo_fec_decoder(int block_size, int iterations,

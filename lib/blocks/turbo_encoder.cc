@@ -16,16 +16,17 @@ std::shared_ptr<turbo_encoder> turbo_encoder::make(int block_size, const std::st
 }
 
 turbo_encoder::turbo_encoder(fec::turbo_codec codec)
-    : codeword_block("turbo_encoder", {codec.payload_size(), 1}, {codec.coded_size(), 1},
-                     3 * batch_bits / codec.coded_size()),
+    : packet_block("turbo_encoder", {{1, codec.payload_size()}}, {{1, codec.coded_size()}},
+                   3 * batch_bits / codec.coded_size()),
       d_codec(std::move(codec))
 {
 }
 
-void turbo_encoder::process(const void* in, void* out, int words)
+void turbo_encoder::process(int words, const gr_vector_const_void_star& in,
+                            const gr_vector_void_star& out)
 {
-    d_codec.encode({static_cast<const uint8_t*>(in), size_t(words) * d_codec.payload_size()},
-                   {static_cast<uint8_t*>(out), size_t(words) * d_codec.coded_size()});
+    d_codec.encode({static_cast<const uint8_t*>(in[0]), size_t(words) * d_codec.payload_size()},
+                   {static_cast<uint8_t*>(out[0]), size_t(words) * d_codec.coded_size()});
 }
 
 gr::fec::generic_encoder::sptr turbo_fec_encoder(int block_size, const std::string& crc)

@@ -25,7 +25,9 @@ def tags_of(sink, key):
 
 def received(link, count, snr_db, first_packet=0, profile="eva"):
     payloads = link.random_payloads(count, np.random.default_rng(count))
-    return payloads, blindrx.Channel(link, profile).apply(link.transmit(payloads, first_packet), snr_db)
+    return payloads, blindrx.Channel(link, profile).apply(
+        link.transmit(payloads, first_packet), snr_db
+    )
 
 
 def front_end(top, link, iq, tags=(), extra=0):

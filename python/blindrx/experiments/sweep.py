@@ -106,7 +106,7 @@ class Sweep:
     def _receiver(self, policy: str) -> Receiver:
         """Other policies that are compared with "adaptive" do not get its settings."""
         beside = policy != "adaptive" and "adaptive" in self.policies
-        unlimited = {"budget": None, "loss": None} if beside else {}
+        unlimited: dict[str, Any] = {"budget": None, "loss": None} if beside else {}
         return Receiver(self.scenario.link, policy, **(self.receiver | unlimited))
 
     def _chunk(self, policy: str, snr_db: float, first: int) -> Point:

@@ -1,14 +1,14 @@
 #pragma once
 
-#include <gnuradio/blindrx/blocks/codeword_block.h>
 #include <gnuradio/blindrx/blocks/fec_api.h>
+#include <gnuradio/blindrx/blocks/packet_block.h>
 #include <gnuradio/blindrx/fec/polar_code.h>
 
 namespace gr::blindrx
 {
 
 /// Payload bits in and codewords out, one bit a byte. The code's CRC is appended here.
-class polar_encoder : public codeword_block
+class polar_encoder : public packet_block
 {
 public:
     static std::shared_ptr<polar_encoder> make(std::shared_ptr<const fec::polar_code> code);
@@ -16,7 +16,8 @@ public:
     explicit polar_encoder(std::shared_ptr<const fec::polar_code> code);
 
 private:
-    void process(const void* in, void* out, int words) override;
+    void process(int words, const gr_vector_const_void_star& in,
+                 const gr_vector_void_star& out) override;
 
     std::shared_ptr<const fec::polar_code> d_code;
 };

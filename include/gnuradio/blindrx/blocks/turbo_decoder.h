@@ -1,14 +1,14 @@
 #pragma once
 
-#include <gnuradio/blindrx/blocks/codeword_block.h>
 #include <gnuradio/blindrx/blocks/fec_api.h>
+#include <gnuradio/blindrx/blocks/packet_block.h>
 #include <gnuradio/blindrx/fec/turbo_codec.h>
 
 namespace gr::blindrx
 {
 
 /// Soft bits in, 3 (K + 4) a block, of any scale and positive for 1; payload bits out, one a byte.
-class turbo_decoder : public codeword_block
+class turbo_decoder : public packet_block
 {
 public:
     /// With a `crc`, blocks stop early, lose their CRC bits and get the tag `crc_ok`.
@@ -20,7 +20,8 @@ public:
     turbo_decoder(fec::turbo_codec codec, int iterations, bool takes_int8);
 
 private:
-    void process(const void* in, void* out, int words) override;
+    void process(int words, const gr_vector_const_void_star& in,
+                 const gr_vector_void_star& out) override;
 
     fec::turbo_codec d_codec;
     int d_iterations;

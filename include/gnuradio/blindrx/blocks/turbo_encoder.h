@@ -1,14 +1,14 @@
 #pragma once
 
-#include <gnuradio/blindrx/blocks/codeword_block.h>
 #include <gnuradio/blindrx/blocks/fec_api.h>
+#include <gnuradio/blindrx/blocks/packet_block.h>
 #include <gnuradio/blindrx/fec/turbo_codec.h>
 
 namespace gr::blindrx
 {
 
 /// Bits in, one a byte; the streams d0, d1 and d2 of each block out, 3 (K + 4) bits in all.
-class turbo_encoder : public codeword_block
+class turbo_encoder : public packet_block
 {
 public:
     /// A `crc` is appended to each payload, and counts towards `block_size`.
@@ -17,7 +17,8 @@ public:
     explicit turbo_encoder(fec::turbo_codec codec);
 
 private:
-    void process(const void* in, void* out, int words) override;
+    void process(int words, const gr_vector_const_void_star& in,
+                 const gr_vector_void_star& out) override;
 
     fec::turbo_codec d_codec;
 };
