@@ -15,7 +15,12 @@ if(SKBUILD)
     set(GR_PYTHON_DIR .)
     set(PYTHON_EXECUTABLE ${Python_EXECUTABLE})
 endif()
+# GNU Radio's package sets PYTHON_EXECUTABLE to its own Python, whichever was asked for.
+set(BLINDRX_PYTHON "${PYTHON_EXECUTABLE}" CACHE FILEPATH "The Python that runs the blindrx command")
 find_package(Gnuradio 3.10 REQUIRED COMPONENTS blocks fft fec)
+if(NOT BLINDRX_PYTHON)
+    set(BLINDRX_PYTHON ${PYTHON_EXECUTABLE})
+endif()
 find_package(FFTW3f REQUIRED)
 find_package(hwy 1.0 REQUIRED)
 # Only the pybind11 that built GNU Radio shares its block types, so pip never supplies one.
