@@ -1,7 +1,20 @@
 #include <gnuradio/blindrx/blocks/iterative_receiver.h>
 
+#include <thread>
+
 namespace gr::blindrx
 {
+namespace
+{
+
+/// From about 10 MHz, one core cannot keep up and a pass takes far longer than starting a thread.
+int threads_for(const waveform::packet_layout& layout)
+{
+    static const int cores = static_cast<int>(std::thread::hardware_concurrency());
+    return layout.bytes() < (128 << 10) ? 1 : std::clamp(cores, 1, 4);
+}
+
+} // namespace
 
 iterative_receiver::iterative_receiver(const waveform::packet_layout& layout,
                                        const receiver::policy& policy, int turbo_iterations,
@@ -22,7 +35,10 @@ void iterative_receiver::process(int packets, const gr_vector_const_void_star& i
     std::span<const receiver::chances> predicted;
     if (in.size() > 1)
         predicted = {static_cast<const receiver::chances*>(in[1]), size_t(packets)};
-    d_scheduler.receive({packets, static_cast<const float*>(in[0]), static_cast<uint8_t*>(out[0])},
+    d_scheduler.receive({.count = packets,
+                         .items = static_cast<const float*>(in[0]),
+                         .reports = static_cast<uint8_t*>(out[0]),
+                         .threads = threads_for(d_scheduler.loop().layout())},
                         {branches, predicted, waiting()});
 }
 

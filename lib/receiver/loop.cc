@@ -1,5 +1,8 @@
 #include <gnuradio/blindrx/receiver/loop.h>
 
+#include <atomic>
+#include <future>
+
 namespace gr::blindrx::receiver
 {
 
@@ -31,10 +34,16 @@ void in_parts(std::span<const int> all, size_t size, const Visit& visit)
 
 } // namespace
 
-loop::loop(const packet_layout& layout, int turbo_iterations)
-    : d_estimator(layout), d_equalizer(layout), d_decoder(layout.shared_link(), turbo_iterations),
-      d_reports(layout.link()), d_planes(d_equalizer.group_size() * layout.link().plane_floats())
+loop::worker::worker(const packet_layout& layout, int turbo_iterations)
+    : estimator(layout), equalizer(layout), decoder(layout.shared_link(), turbo_iterations),
+      planes(equalizer.group_size() * layout.link().plane_floats())
 {
+}
+
+loop::loop(const packet_layout& layout, int turbo_iterations)
+    : d_layout(layout), d_turbo_iterations(turbo_iterations), d_reports(layout.link())
+{
+    d_workers.emplace_back(layout, turbo_iterations);
     for (int user = 0; user < layout.link().users(); ++user)
         d_harq_start.push_back(d_harq_start.back() + layout.link().code(user).coded_bits());
 }
@@ -44,6 +53,8 @@ void loop::begin(const packet_batch& batch)
     for (int packet = 0; packet < std::ssize(d_states); ++packet)
         release(packet);
     d_batch = batch;
+    while (std::ssize(d_workers) < batch.threads)
+        d_workers.emplace_back(d_layout, d_turbo_iterations);
     d_states.resize(batch.count);
     d_progress.assign(batch.count, {});
     d_blocks_decoded.assign(batch.count, 0);
@@ -82,7 +93,7 @@ void loop::acquire(int packet)
         d_spare.push_back(
             std::make_unique<packet_state>(packet_state{symbol_beliefs(link), {}, {}}));
         for (int user = 0; user < link.users(); ++user)
-            d_spare.back()->users.push_back(d_decoder.make_decoding(user));
+            d_spare.back()->users.push_back(d_workers[0].decoder.make_decoding(user));
     }
     auto& state = *(d_states[packet] = std::move(d_spare.back()));
     d_spare.pop_back();
@@ -101,28 +112,48 @@ void loop::release(int packet)
 
 void loop::pass(std::span<const int> chosen, const std::function<bool(int)>& goes_on)
 {
-    in_parts(chosen, d_decoder.capacity(), [&](std::span<const int> queued) {
-        in_parts(queued, d_equalizer.group_size(), [&](auto group) { equalize(group); });
-        d_decoder.flush();
-        for (const int packet : queued) {
-            conclude(packet);
+    const size_t round = d_batch.threads > 1 ? chosen.size() : d_workers[0].decoder.capacity();
+    in_parts(chosen, round, [&](std::span<const int> packets) {
+        for (const int packet : packets)
+            if (d_progress[packet].passes == 0)
+                acquire(packet);
+        share_out(packets);
+        for (const int packet : packets)
             if (!goes_on(packet))
                 release(packet);
-        }
     });
 }
 
-/// Puts the decoders' feedback into `planes`.
-equalizer_job loop::prepare(int packet, float* planes)
+/// Each thread takes as many packets as its decoder holds, until none are left.
+void loop::share_out(std::span<const int> packets)
 {
-    const bool first = d_progress[packet].passes == 0;
-    if (first)
-        acquire(packet);
+    const size_t part = d_workers[0].decoder.capacity();
+    std::atomic<size_t> taken = 0;
+    const auto work = [&](worker& own) {
+        for (size_t first; (first = taken.fetch_add(part)) < packets.size();) {
+            const auto queued = packets.subspan(first, std::min(part, packets.size() - first));
+            in_parts(queued, own.equalizer.group_size(), [&](auto group) { equalize(own, group); });
+            own.decoder.flush();
+            for (const int packet : queued)
+                conclude(packet);
+        }
+    };
+    std::vector<std::future<void>> others;
+    for (int i = 1; i < d_batch.threads && i * part < packets.size(); ++i)
+        others.push_back(std::async(std::launch::async, work, std::ref(d_workers[i])));
+    work(d_workers[0]);
+    for (auto& other : others)
+        other.get();
+}
+
+/// Puts the decoders' feedback into `planes`.
+equalizer_job loop::prepare(worker& own, int packet, float* planes)
+{
     auto& state = *d_states[packet];
     if (d_progress[packet].passes == 1)
         state.channel.assign(channel(packet), channel(packet) + layout().channel_floats());
     equalizer_job job{item(packet), channel(packet), &state.beliefs, planes};
-    if (first)
+    if (d_progress[packet].passes == 0)
         return job;
 
     const auto& link = layout().link();
@@ -132,7 +163,7 @@ equalizer_job loop::prepare(int packet, float* planes)
         auto& decoding = state.users[user];
         const bool fresh = !state.cancelled[user];
         if (fresh)
-            d_decoder.feed_back(user, d_batch.transmission, decoding, planes);
+            own.decoder.feed_back(user, d_batch.transmission, decoding, planes);
         if (delivered(packet))
             std::fill(decoding.blocks.begin(), decoding.blocks.end(), user_decoding::block_state{});
         state.cancelled[user] = decoding.decoded();
@@ -145,32 +176,33 @@ equalizer_job loop::prepare(int packet, float* planes)
     return job;
 }
 
-void loop::equalize(std::span<const int> group)
+void loop::equalize(worker& own, std::span<const int> group)
 {
-    d_jobs.clear();
+    own.jobs.clear();
     for (const int packet : group)
-        d_jobs.push_back(
-            prepare(packet, &d_planes[d_jobs.size() * layout().link().plane_floats()]));
-    d_equalizer.take_prior(d_jobs);
+        own.jobs.push_back(
+            prepare(own, packet, &own.planes[own.jobs.size() * layout().link().plane_floats()]));
+    own.equalizer.take_prior(own.jobs);
     for (const int packet : group) {
         auto& state = *d_states[packet];
         if (state.beliefs.has_prior && !header<channel_header>(channel(packet)).known)
-            d_estimator.refine(item(packet), &state.beliefs, state.channel.data());
+            own.estimator.refine(item(packet), &state.beliefs, state.channel.data());
     }
-    d_equalizer.equalize(d_jobs);
+    own.equalizer.equalize(own.jobs);
     for (size_t i = 0; i < group.size(); ++i)
-        queue_for_decoding(group[i], d_jobs[i]);
+        queue_for_decoding(own, group[i], own.jobs[i]);
 }
 
-void loop::queue_for_decoding(int packet, const equalizer_job& job)
+void loop::queue_for_decoding(worker& own, int packet, const equalizer_job& job)
 {
     const auto& link = layout().link();
     for (int user = 0; user < link.users(); ++user) {
         const size_t start = size_t(packet) * harq_floats() + d_harq_start[user];
         const auto [earlier, combined] = d_batch.harq;
-        d_decoder.add(user, d_batch.transmission, job.planes,
-                      {earlier ? earlier + start : nullptr, combined ? combined + start : nullptr},
-                      d_states[packet]->users[user]);
+        own.decoder.add(
+            user, d_batch.transmission, job.planes,
+            {earlier ? earlier + start : nullptr, combined ? combined + start : nullptr},
+            d_states[packet]->users[user]);
 
         auto& measured = d_reports.report(report(packet), user);
         if (measured.status == status::delivered)

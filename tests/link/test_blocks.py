@@ -71,6 +71,18 @@ def test_the_chain_equals_numpy_at_any_work_size(link, count, work_size):
     assert np.array_equal(link.reports(sink.data()), blindrx.Receiver(link).decode(iq).reports)
 
 
+def test_a_wide_link_is_decoded_by_several_threads_at_once():
+    link = blindrx.Link.load("lte-20mhz-2users")
+    _, iq = received(link, 12, 12)
+    top, receiver = gr.top_block(), blindrx.iterative_receiver(link, 2, "cascade")
+    top.connect(front_end(top, link, iq), receiver)
+    sink = report_sink(top, link, receiver)
+    run_to_end(top)
+    expected = blindrx.Receiver(link).decode(iq)
+    assert expected.passes.max() > 2
+    assert (link.reports(sink.data()) == expected.reports).all()
+
+
 def test_tags_travel_once_with_their_packet_and_numbers_set_the_subframe():
     link = TWO_USERS
     (payloads, early), (_, late) = received(link, 2, 30), received(link, 2, 30, first_packet=17)

@@ -5,6 +5,7 @@
 #include <gnuradio/blindrx/receiver/estimator.h>
 #include <gnuradio/blindrx/receiver/report.h>
 
+#include <deque>
 #include <functional>
 
 namespace gr::blindrx::receiver
@@ -21,6 +22,8 @@ struct packet_batch {
     /// For HARQ: `loop::harq_floats()` for each packet, with the users in turn.
     int transmission = 0;
     harq_buffers harq = {};
+    /// To share the packets of a pass among. The results do not depend on it.
+    int threads = 1;
 };
 
 /// How far the loop has come with one packet.
@@ -47,7 +50,7 @@ class loop
 public:
     loop(const waveform::packet_layout& layout, int turbo_iterations);
 
-    const waveform::packet_layout& layout() const { return d_estimator.layout(); }
+    const waveform::packet_layout& layout() const { return d_layout; }
     const report_layout& reports() const { return d_reports; }
     int harq_floats() const { return d_harq_start.back(); }
 
@@ -68,6 +71,17 @@ public:
     const packet_state& state(int packet) const { return *d_states[packet]; }
 
 private:
+    /// What one thread needs for a pass.
+    struct worker {
+        worker(const waveform::packet_layout& layout, int turbo_iterations);
+
+        receiver::estimator estimator;
+        receiver::equalizer equalizer;
+        receiver::decoder decoder;
+        std::vector<equalizer_job> jobs;
+        aligned_vector<float> planes;
+    };
+
     const float* item(int packet) const { return layout().item(d_batch.items, packet); }
     uint8_t* report(int packet) const
     {
@@ -77,14 +91,15 @@ private:
 
     void acquire(int packet);
     void release(int packet);
-    equalizer_job prepare(int packet, float* planes);
-    void equalize(std::span<const int> group);
-    void queue_for_decoding(int packet, const equalizer_job& job);
+    void share_out(std::span<const int> packets);
+    equalizer_job prepare(worker& own, int packet, float* planes);
+    void equalize(worker& own, std::span<const int> group);
+    void queue_for_decoding(worker& own, int packet, const equalizer_job& job);
     void conclude(int packet);
 
-    estimator d_estimator;
-    equalizer d_equalizer;
-    decoder d_decoder;
+    waveform::packet_layout d_layout;
+    int d_turbo_iterations;
+    std::deque<worker> d_workers;
     report_layout d_reports;
     std::vector<int> d_harq_start{0};
 
@@ -92,8 +107,6 @@ private:
     std::vector<packet_progress> d_progress;
     std::vector<int> d_blocks_decoded;
     std::vector<std::unique_ptr<packet_state>> d_states, d_spare;
-    std::vector<equalizer_job> d_jobs;
-    aligned_vector<float> d_planes;
 };
 
 } // namespace gr::blindrx::receiver
