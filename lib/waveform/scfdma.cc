@@ -20,11 +20,13 @@ float peak(const sample* samples, int count)
     // The bits of magnitudes sort as integers, with infinity and NaN on top.
     const hn::RebindToSigned<decltype(floats)> integers;
     const auto* parts = reinterpret_cast<const float*>(samples);
-    auto largest = hn::Zero(integers);
-    for (int i = 0; i < 2 * count; i += lanes) {
-        const auto values = hn::LoadU(floats, parts + std::min(i, 2 * count - lanes));
-        largest = hn::Max(largest, hn::BitCast(integers, hn::Abs(values)));
-    }
+    const auto size_at = [&](int i) HWY_ATTR {
+        return hn::BitCast(integers, hn::Abs(hn::LoadU(floats, parts + i)));
+    };
+    // Both halves at once make two streams from memory.
+    auto largest = hn::Max(size_at(count - lanes), size_at(2 * count - lanes));
+    for (int i = 0; i < count - lanes; i += lanes)
+        largest = hn::Max(largest, hn::Max(size_at(i), size_at(count + i)));
     return hn::GetLane(hn::BitCast(floats, hn::MaxOfLanes(integers, largest)));
 }
 
@@ -88,7 +90,8 @@ modulator::modulator(link::sptr link)
       d_shift(first_tone(
           *d_link, d_link->prefix_length(0),
           std::sqrt(1.0 * d_link->fft_size() / (d_link->subcarriers() * d_link->layers())))),
-      d_spectra(widest, d_link->subcarriers()), d_times(widest, d_link->fft_size())
+      // A prefix is read in whole vectors, which reach into the next row. So there is a spare one.
+      d_spectra(widest, d_link->subcarriers()), d_times(widest + 1, d_link->fft_size())
 {
 }
 
