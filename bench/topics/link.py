@@ -94,11 +94,11 @@ def flowgraph_seconds(link: Any, iq: Samples, repeats: int) -> tuple[float, floa
     best = []
     for _ in range(3):
         graph, receiver = gr.top_block(), blindrx.packet_receiver(link, iq.shape[1])
-        head = blocks.head(link.report_size, repeats * len(iq))
         for antenna in range(iq.shape[1]):
             packets = blocks.vector_source_c(iq[:, antenna].ravel(), True)
-            graph.connect(packets, (receiver, antenna))
-        graph.connect(receiver, head, blocks.null_sink(link.report_size))
+            head = blocks.head(gr.sizeof_gr_complex, repeats * iq[:, antenna].size)
+            graph.connect(packets, head, (receiver, antenna))
+        graph.connect(receiver, blocks.null_sink(link.report_size))
         wall, cpu = time.perf_counter(), time.process_time()
         graph.run()
         best.append((time.perf_counter() - wall, time.process_time() - cpu))
@@ -109,7 +109,7 @@ def flowgraph_seconds(link: Any, iq: Samples, repeats: int) -> tuple[float, floa
 def in_flowgraphs() -> Iterator[Row]:
     for name, snr_db, packets, repeats in (
         ("paper", 14, 1000, 60),
-        ("lte-20mhz-2users", 12, 100, 4),
+        ("lte-20mhz-2users", 12, 100, 10),
     ):
         link = blindrx.Link.load(name)
         iq = received(link, "eva", 2, snr_db, packets)

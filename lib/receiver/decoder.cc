@@ -83,12 +83,8 @@ void decoder::add(int user, int transmission, const float* planes, harq_buffers 
         const auto& block = code.blocks()[index];
         const std::span soft(&d_soft[d_soft_used], block.coded_bits);
         d_soft_used += soft.size();
-        if (harq.earlier)
-            std::copy_n(harq.earlier + block.first_coded, soft.size(), soft.begin());
-        else
-            std::fill(soft.begin(), soft.end(), 0.0f);
         waveform::block_interleaver(*d_link, user, block, transmission)
-            .collect(planes, soft.data());
+            .collect(planes, harq.earlier ? harq.earlier + block.first_coded : nullptr, soft);
         if (harq.combined)
             std::copy(soft.begin(), soft.end(), harq.combined + block.first_coded);
         if (!block.turbo) {

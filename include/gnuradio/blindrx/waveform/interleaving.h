@@ -3,6 +3,9 @@
 
 #include <gnuradio/blindrx/waveform/link.h>
 
+#include <algorithm>
+#include <cstring>
+
 namespace gr::blindrx::waveform
 {
 
@@ -11,6 +14,7 @@ class block_interleaver
 public:
     block_interleaver(const link& link, int user, const fec::code_block& block, int transmission)
         : d_count(block.sent_bits),
+          d_repeats(block.sent_bits > block.coded_bits - 16 * block.filler_bytes),
           d_sources(&link.routes(user, transmission).sources[block.first_sent]),
           d_places(&link.routes(user, transmission).places[block.first_sent])
     {
@@ -32,16 +36,30 @@ public:
             planes[d_places[i]] = coded[d_sources[i]] * step;
     }
 
-    /// Adds each received LLR to that of its coded bit.
-    void collect(const float* planes, float* coded) const
+    /// Each coded bit's LLR: the sum of those received and, if there is one, the `earlier` one.
+    void collect(const float* planes, const float* earlier, std::span<float> coded) const
     {
+        if (earlier)
+            std::copy_n(earlier, coded.size(), coded.begin());
+        else
+            std::fill(coded.begin(), coded.end(), 0.0f);
+        if (earlier || d_repeats) {
+            for (int i = 0; i < d_count; ++i)
+                coded[d_sources[i]] += planes[d_places[i]];
+            return;
+        }
+        // As bytes, which keeps the copy out of the slower floating-point unit.
+        const auto* const sources = d_sources;
+        const auto* const places = d_places;
 #pragma GCC unroll 8
-        for (int i = 0; i < d_count; ++i)
-            coded[d_sources[i]] += planes[d_places[i]];
+        for (int i = 0, count = d_count; i < count; ++i)
+            std::memcpy(&coded[sources[i]], &planes[places[i]], sizeof(float));
     }
 
 private:
     int d_count;
+    /// The circular buffer, which leaves out the filler bits of two streams, wraps around.
+    bool d_repeats;
     const uint16_t* d_sources;
     const uint32_t* d_places;
 };
