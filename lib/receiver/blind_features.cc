@@ -11,6 +11,7 @@ namespace gr::blindrx::receiver::HWY_NAMESPACE
 {
 
 using namespace waveform;
+using namespace blind_row;
 
 float mean_magnitude(const sample* samples, int count)
 {
@@ -85,7 +86,6 @@ void weaker_direction(const covariance& c, int count, int span, float* out)
 void describe_spectra(const packet_layout& layout, const float* spectra, int symbols,
                       float* scratch, float* out)
 {
-    using enum blind_features::row;
     constexpr int columns = blind_features::columns;
     const int size = layout.link().fft_size(), width = layout.link().subcarriers();
     const covariance c{spectra, layout.antennas(), symbols, size, scratch + size};
@@ -112,6 +112,7 @@ namespace gr::blindrx::receiver
 {
 
 using namespace waveform;
+using namespace blind_row;
 
 HWY_EXPORT(mean_magnitude);
 HWY_EXPORT(mix_down);

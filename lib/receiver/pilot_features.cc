@@ -11,7 +11,7 @@ namespace gr::blindrx::receiver::HWY_NAMESPACE
 {
 
 using namespace waveform;
-using enum pilot_features::row;
+using namespace pilot_row;
 
 /// A vector of subcarriers of one packet, scaled on each antenna to a noise of 1.
 struct whitened {

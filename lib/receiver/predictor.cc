@@ -24,9 +24,9 @@ std::array<per_layer<float>, 2> max_min::margins_db(const float* pilot) const
     };
     per_layer<float> first, later;
     for (const int l : {0, 1}) {
-        first[l] = margin(pilot_features::after_mmse, l);
-        later[l] = std::max(first[l], std::min(margin(pilot_features::after_mmse, 1 - l),
-                                               margin(pilot_features::after_cancelling, l)));
+        first[l] = margin(pilot_row::after_mmse, l);
+        later[l] = std::max(first[l], std::min(margin(pilot_row::after_mmse, 1 - l),
+                                               margin(pilot_row::after_cancelling, l)));
     }
     if (d_one_user) {
         first.fill(std::min(first[0], first[1]));

@@ -80,7 +80,7 @@ def _per(axes: Any, number: int, record: Record) -> None:
 
 def plot_confusion(records: Mapping[int, Record]) -> Figure:
     """Table I for each data set, over all SNRs: the share of each actual class."""
-    figure = Figure((12, 5.2), layout="constrained")
+    figure = Figure((12, 5.8), layout="constrained")
     for number, record in records.items():
         axes = figure.add_subplot(2, 5, number)
         counts = np.array(record["overall"]["confusion"])

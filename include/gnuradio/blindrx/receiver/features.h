@@ -10,23 +10,33 @@
 namespace gr::blindrx::receiver
 {
 
+namespace pilot_row
+{
+/// The first three have a row for each layer.
+enum {
+    after_mmse = 0,
+    after_cancelling = 2,
+    without_echoes = 4,
+    drift = 6,
+    pilot_residual,
+    data_surprise,
+    excess
+};
+} // namespace pilot_row
+
+namespace blind_row
+{
+/// The weaker direction has a row for each span of 1, 2, 4, 8 and 16 subcarriers.
+enum { in_band, weaker, guard_band = weaker + 5, prefix_mismatch, frequency_offset };
+} // namespace blind_row
+
 /// From the channel estimate: each layer's SINR after MMSE, after the other layer is cancelled, and
 /// after its own echoes are cancelled too. Column 0 is the whole band, and its eighths follow.
 /// The estimate's noise is what is least sure on a short packet, so two more rows check it.
 class pilot_features
 {
 public:
-    /// The first three have a row for each layer.
-    enum row {
-        after_mmse = 0,
-        after_cancelling = 2,
-        without_echoes = 4,
-        drift = 6,
-        pilot_residual,
-        data_surprise,
-        excess
-    };
-    static constexpr int rows = excess + 1, columns = 9;
+    static constexpr int rows = pilot_row::excess + 1, columns = 9;
 
     explicit pilot_features(waveform::packet_layout layout);
 
@@ -45,9 +55,7 @@ private:
 class blind_features
 {
 public:
-    /// The weaker direction has a row for each span of 1, 2, 4, 8 and 16 subcarriers.
-    enum row { in_band, weaker, guard_band = weaker + 5, prefix_mismatch, frequency_offset };
-    static constexpr int rows = frequency_offset + 1, columns = 12;
+    static constexpr int rows = blind_row::frequency_offset + 1, columns = 12;
 
     explicit blind_features(waveform::packet_layout layout);
 
