@@ -91,7 +91,7 @@ std::optional<preamble_sync::candidate> preamble_sync::next_candidate()
         for (int i = peak_cells; i < count + peak_cells; ++i) {
             d_position += d_cell;
             const float* here = &likeness[i];
-            if (*here > least && (d_position > d_packet_end - d_size || *here > d_least_inside) &&
+            if (*here > least && (d_position + d_size > d_packet_end || *here > d_least_inside) &&
                 std::max_element(here - peak_cells, here + peak_cells + 1) == here)
                 return candidate{d_position - d_cell, cycles(products[i]), *here};
         }
