@@ -15,6 +15,7 @@ cmake --install "$build" >/dev/null
 
 # Python itself is not instrumented, so the runtime must load first. Python never frees all.
 runtime=$(c++ -print-file-name="lib${1:0:1}san.so"):$(c++ -print-file-name=libstdc++.so)
+export GRC_BLOCKS_PATH=$build/prefix/share/gnuradio/grc/blocks
 run=(setarch -R env LD_PRELOAD="$runtime" PYTHONPATH="$build/python" OPENBLAS_NUM_THREADS=1
     ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS=halt_on_error=1 "$python")
 "${run[@]}" -c "from gnuradio.blindrx import blindrx_python as m; assert '$build' in m.__file__"
