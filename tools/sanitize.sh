@@ -17,6 +17,7 @@ cmake --install "$build" >/dev/null
 runtime=$(c++ -print-file-name="lib${1:0:1}san.so"):$(c++ -print-file-name=libstdc++.so)
 export GRC_BLOCKS_PATH=$build/prefix/share/gnuradio/grc/blocks
 run=(setarch -R env LD_PRELOAD="$runtime" PYTHONPATH="$build/python" OPENBLAS_NUM_THREADS=1
-    ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS=halt_on_error=1 "$python")
+    ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1
+    "$python")
 "${run[@]}" -c "from gnuradio.blindrx import blindrx_python as m; assert '$build' in m.__file__"
 "${run[@]}" -m pytest -q --capture=sys "${@:2}"
