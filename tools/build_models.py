@@ -21,7 +21,7 @@ FOLDER = Path(__file__).parents[1] / "python" / "blindrx" / "routing" / "models"
 # The packets to train on, the epochs, and the link whose networks it starts from. Wide links cost
 # most, so they get few packets and start from a similar link.
 PLAN = {
-    "paper-r34": (400_000, 10, None),
+    "paper-r34": (1_000_000, 20, None),
     "paper": (120_000, 5, "paper-r34"),
     "paper-polar": (100_000, 5, "paper"),
     "lte-5mhz-2users": (20_000, 25, "paper"),

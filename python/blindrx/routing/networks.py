@@ -22,13 +22,13 @@ _CERTAIN = 20.0
 _MOST_AT_ONCE = 2048
 
 
-def _head(inputs: int, width: int) -> nn.Module:
+def _head(inputs: int, width: int, outputs: int = BRANCHES) -> nn.Module:
     return nn.Sequential(
         nn.Linear(inputs, width),
         nn.ReLU(),
         nn.Linear(width, width),
         nn.ReLU(),
-        nn.Linear(width, BRANCHES),
+        nn.Linear(width, outputs),
     )
 
 
@@ -67,9 +67,9 @@ class BlindNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.noise = nn.Sequential(nn.Linear(36, 32), nn.ReLU(), nn.Linear(32, 8))
-        self.bands = nn.Sequential(_Convolution(6, 16), _Convolution(16, 16))
-        self.head = _head(24, 32)
+        self.noise = _head(36, 48, 8)
+        self.bands = nn.Sequential(_Convolution(6, 32), _Convolution(32, 24))
+        self.head = _head(32, 48)
 
     def forward(self, blind: Tensor) -> Tensor:
         cues = torch.cat([blind[:, 6:8] + 1.5, blind[:, 8:]], 1)
