@@ -73,10 +73,11 @@ void scheduler::run_in_full(int packets, const routing& route)
             d_next.push_back(packet);
         return !over;
     };
-    for (int packet = 0; packet < packets; ++packet)
-        if (!finished(packet))
-            d_next.push_back(packet);
-    while (!d_next.empty()) {
+    // New packets take the places of finished ones, so the lanes stay full and the cache warm.
+    for (int packet = 0; packet < packets || !d_next.empty();) {
+        for (; packet < packets && std::ssize(d_next) < d_loop.best_round(); ++packet)
+            if (!finished(packet))
+                d_next.push_back(packet);
         d_waiting.swap(d_next);
         d_next.clear();
         d_loop.pass(d_waiting, goes_on);

@@ -65,10 +65,11 @@ void sum_sinusoids(const float* shifts, const float* phases, double cycles, std:
 {
     for (auto& gain : gains) {
         // In double, because a long stream reaches millions of cycles.
+        constexpr double rounder = 0x1.8p52;
         float turns[fading::sinusoids];
         for (int i = 0; i < fading::sinusoids; ++i) {
             const double exact = *shifts++ * cycles + *phases++;
-            turns[i] = static_cast<float>(exact - static_cast<double>(static_cast<int64_t>(exact)));
+            turns[i] = static_cast<float>(exact - (exact + rounder - rounder));
         }
         auto sum = zero();
         for (int i = 0; i < fading::sinusoids; i += lanes)

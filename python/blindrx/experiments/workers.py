@@ -44,6 +44,9 @@ def workers(count: int | None = None, scheduler: str | None = None) -> Iterator[
     """
     if scheduler is None:
         count = count or len(os.sched_getaffinity(0))
+        # Once glibc has freed a block this large, it keeps a batch's arrays for the next batch.
+        # Otherwise a quarter of the time goes to page faults.
+        bytes(30 << 20)
         with threadpool_limits(1), ThreadPoolExecutor(count) as threads:
             yield Workers(threads, count)
         return

@@ -57,6 +57,12 @@ public:
     /// Every report is valid from here on, and says `failed` until a pass delivers it.
     void begin(const packet_batch& batch);
 
+    /// Packets in one `pass` that keep the batch's threads and their vector lanes busy.
+    int best_round() const
+    {
+        return d_workers[0].decoder.capacity() * (d_batch.threads > 1 ? 3 * d_batch.threads : 1);
+    }
+
     /// One pass on each chosen packet. Each is then offered to `goes_on`, and if that says no its
     /// state is reused at once, while still in the cache. A delivered packet that goes on is
     /// decoded again, as a receiver with a fixed number of iterations does.
