@@ -78,7 +78,7 @@ def block_rate(block: Any, data: Any, bits_an_item: float) -> float:
 
 @dataclass
 class Peers:
-    """Programs given with `--peer NAME=PATH`. docs/speed.md has their calling convention."""
+    """Programs given with `--peer NAME=PATH`. Each topic says how it calls them."""
 
     programs: dict[str, Path] = field(default_factory=dict)
 

@@ -118,7 +118,8 @@ def in_flowgraphs() -> Iterator[Row]:
         speed = link.packet_samples / link.sample_rate / wall
         work = f"Flowgraph, `{name}`, EVA {snr_db} dB"
         yield Row(f"{work}, two cores", speed, "times real time", note=outcome)
-        yield Row(f"{work}, for a CPU second", 1 / cpu, "packets", "NumPy", kernel, "with sources")
+        note = "the sources' copies included"
+        yield Row(f"{work}, for a CPU second", 1 / cpu, "packets", "NumPy", kernel, note)
 
 
 def command(*args: object) -> str:

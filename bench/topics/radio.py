@@ -49,7 +49,7 @@ def throughput(
 ) -> Row:
     link, flow = blindrx.Link.load(name), Flow(threading.Event())
     iq = on_air(link, packets, snr_db)
-    loss = {"loss": 0.001} if policy == "adaptive" else {}
+    loss = {"loss": 0.005} if policy == "adaptive" else {}
     receiver = blindrx.receiver(link, policy=policy, **loss)
     delivered = blocks.null_sink(1)
     flow.connect_all(2, flow.source(iter([iq] * rounds), np.complex64, 2), receiver)
@@ -96,15 +96,21 @@ def latency(policy: str, packets: int = 1000) -> Row:
     )
 
 
-def run(folder: Path, *args: object, **pipes: Any) -> tuple[float, float]:
-    """A command's seconds and its peak megabytes."""
-    start = time.perf_counter()
-    command = [*COMMAND, *map(str, args)]
-    process = subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL, **pipes)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise OSError(f"{' '.join(command)} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+def run(folder: Path, *args: object) -> float:
+    """A command's seconds."""
+    start, quiet = time.perf_counter(), subprocess.DEVNULL
+    subprocess.run([*COMMAND, *map(str, args)], cwd=folder, stdout=quiet, stderr=quiet, check=True)
+    return time.perf_counter() - start
+
+
+def peak_megabytes(*args: str, stdin: Any) -> float:
+    """A child's peak starts from its parent's, so a small parent runs the command."""
+    parent = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    line = [sys.executable, "-c", parent, *COMMAND, *args]
+    return int(subprocess.check_output(line, stdin=stdin, stderr=subprocess.DEVNULL)) / 1024
 
 
 def commands(folder: Path) -> Iterator[Row]:
@@ -112,7 +118,7 @@ def commands(folder: Path) -> Iterator[Row]:
     burst = kernels.burst_length(link) / link.sample_rate
     (folder / "short").write_bytes(os.urandom(2000))
     for args in ("tx", "short", "-o", "a.sigmf-meta"), ("rx", "a.sigmf-meta", "-o", "got"):
-        spent = min(run(folder, *args)[0] for _ in range(3))
+        spent = min(run(folder, *args) for _ in range(3))
         yield Row(f"`{args[0]}` of a file of 2 kB", spent, "s", note="start-up included")
     packets, pattern = 50_000, ("--test-pattern", "--format", "ci16")
     for work, words in (
@@ -120,18 +126,17 @@ def commands(folder: Path) -> Iterator[Row]:
         ("`rx` of that file", ("rx", *pattern, "b")),
         ("`rx --json` of that file", ("rx", "--format", "ci16", "--json", "b")),
     ):
-        spent, _ = run(folder, *words, stdout=subprocess.DEVNULL)
+        spent = run(folder, *words)
         yield Row(work, packets * burst / spent, "x real time", note="start-up included")
     for count in 15_000, 150_000:
         send = [*COMMAND, "tx", *pattern, "--packets", str(count), "-o", "-"]
         with subprocess.Popen(send, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as sender:
-            _, peak = run(folder, "rx", *pattern, "-", stdin=sender.stdout)
+            peak = peak_megabytes("rx", *pattern, "-", stdin=sender.stdout)
         work = f"Memory of `rx`, {count * burst:.0f} s of signal"
         yield Row(work, peak, "MB", note="target under 500")
 
 
 def measure(_peers: Peers) -> Iterator[Row]:
-    # A child's peak memory starts from its parent's, so these come while ours is small.
     with tempfile.TemporaryDirectory() as folder:
         yield from commands(Path(folder))
     yield from synchronisation("paper", 500)
@@ -139,4 +144,4 @@ def measure(_peers: Peers) -> Iterator[Row]:
     for policy in "cascade", "adaptive":
         yield throughput("paper", policy, 14, 4000, 12, target=15)
         yield latency(policy)
-        yield throughput("lte-20mhz-2users", policy, 11.5, 100, 5, target=1)
+        yield throughput("lte-20mhz-2users", policy, 11.5, 100, 20, target=1)
