@@ -78,6 +78,13 @@ void sum_sinusoids(const float* shifts, const float* phases, double cycles, std:
     }
 }
 
+/// Splits `count` samples into their parts, and puts zeros after them up to `room`.
+void split_samples(const sample* samples, int count, int room, float* real, int half)
+{
+    for (int i = 0; i < room; i += lanes)
+        store(i < count ? load_samples(samples + i, count - i) : zero(), real + i, half);
+}
+
 /// Box and Muller's method.
 HWY_INLINE complex_vec gaussian(const uint64_t* keys, uint32_t index, float variance)
 {
@@ -118,6 +125,7 @@ namespace gr::blindrx::waveform
 
 HWY_EXPORT(draw_sinusoids);
 HWY_EXPORT(sum_sinusoids);
+HWY_EXPORT(split_samples);
 HWY_EXPORT(filter_step);
 
 namespace
@@ -227,16 +235,17 @@ void fading::apply(int64_t index, int count, std::span<const sample* const> laye
 {
     const auto filter_step = HWY_DYNAMIC_DISPATCH(filter_step);
     const float noise = d_spec.unit_noise * std::pow(10.0f, -snr_db / 10);
-    std::vector<sample> padded(d_input.length());
+    const int half = half_row(d_input.length());
     for (int start = 0; start < count; start += stretch) {
         const int end = std::min(count, start + stretch);
         const int from = isolated ? std::max(0, start - lag()) : start - lag();
         const int to = isolated ? std::min(count, end + lead()) : end + lead();
         for (int layer = 0; layer < d_spec.layers; ++layer) {
-            const auto last = std::copy(layers[layer] + from, layers[layer] + to,
-                                        padded.begin() + (from - start + lag()));
-            std::fill_n(last, lead(), 0);
-            to_row(padded.data(), d_input.length(), d_input[layer]);
+            const int before = from - start + lag();
+            std::fill_n(d_input[layer], before, 0.0f);
+            std::fill_n(d_input[layer] + half, before, 0.0f);
+            HWY_DYNAMIC_DISPATCH(split_samples)
+            (layers[layer] + from, to - from, end + lead() - from, d_input[layer] + before, half);
         }
         for (int at = start, size; at < end; at += size) {
             const uint64_t now = index + at;
