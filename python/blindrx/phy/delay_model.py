@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from ..blindrx_python import kernels
 from .profiles import PROFILES
@@ -72,11 +73,15 @@ def _separation(
     ridge = np.diag((1e-2 if close else 1e-5) / variance)
     solve = np.linalg.solve(both.conj().T @ both + ridge, both.conj().T)
 
-    leak, quiet = np.linalg.eigh((both * variance) @ both.conj().T)
-    probes = int(np.clip(np.count_nonzero(leak < 1e-5) // len(ramps), 1, _PROBES))
+    leak, directions = np.linalg.eigh((both * variance) @ both.conj().T)
+    space = directions[:, : max(np.count_nonzero(leak < 1e-5), len(ramps))]
+    probes = min(space.shape[1] // len(ramps), _PROBES)
+    # Rounding decides which eigenvectors span that space, so fixed vectors are projected onto it.
+    fixed = np.random.default_rng(0).standard_normal((len(basis), probes * len(ramps)))
+    quiet = np.linalg.qr(space @ (space.conj().T @ fixed))[0]
     matrices = []
     for layer, (ramp, own) in enumerate(zip(ramps, np.split(solve, len(ramps)), strict=True)):
-        noise = quiet[:, layer :: len(ramps)][:, :probes].conj()
+        noise = quiet[:, layer :: len(ramps)].conj()
         matrices.append(
             ramp[:, None] * np.hstack([_padded(own.T, _BASIS), _padded(noise, _PROBES)])
         )
@@ -86,6 +91,12 @@ def _separation(
 @lru_cache(maxsize=32)
 def delay_model(subcarriers: int, shifts: tuple[int, ...]) -> Any:
     """The tables for layers whose pilots have these cyclic shifts, in twelfths of a symbol."""
+    # BLAS rounds differently on more threads, and every worker must get the same tables.
+    with threadpool_limits(1):
+        return _tables(subcarriers, shifts)
+
+
+def _tables(subcarriers: int, shifts: tuple[int, ...]) -> Any:
     segments = -(-subcarriers // kernels.delay_model.max_width)
     k = np.arange(-(-subcarriers // segments))
     # Pilots one shift apart are 5.6 microseconds apart, and each user's paths must fit in that.
