@@ -70,13 +70,13 @@ bool triage::begin(int packets, std::span<const chances> predicted, int waiting)
 /// batch. So a hiccup loses next to nothing. Only one that lasts brings a budget, which shrinks.
 void triage::feel_backlog(int packets, int waiting)
 {
-    constexpr double priced_batches = 8, most_strain = 24;
+    constexpr double priced_batches = 7, most_strain = 28;
     if (d_limits.live)
         d_strain = std::clamp(d_strain + (waiting >= d_batch ? 1.0 : -1.0) * packets / d_batch, 0.0,
                               most_strain);
     double budget = d_limits.budget.value_or(max_passes);
     if (d_strain > priced_batches)
-        budget = std::min(budget, 1.6 * std::pow(0.8, d_strain - priced_batches));
+        budget = std::min(budget, 1.2 * std::pow(0.85, d_strain - priced_batches));
     d_rationed = budget < max_passes;
     d_price = 1e-3 * (std::exp2(std::min(d_strain, priced_batches)) - 1);
     if (d_rationed) {
