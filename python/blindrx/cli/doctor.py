@@ -73,8 +73,10 @@ def _checks() -> list[Check]:
         ),
         Check(
             "Block path",
-            "import pathlib; from gnuradio import gr; from gnuradio.grc.core.Config import Config\n"
-            "paths = Config(gr.version(), prefs=gr.prefs()).block_paths\n"
+            "import inspect, pathlib; from gnuradio import gr\n"
+            "from gnuradio.grc.core.Config import Config\n"
+            "prefix = [gr.prefix()] * ('install_prefix' in inspect.signature(Config).parameters)\n"
+            "paths = Config(gr.version(), *prefix, prefs=gr.prefs()).block_paths\n"
             f"ours = [path for path in paths if any(pathlib.Path(path).rglob({_BLOCK_FILE!r}))]\n"
             "assert ours, 'the Companion does not see our blocks'; print(ours[0])",
             f"export GRC_BLOCKS_PATH={_block_folder()}, and start the Companion with "
