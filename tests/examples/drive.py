@@ -1,11 +1,12 @@
 """Runs a compiled QT flowgraph until a block has given so many items, and closes its window.
 
-Usage: drive.py SCRIPT BLOCK ITEMS [OPTIONS]. It prints the items if they are floats.
+Usage: drive.py SCRIPT BLOCK ITEMS [OPTIONS]. Items that are floats go to items.json.
 """
 
 import json
 import runpy
 import sys
+from pathlib import Path
 
 from gnuradio import blocks
 from PyQt5.QtCore import QTimer
@@ -31,4 +32,4 @@ class Watched(flowgraph[script.rsplit("/")[-1].removesuffix(".py")]):
 
 
 flowgraph["main"](Watched)
-print(json.dumps(sink.data()[: int(items)]))
+Path("items.json").write_text(json.dumps(sink.data()[: int(items)]))

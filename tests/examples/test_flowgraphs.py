@@ -53,7 +53,9 @@ def drive(compiled, tmp_path):
         )
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr
-        return done.stderr if status else np.array(json.loads(done.stdout.splitlines()[-1]))
+        return (
+            done.stderr if status else np.array(json.loads((tmp_path / "items.json").read_text()))
+        )
 
     return run
 
