@@ -71,9 +71,12 @@ bool triage::begin(int packets, std::span<const chances> predicted, int waiting)
 void triage::feel_backlog(int packets, int waiting)
 {
     constexpr double priced_batches = 7, most_strain = 28;
+    // Rationing harder while a long backlog is already clearing would overshoot.
+    const bool clearing = waiting > 4 * d_batch && waiting < d_last_waiting;
+    const double push = waiting < d_batch ? -1 : clearing ? 0 : 1;
+    d_last_waiting = waiting;
     if (d_limits.live)
-        d_strain = std::clamp(d_strain + (waiting >= d_batch ? 1.0 : -1.0) * packets / d_batch, 0.0,
-                              most_strain);
+        d_strain = std::clamp(d_strain + push * packets / d_batch, 0.0, most_strain);
     double budget = d_limits.budget.value_or(max_passes);
     if (d_strain > priced_batches)
         budget = std::min(budget, 1.2 * std::pow(0.85, d_strain - priced_batches));

@@ -74,7 +74,7 @@ private:
 
     limits d_limits;
     give_up_rule d_rule;
-    int d_batch;
+    int d_batch, d_last_waiting = 0;
     loss_allowance d_allowance;
     token_bucket d_bucket;
     /// Batches for which a backlog has lasted, less those without one.
