@@ -37,7 +37,7 @@ def spoil_guard_band(
     link: Link, iq: NDArray[np.complex64], noise: float, rng: np.random.Generator
 ) -> NDArray[np.complex64]:
     """Mostly adds a neighbour that is not in step with the link, a filter, or both."""
-    has_neighbour, has_filter = rng.random(2) < (0.3, 0.45)
+    has_neighbour, has_filter = rng.random(2) < (0.3, 0.6)
     if not (has_neighbour or has_filter):
         return iq
     # A few zeros after each packet take the filter's tails.
@@ -55,7 +55,7 @@ def spoil_guard_band(
         paths = rng.standard_normal((*iq.shape[:2], 2), np.float32).view(np.complex64)
         spectra[..., taken] += np.float32(level / np.sqrt(2)) * signal * paths
     if has_filter:
-        width = rng.uniform(0.15, 0.8)
+        width = 0.8 / 8 ** rng.random()
         fall = np.clip((outside - rng.uniform(-0.1, 0.7)) / width, 0, 1)
         floor = 10 ** rng.uniform(-3.5, -1)
         spectra *= (floor + (1 - floor) * np.cos(np.pi / 2 * fall) ** 2).astype(np.float32)
