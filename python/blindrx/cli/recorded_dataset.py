@@ -61,7 +61,11 @@ def write_recorded(
 
 
 def _play(
-    link: Link, recording: Recording, aligned: bool, take: Callable[..., None], stop: threading.Event
+    link: Link,
+    recording: Recording,
+    aligned: bool,
+    take: Callable[..., None],
+    stop: threading.Event,
 ) -> None:
     """Calls `take` with batches of aligned packets, their numbers and their first samples."""
     antennas, length, count = recording.antennas, link.packet_samples, 0
