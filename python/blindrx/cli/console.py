@@ -1,7 +1,8 @@
 """What commands print: JSON Lines on stdout under `--json`, and then all else on stderr."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from typing import Any
 
 import click
@@ -12,6 +13,11 @@ from rich.table import Table
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Write JSON Lines to stdout, and all else to stderr."
 )
+
+
+def option_group(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """One decorator that adds the options in this order."""
+    return lambda command: reduce(lambda f, option: option(f), reversed(options), command)
 
 
 def say(text: str) -> None:
@@ -35,6 +41,11 @@ def print_table(
     if not console.is_terminal:
         console.width = 200
     console.print(table)
+
+
+def print_rows(rows: Sequence[dict[str, str]], title: str, stderr: bool) -> None:
+    """A table whose columns are the rows' keys."""
+    print_table(list(rows[0]), [list(row.values()) for row in rows], title, stderr)
 
 
 def progress() -> Progress:

@@ -24,21 +24,15 @@ from ..routing.router import Router
 from .console import print_table, progress, say
 
 _SNRS_DB = (8, 11, 14, 17, 20)
-_POLICIES: dict[str, dict[str, Any]] = {
-    "fixed:0": {"policy": "fixed:0"},
-    "fixed:8": {"policy": "fixed:8"},
-    "cascade": {"policy": "cascade"},
-    "branch": {"policy": "branch"},
-    "adaptive": {"policy": "adaptive", "loss": 0.005},
-}
-_COLUMNS = ("Policy", "PER", "Passes", "Packets/s", "")
-_MEANINGS = (
-    "linear MMSE",
-    "all eight iterations",
-    "until the CRC holds",
-    "the CNN picks R_0 or R_8",
-    "the CNN skips the hopeless, within 0.005 of PER",
+# Each policy, its `loss`, and what it does.
+_POLICIES = (
+    ("fixed:0", None, "linear MMSE"),
+    ("fixed:8", None, "all eight iterations"),
+    ("cascade", None, "until the CRC holds"),
+    ("branch", None, "the CNN picks R_0 or R_8"),
+    ("adaptive", 0.005, "the CNN skips the hopeless, within 0.005 of PER"),
 )
+_COLUMNS = ("Policy", "PER", "Passes", "Packets/s", "")
 
 
 @click.command("demo")
@@ -53,12 +47,10 @@ def command(packets: int, plot: Path, seed: int) -> None:
     channel, router = Channel(link, "eva", seed=seed), Router.load(link, "pilot")
     points, rows = [], []
     with progress() as bar, stop_on_signals() as stop:
-        for (name, settings), meaning in bar.track(
-            list(zip(_POLICIES.items(), _MEANINGS, strict=True)), description="Receiving"
-        ):
+        for name, loss, meaning in bar.track(_POLICIES, description="Receiving"):
             whole, start = Point(name, 0), time.perf_counter()
             for snr_db in _SNRS_DB:
-                receiver = packet_receiver(link, model=router, **settings)
+                receiver = packet_receiver(link, policy=name, model=router, loss=loss)
                 point = _count(
                     name, snr_db, payloads, _run(channel, snr_db, payloads, receiver, stop)
                 )

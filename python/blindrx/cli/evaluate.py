@@ -9,7 +9,7 @@ from ..experiments import evaluation
 from ..experiments.dataset import DataSet
 from ..routing.model import INPUT_OF, MAX_MIN
 from ..routing.router import Router
-from .console import json_option, print_json, print_table, say
+from .console import json_option, print_json, print_rows, say
 from .simulation_options import numbers
 
 
@@ -62,7 +62,7 @@ def command(
         (f"Will R_k decode it? {len(data)} packets", [*map(_predictor_row, predictors)]),
         ("Policies", [*map(_policy_row, policies)]),
     ):
-        print_table(list(rows[0]), [list(row.values()) for row in rows], title, stderr=as_json)
+        print_rows(rows, title, stderr=as_json)
 
 
 def _with_interval(record: evaluation.Record, name: str, style: str) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from ..radio.usrp import UsrpSettings
+from .console import option_group
 
 #: The exit status after Ctrl-C, of work that had an end of its own.
 INTERRUPTED = 130
@@ -40,7 +41,7 @@ format_option = click.option(
     metavar="FORMAT",
     help="Samples: cf32, ci16, ci8 or cu8. Default: as the metadata or the suffix say, or cf32.",
 )
-_USRP_OPTIONS = [
+usrp_options = option_group(
     click.option("--usrp", "args", metavar="ARGS", help="A UHD device, such as type=b200."),
     click.option("--freq", type=POSITIVE, help="USRP: the centre frequency in Hz."),
     click.option("--gain", type=Number(), help="USRP: the gain in dB."),
@@ -49,13 +50,7 @@ _USRP_OPTIONS = [
     click.option("--clock-source", metavar="NAME", help="USRP: internal, external or gpsdo."),
     click.option("--clock-rate", type=POSITIVE, help="USRP: the master clock in Hz."),
     click.option("--lo-offset", type=Number(), help="USRP: Hz by which to move the LO aside."),
-]
-
-
-def usrp_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_USRP_OPTIONS):
-        command = option(command)
-    return command
+)
 
 
 def usrp_settings(options: dict[str, Any], required: tuple[str, ...]) -> UsrpSettings | None:

@@ -12,7 +12,7 @@ import numpy as np
 from .. import __version__
 from ..experiments.workers import workers
 from ..files import atomic, save_figure, save_json
-from .console import json_option, print_json, print_table, progress, say
+from .console import json_option, print_json, print_rows, progress, say
 from .simulation_options import worker_options
 
 _QUICK_SCALE = 0.02
@@ -75,7 +75,7 @@ def command(numbers: tuple[int, ...], output: Path, as_json: bool, **options: An
 
     rows = [{"Data set": label_of(record)} | _row(record) for record in records.values()]
     title = "Over 8 to 30 dB. The paper reports an accuracy of 93% to 99.86% at each SNR."
-    print_table(list(rows[0]), [list(row.values()) for row in rows], title, stderr=as_json)
+    print_rows(rows, title, stderr=as_json)
     save_figure(output / "routing-figures.png", plot_figures(records))
     save_figure(output / "routing-confusion.png", plot_confusion(records))
     say(f"Wrote {output / 'routing-figures.png'} and {output / 'routing-confusion.png'}")

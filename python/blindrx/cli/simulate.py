@@ -9,7 +9,7 @@ from ..experiments.scenario import Scenario
 from ..experiments.sweep import Sweep
 from ..experiments.workers import workers
 from ..files import check_plot, check_writable, save_figure, save_json
-from .console import json_option, print_json, print_table, progress
+from .console import json_option, print_json, print_rows, progress
 from .simulation_options import numbers, scenario_options, worker_options
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -72,7 +72,7 @@ def command(
     title = f"{scenario.link.name} on {', '.join(map(str, scenario.profiles)).upper()}"
     title += ", true channel" * true_channel
     rows = [_row(point, harq) for point in points]
-    print_table(list(rows[0]), [list(row.values()) for row in rows], title, stderr=as_json)
+    print_rows(rows, title, stderr=as_json)
     if output and checkpoint:
         save_json(output, {"settings": sweep.describe(), "points": points})
         checkpoint.unlink(missing_ok=True)

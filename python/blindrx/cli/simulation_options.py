@@ -11,6 +11,7 @@ from ..experiments.scenario import Scenario
 from ..phy.channel import CORRELATIONS
 from ..phy.link import Link
 from ..phy.profiles import PROFILES
+from .console import option_group
 
 _MOST_VALUES = 1000
 
@@ -29,11 +30,7 @@ def numbers(text: str) -> list[float]:
     return values
 
 
-def _options(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    return lambda command: functools.reduce(lambda f, option: option(f), reversed(options), command)
-
-
-worker_options = _options(
+worker_options = option_group(
     click.option(
         "--workers", "worker_count", type=click.IntRange(1), help="Threads.  [default: all cores]"
     ),
@@ -43,7 +40,7 @@ worker_options = _options(
 
 def scenario_options(link: str, profile: str) -> Callable[[Any], Any]:
     """Adds the options of a `Scenario`, with these defaults, and passes it as `scenario`."""
-    add_options = _options(
+    add_options = option_group(
         click.option("--link", default=link, help="A preset or a TOML file."),
         click.option(
             "--profile",
