@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 from gnuradio import blindrx
+from gnuradio.blindrx.io.formats import SampleFormat
 from gnuradio.blindrx.radio.flow import Flow
-from gnuradio.blindrx.radio.formats import SampleFormat
 
 PREAMBLE, BURST = 274, 887
 load = cache(blindrx.Link.load)

@@ -12,7 +12,7 @@ import pytest
 import sigmf
 import srsran
 from gnuradio.blindrx.cli import blindrx as group
-from gnuradio.blindrx.radio.formats import COMMON_FORMATS
+from gnuradio.blindrx.io.formats import COMMON_FORMATS
 from radio import air
 from radio.air import BURST, load, records
 

@@ -2,9 +2,9 @@ import io
 
 import numpy as np
 import pytest
+from gnuradio.blindrx.io.streams import open_output
 from gnuradio.blindrx.radio.framing import Framing, Kind, Manifest
 from gnuradio.blindrx.radio.reassembly import FileCollector, PatternScore
-from gnuradio.blindrx.radio.streams import open_output
 from hypothesis import given
 from hypothesis import strategies as st
 

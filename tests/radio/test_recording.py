@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import sigmf
-from gnuradio.blindrx.radio.formats import COMMON_FORMATS, SampleFormat
+from gnuradio.blindrx.io.formats import COMMON_FORMATS, SampleFormat
+from gnuradio.blindrx.io.recorder import open_recorder
+from gnuradio.blindrx.io.recording import Recording
+from gnuradio.blindrx.io.streams import open_output
 from gnuradio.blindrx.radio.monitor import ClipMeter, Monitor
-from gnuradio.blindrx.radio.recorder import open_recorder
-from gnuradio.blindrx.radio.recording import Recording
-from gnuradio.blindrx.radio.streams import open_output
 
 
 @pytest.fixture

@@ -14,8 +14,8 @@ from ..experiments.scenario import Scenario
 from ..experiments.traffic import Traffic
 from ..experiments.workers import workers
 from ..files import check_writable
+from ..io.streams import refuse_overwriting
 from ..phy.profiles import DelayProfile
-from ..radio.streams import refuse_overwriting
 from .console import json_option, print_json, progress, say
 from .simulation_options import numbers, scenario_options, worker_options
 

@@ -13,11 +13,11 @@ from .. import blindrx_python as blocks
 from ..experiments.point import Point
 from ..experiments.sweep_plot import plot_sweep
 from ..files import check_plot, save_figure
+from ..io.streams import stop_on_signals
 from ..phy.channel import Channel
 from ..phy.front_end import equalize
 from ..phy.link import Link, Status
 from ..radio.flow import Flow
-from ..radio.streams import stop_on_signals
 from ..recognition.recognize import recognize_polar
 from ..routing.packet_receiver import packet_receiver
 from ..routing.router import Router

@@ -9,6 +9,9 @@ from typing import Any
 
 import click
 
+from ..io.recorder import Annotations, files_of, open_recorder, write_metadata
+from ..io.recording import Recording
+from ..io.streams import open_output, refuse_overwriting
 from ..phy.link import Link
 from ..radio import diagnosis
 from ..radio.framing import Framing
@@ -16,9 +19,6 @@ from ..radio.listening import Listener, Tuning
 from ..radio.monitor import Monitor
 from ..radio.packets import Packets, annotate, json_lines
 from ..radio.reassembly import FileCollector, PatternScore, Transfer
-from ..radio.recorder import Annotations, files_of, open_recorder, write_metadata
-from ..radio.recording import Recording
-from ..radio.streams import open_output, refuse_overwriting
 from ..radio.usrp import SilentDevice, UsrpSettings, open_source
 from .console import say
 from .radio_options import INTERRUPTED, StatusLine

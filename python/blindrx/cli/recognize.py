@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..files import check_plot, check_writable, save_figure
-from ..radio.streams import refuse_overwriting
+from ..io.streams import refuse_overwriting
 from ..recognition.payload import Payloads
 from ..recognition.recognize import LONGEST_PERIOD, METHODS, recognize_polar
 from ..recognition.result import FOUND, NO_CODE, POOR_FIT, Recognition

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from ..blindrx_python import burst_sync, kernels
 from ..experiments.dataset import Arrays, ChunkFolder, Labeller, joined, note_of
 from ..experiments.traffic import Packets
+from ..io.recording import Recording
+from ..io.streams import refuse_overwriting, stop_on_signals
 from ..phy.link import Link
 from ..radio.flow import Flow
-from ..radio.recording import Recording
 from ..radio.resampling import Resampling
-from ..radio.streams import refuse_overwriting, stop_on_signals
 
 # A stretch this long counts as one channel realisation; in a short recording, a tenth of it does.
 _REALISATION_SECONDS = 0.1

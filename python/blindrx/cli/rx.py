@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ..radio.streams import STANDARD_STREAM, stop_on_signals
+from ..io.streams import STANDARD_STREAM, stop_on_signals
 from .console import json_option
 from .radio_options import (
     PATH,

@@ -6,7 +6,7 @@ import click
 
 from ..experiments.dataset import INPUTS, DataSet
 from ..files import check_writable
-from ..radio.streams import refuse_overwriting
+from ..io.streams import refuse_overwriting
 from .console import json_option, print_json, progress, say
 
 _FILE = click.Path(dir_okay=False, path_type=Path)

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from ..radio.streams import STANDARD_STREAM, refuse_overwriting, stop_on_signals
+from ..io.streams import STANDARD_STREAM, refuse_overwriting, stop_on_signals
 from ..radio.usrp import UsrpSettings
 from .console import say
 from .radio_options import (
@@ -81,9 +81,9 @@ def _send(
     options: dict[str, Any],
     stop: threading.Event,
 ) -> None:
+    from ..io.recorder import files_of, open_recorder
     from ..phy.link import Link
     from ..radio import sending
-    from ..radio.recorder import files_of, open_recorder
 
     link = Link.load(options["link_name"])
     refuse_overwriting(

@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from ..blindrx_python import kernels
+from ..io.formats import COMMON_FORMATS, SampleFormat
+from ..io.recording import Recording
 from ..phy.link import Link
 from ..routing.receiver import Receiver
-from .formats import COMMON_FORMATS, SampleFormat
 from .listening import Tuning
 from .monitor import Monitor
 from .packets import Tally
-from .recording import Recording
 
 STRONG_SNR_DB = 10
 # Each reading of a recording is tried on this many samples, and this many of their packets.

@@ -9,15 +9,15 @@ import numpy as np
 from gnuradio import gr
 
 from ..files import StrPath
+from ..io.recording import Recording
+from ..io.streams import open_output
 from ..phy.link import Link, Status
 from ..python_block import keep_alive
 from .flow import WORK_DONE, ChunkSource
 from .framing import Framing
 from .reassembly import FileCollector
-from .recording import Recording
 from .resampling import Resampling
 from .sending import file_message, pattern_message
-from .streams import open_output
 
 
 def _complain(error: Exception) -> None:

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from ..blindrx_python import burst_sync, kernels
+from ..io.recording import Recording
 from ..phy.link import Link
 from ..routing.packet_receiver import packet_receiver
 from .flow import Flow
 from .monitor import Monitor
 from .packets import Packets, Tally
-from .recording import Recording
 from .resampling import Resampling
 from .usrp import Watchdog
 

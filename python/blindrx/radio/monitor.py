@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .recorder import Recorder
+from ..io.recorder import Recorder
 
 _RAIL = 0.98
 # A peak that this share of the values sits on exactly is a rail, whatever the scale.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..io.recorder import Annotations
 from ..phy.link import Link, Status
-from .recorder import Annotations
 
 STATUSES = tuple(status.name.lower() for status in Status)
 

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 
 import numpy as np
 
+from ..io.streams import Output
 from .framing import Framing, Kind, Manifest
-from .streams import Output
 
 MAX_FILES = 8
 # For payloads that arrive before their file's manifest.

@@ -12,12 +12,12 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from ..blindrx_python import kernels
+from ..io.recorder import Recorder
+from ..io.streams import open_input, read_some
 from ..phy.link import Link
 from .burst_timer import LENGTH_TAG, EventCounter, burst_timer
 from .flow import Flow
 from .framing import Framing, Manifest
-from .recorder import Recorder
-from .streams import open_input, read_some
 from .transmitter import transmitter
 from .usrp import UsrpSettings, Watchdog, open_sink
 

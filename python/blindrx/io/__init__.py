@@ -1,0 +1,1 @@
+"""Recordings, sample formats, pipes and outputs."""
