@@ -20,7 +20,7 @@ def payloads(code, count, rng):
 
 def over_awgn(code, bits, eb_n0_db, rng):
     """True LLRs of BPSK. Eb counts payload bits."""
-    mean = 4 * 10 ** (eb_n0_db / 10) * code.payload_bits / code.length
+    mean = 4 * 10 ** (eb_n0_db / 10) * code.payload_bits / code.sent_bits
     words = code.encode(bits)
     noise = rng.standard_normal(words.shape, dtype=np.float32) * np.float32(np.sqrt(2 * mean))
     return noise + np.float32(2 * mean) * words - np.float32(mean)

@@ -2,6 +2,8 @@
 #include <gnuradio/blindrx/fec/crc.h>
 #include <gnuradio/blindrx/require.h>
 
+#include <bit>
+#include <charconv>
 #include <map>
 
 namespace gr::blindrx::fec
@@ -47,6 +49,18 @@ const crc& crc::named(const std::string& name)
     for (const auto& known : names())
         message += " " + known;
     throw std::invalid_argument(message);
+}
+
+crc crc::parse(const std::string& text)
+{
+    if (!text.starts_with("0x"))
+        return named(text);
+    uint64_t terms = 0;
+    const char* const end = text.data() + text.size();
+    require(std::from_chars(text.data() + 2, end, terms, 16).ptr == end && terms % 2 == 1,
+            "the crc '", text, "' is not a polynomial in hexadecimal with a constant term");
+    const uint64_t highest = std::bit_floor(terms);
+    return {std::countr_zero(highest), static_cast<uint32_t>(terms - highest)};
 }
 
 std::vector<std::string> crc::names()

@@ -23,10 +23,13 @@ struct polar_code::scratch {
 };
 
 polar_code::polar_code(int length, std::vector<int> info_positions, bool bit_reversed,
-                       std::vector<uint8_t> frozen_values, bool systematic, std::string crc_name)
+                       std::vector<uint8_t> frozen_values, bool systematic, std::string crc_name,
+                       polar_chain chain)
     : d_length(length), d_info_positions(std::move(info_positions)), d_bit_reversed(bit_reversed),
       d_frozen_values(std::move(frozen_values)), d_systematic(systematic),
-      d_crc_name(std::move(crc_name)), d_crc(d_crc_name.empty() ? nullptr : &crc::named(d_crc_name))
+      d_crc_name(std::move(crc_name)),
+      d_crc(d_crc_name.empty() ? nullptr : std::make_shared<crc>(crc::parse(d_crc_name))),
+      d_chain(std::move(chain))
 {
     require(length >= min_length && length <= max_length && std::has_single_bit(unsigned(length)),
             "length must be a power of two from ", min_length, " to ", max_length, ", not ",
@@ -39,7 +42,7 @@ polar_code::polar_code(int length, std::vector<int> info_positions, bool bit_rev
     const auto twice = std::ranges::adjacent_find(d_info_positions);
     if (twice != d_info_positions.end())
         require(false, "info_positions holds a duplicate: ", *twice);
-    require(payload_bits() > 0, "crc ", d_crc_name, " leaves no payload in ", info_bits(),
+    require(segment_bits() > 0, "crc ", d_crc_name, " leaves no payload in ", info_bits(),
             " information bits");
 
     const size_t frozen = length - info_bits();
@@ -49,6 +52,20 @@ polar_code::polar_code(int length, std::vector<int> info_positions, bool bit_rev
             frozen, " frozen positions, not ", d_frozen_values.size());
     require(std::ranges::all_of(d_frozen_values, [](uint8_t bit) { return bit <= 1; }),
             "frozen_values must be 0 or 1");
+    d_chain.check(length, d_info_positions, info_bits() - segment_bits());
+    require(!(bit_reversed && rate_matched()),
+            "a rate matching sets the order of the bits, so bit_reversed cannot be given with it");
+    require(!systematic || d_chain.parity_positions.empty(),
+            "a systematic code cannot have parity_positions");
+
+    d_message_positions = d_info_positions;
+    for (size_t k = 0; k < d_chain.interleaver.size(); ++k)
+        d_message_positions[d_chain.interleaver[k]] = d_info_positions[k];
+    if (d_crc) {
+        scratch rows(length);
+        append_crc(rows.info);
+        d_crc_residue = d_crc->of_bits({rows.info, 8 * info_bytes(*this)});
+    }
     plan_encoding();
 }
 
@@ -108,27 +125,61 @@ void polar_code::send(scratch& rows, uint8_t* word) const
         word[i] = (sent[i] ^ coset[i]) & 1;
 }
 
+void polar_code::append_crc(uint8_t* segment) const
+{
+    const size_t bits = segment_bits();
+    const uint32_t parity = crc_of_row(*d_crc, {segment, bits}) ^ d_chain.crc_mask;
+    for (int i = 0, width = d_crc->width(); i < width; ++i)
+        segment[bits + i] = parity >> (width - 1 - i) & 1;
+}
+
+void polar_code::add_parity_bits(uint8_t* u) const
+{
+    constexpr int period = polar_chain::parity_period;
+    for (const int parity : d_chain.parity_positions)
+        for (const int position : d_info_positions)
+            if (position < parity && position % period == parity % period)
+                u[parity] ^= u[position];
+}
+
+void polar_code::encode_segment(const uint8_t* segment, scratch& rows, uint8_t* word) const
+{
+    std::copy_n(segment, segment_bits(), rows.info);
+    if (d_crc)
+        append_crc(rows.info);
+    if (!d_chain.interleaver.empty()) {
+        std::ranges::transform(d_chain.interleaver, rows.x, [&](int k) { return rows.info[k]; });
+        std::copy_n(rows.x, info_bits(), rows.info);
+    }
+    if (d_systematic) {
+        std::fill_n(rows.x, d_length, 0);
+        encode_systematic(rows);
+    } else {
+        spread_row(rows.info, d_spread_plan.data(), d_length, rows.x);
+        add_parity_bits(rows.x);
+        transform_row(rows.x, d_length);
+    }
+    send(rows, word);
+}
+
 void polar_code::encode(std::span<const uint8_t> payloads, std::span<uint8_t> words) const
 {
-    const size_t bits = payload_bits(), count = words.size() / d_length;
-    require(words.size() == count * d_length && payloads.size() == count * bits, "each word takes ",
-            bits, " bits and gives ", d_length);
+    const size_t bits = payload_bits(), sent = sent_bits(), count = words.size() / sent;
+    require(words.size() == count * sent && payloads.size() == count * bits, "each word takes ",
+            bits, " bits and gives ", sent);
     scratch rows(d_length);
+    if (!rate_matched()) {
+        for (size_t word = 0; word < count; ++word)
+            encode_segment(&payloads[word * bits], rows, &words[word * sent]);
+        return;
+    }
+    const size_t segments = d_chain.segments;
+    std::vector<uint8_t> filled(segments * segment_bits()), coded(1 + segments * d_length);
     for (size_t word = 0; word < count; ++word) {
-        std::copy_n(&payloads[word * bits], bits, rows.info);
-        if (d_crc) {
-            const uint32_t parity = crc_of_row(*d_crc, {rows.info, bits});
-            for (int i = 0, width = d_crc->width(); i < width; ++i)
-                rows.info[bits + i] = parity >> (width - 1 - i) & 1;
-        }
-        if (d_systematic) {
-            std::fill_n(rows.x, d_length, 0);
-            encode_systematic(rows);
-        } else {
-            spread_row(rows.info, d_spread_plan.data(), d_length, rows.x);
-            transform_row(rows.x, d_length);
-        }
-        send(rows, &words[word * d_length]);
+        std::copy_n(&payloads[word * bits], bits, &filled[d_chain.filler_bits]);
+        for (size_t s = 0; s < segments; ++s)
+            encode_segment(&filled[s * segment_bits()], rows, &coded[1 + s * d_length]);
+        d_chain.match(&coded[1], &words[word * sent]);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "polar_search.h"
 
 #include <gnuradio/blindrx/fec/polar_decoder.h>
+#include <gnuradio/blindrx/fec/quantize.h>
 #include <gnuradio/blindrx/require.h>
 
 #include <algorithm>
@@ -14,23 +15,36 @@ namespace gr::blindrx::fec
 namespace
 {
 
+/// How many of a segment's coded bits are sent, once or more.
+int coded_bits_sent(const polar_code& code)
+{
+    if (!code.rate_matched())
+        return code.length();
+    std::vector<bool> sent(size_t(code.chain().segments) * code.length());
+    for (const int source : code.chain().sources)
+        if (source >= 0)
+            sent[source] = true;
+    return std::max(1, int(std::count(sent.begin(), sent.end(), true)) / code.chain().segments);
+}
+
 /// The mean magnitude to scale a word to. At the noise level where a code of this rate starts to
 /// work, about Eb/N0 = 2 dB, one step is then a fixed part of a nat and 127 is beyond doubt.
 float working_magnitude(const polar_code& code)
 {
     constexpr float steps_per_nat = 4.5f, eb_n0 = 1.6f, coarsest = 3;
-    const float mean_llr = 4 * eb_n0 * code.info_bits() / code.length();
+    const float mean_llr = 4 * eb_n0 * code.info_bits() / coded_bits_sent(code);
     const float magnitude = std::sqrt(mean_llr * (mean_llr + 4 / std::numbers::pi_v<float>));
     return std::max(coarsest, steps_per_nat * magnitude);
 }
 
 /// At the lowest rates so many soft bits add up that bytes saturate on noise alone. A list of one
-/// is the same search in 16 bits.
+/// is the same search in 16 bits, and it follows parity-check bits.
 std::unique_ptr<polar_search> make_first_search(const polar_code& code)
 {
     constexpr int most_repetition = 100;
-    return code.length() > most_repetition * code.info_bits() ? make_list_search(code, 1)
-                                                              : make_sc_search(code);
+    const bool as_list = code.length() > most_repetition * code.info_bits() ||
+                         !code.chain().parity_positions.empty();
+    return as_list ? make_list_search(code, 1) : make_sc_search(code);
 }
 
 /// A search, with room for one group of words and for its results.
@@ -51,18 +65,19 @@ struct stage {
 
 } // namespace
 
+/// Decodes segments of `length()` soft bits.
 class polar_decoder::engine
 {
 public:
-    engine(const polar_code& code, int list_size, bool adaptive)
-        : d_code(code), d_length(code.length()), d_bits(code.payload_bits()),
+    engine(const polar_code& code, int list_size, bool sc_first)
+        : d_code(code), d_length(code.length()), d_bits(code.segment_bits()),
+          d_least_known(d_bits + code.chain().shortened.size() / code.chain().segments),
           d_magnitude(working_magnitude(code)),
-          d_first(code, list_size == 1 || (adaptive && code.check())
-                            ? make_first_search(code)
-                            : make_list_search(code, list_size)),
+          d_first(code, list_size == 1 || sc_first ? make_first_search(code)
+                                                   : make_list_search(code, list_size)),
           d_known(d_first.width)
     {
-        if (list_size > 1 && adaptive && code.check())
+        if (list_size > 1 && sc_first)
             d_second = std::make_unique<stage>(code, make_list_search(code, list_size));
     }
 
@@ -70,9 +85,6 @@ public:
     void decode(std::span<const Soft> soft, std::span<uint8_t> payloads, std::span<uint8_t> crc_ok)
     {
         const size_t count = soft.size() / d_length;
-        require(soft.size() == count * d_length && payloads.size() == count * d_bits &&
-                    (crc_ok.empty() || crc_ok.size() == count),
-                "each word takes ", d_length, " soft bits and gives ", d_bits, " bits");
         d_payloads = payloads;
         d_crc_ok = crc_ok;
         for (size_t first = 0; first < count; first += d_first.width) {
@@ -100,7 +112,7 @@ private:
     {
         for (size_t row = 0; row < count; ++row) {
             const bool holds = crc_holds(d_code, d_first.info_row(row));
-            const bool decodable = d_known[row] >= d_bits;
+            const bool decodable = d_known[row] >= d_least_known;
             report(first + row, holds && decodable);
             if (holds || !d_second)
                 continue;
@@ -131,7 +143,7 @@ private:
     }
 
     const polar_code& d_code;
-    size_t d_length, d_bits;
+    size_t d_length, d_bits, d_least_known;
     float d_magnitude;
     stage d_first;
     /// The list, where it takes only the words that fail the first search.
@@ -139,6 +151,64 @@ private:
     std::vector<size_t> d_known;
     std::vector<failure> d_waiting;
     std::span<uint8_t> d_payloads, d_crc_ok;
+};
+
+/// Takes words as sent to the engine's segments, and its results back to payloads.
+class polar_decoder::rate_recovery
+{
+public:
+    explicit rate_recovery(const polar_code& code)
+        : d_code(code), d_segments(code.chain().segments), d_coded(d_segments * code.length()),
+          d_group(std::max<size_t>(vector_bytes, group_bytes / d_coded)),
+          d_magnitude(working_magnitude(code)), d_sums(1 + d_coded), d_scratch(code.sent_bits())
+    {
+    }
+
+    template <class Soft>
+    void decode(engine& segments, std::span<const Soft> soft, std::span<uint8_t> payloads,
+                std::span<uint8_t> crc_ok)
+    {
+        const size_t sent = d_code.sent_bits(), count = soft.size() / sent;
+        const size_t bits = d_code.payload_bits(), filler = d_code.chain().filler_bits;
+        for (size_t first = 0; first < count; first += d_group) {
+            const size_t group = std::min(d_group, count - first);
+            d_soft.resize(group * d_coded);
+            d_bits.resize(group * (filler + bits));
+            d_passed.resize(group * d_segments);
+            for (size_t word = 0; word < group; ++word)
+                recover(&soft[(first + word) * sent], &d_soft[word * d_coded]);
+            segments.decode<int8_t>(d_soft, d_bits, d_passed);
+            for (size_t word = 0; word < group; ++word) {
+                std::copy_n(&d_bits[word * (filler + bits) + filler], bits,
+                            &payloads[(first + word) * bits]);
+                const auto passed = std::span(d_passed).subspan(word * d_segments, d_segments);
+                if (!crc_ok.empty())
+                    crc_ok[first + word] = std::ranges::min(passed);
+            }
+        }
+    }
+
+private:
+    /// Words are recovered in groups that stay in the cache, but that fill the lanes.
+    static constexpr size_t group_bytes = 1 << 17;
+
+    template <class Soft>
+    void recover(const Soft* sent, int8_t* coded)
+    {
+        const auto sums = std::span(d_sums).subspan(1);
+        d_code.chain().recover(sent, sums, d_scratch.data());
+        quantize(sums, d_magnitude, INT8_MAX, {coded, d_coded});
+        const auto coset = d_code.coset();
+        for (const int bit : d_code.chain().shortened)
+            coded[bit] = coset[bit & (coset.size() - 1)] ? INT8_MAX : -INT8_MAX;
+    }
+
+    const polar_code& d_code;
+    size_t d_segments, d_coded, d_group;
+    float d_magnitude;
+    std::vector<float> d_sums, d_scratch;
+    aligned_vector<int8_t> d_soft;
+    std::vector<uint8_t> d_bits, d_passed;
 };
 
 void polar_decoder::check_list_size(int list_size)
@@ -152,23 +222,41 @@ polar_decoder::polar_decoder(std::shared_ptr<const polar_code> code, int list_si
 {
     require(d_code != nullptr, "the decoder needs a code");
     check_list_size(list_size);
-    d_engine = std::make_unique<engine>(*d_code, list_size, adaptive);
+    const bool wide_crc = d_code->check() && d_code->check()->width() >= min_adaptive_crc;
+    d_engine = std::make_unique<engine>(*d_code, list_size, adaptive && wide_crc);
+    if (d_code->rate_matched())
+        d_recovery = std::make_unique<rate_recovery>(*d_code);
 }
 
 polar_decoder::polar_decoder(polar_decoder&&) noexcept = default;
 polar_decoder& polar_decoder::operator=(polar_decoder&&) noexcept = default;
 polar_decoder::~polar_decoder() = default;
 
+template <class Soft>
+void polar_decoder::decode_words(std::span<const Soft> soft, std::span<uint8_t> payloads,
+                                 std::span<uint8_t> crc_ok)
+{
+    const size_t sent = d_code->sent_bits(), bits = d_code->payload_bits();
+    const size_t count = soft.size() / sent;
+    require(soft.size() == count * sent && payloads.size() == count * bits &&
+                (crc_ok.empty() || crc_ok.size() == count),
+            "each word takes ", sent, " soft bits and gives ", bits, " bits");
+    if (d_recovery)
+        d_recovery->decode(*d_engine, soft, payloads, crc_ok);
+    else
+        d_engine->decode(soft, payloads, crc_ok);
+}
+
 void polar_decoder::decode(std::span<const float> soft, std::span<uint8_t> payloads,
                            std::span<uint8_t> crc_ok)
 {
-    d_engine->decode(soft, payloads, crc_ok);
+    decode_words(soft, payloads, crc_ok);
 }
 
 void polar_decoder::decode(std::span<const int8_t> soft, std::span<uint8_t> payloads,
                            std::span<uint8_t> crc_ok)
 {
-    d_engine->decode(soft, payloads, crc_ok);
+    decode_words(soft, payloads, crc_ok);
 }
 
 } // namespace gr::blindrx::fec

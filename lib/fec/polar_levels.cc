@@ -50,7 +50,8 @@ HWY_INLINE float total_magnitude(const float* word, size_t length)
 {
     const hn::CappedTag<float, Run> d;
     constexpr size_t lanes = hn::MaxLanes(decltype(d)()), vectors = Run / lanes;
-    hn::Vec<decltype(d)> sums[vectors] = {};
+    hn::Vec<decltype(d)> sums[vectors];
+    std::fill_n(sums, vectors, hn::Zero(d));
     for (size_t first = 0; first < length; first += Run) {
 #pragma GCC unroll 16
         for (size_t i = 0; i < vectors; ++i)

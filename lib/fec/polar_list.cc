@@ -21,7 +21,7 @@ HWY_BEFORE_NAMESPACE();
 namespace gr::blindrx::fec::HWY_NAMESPACE
 {
 
-template <int Groups>
+template <int Groups, bool Parity>
 class list_search final : public polar_search
 {
     using list = paths<Groups>;
@@ -52,6 +52,7 @@ public:
             d_metric[g] = hn::IfThenZeroElse(hn::Eq(path_numbers(g), all_paths(0)),
                                              hn::Max(d_floor[g], all_paths(max_metric)));
         d_sorted = true;
+        d_parity = zero_paths<Groups>();
         decode_node(1, d_code.length(), d_bits.data());
         if (!d_code.systematic())
             transform_bits();
@@ -91,10 +92,33 @@ private:
         const node_kind kind = d_tree[node];
         if (kind == node_kind::frozen)
             freeze(size, bits);
+        else if (Parity && size == 1)
+            return decode_with_parity(node - d_code.length(), kind, *bits);
         else if (kind == node_kind::info && beyond_doubt(size))
             decide(size, bits);
         else
             return size == 1 ? fork(*bits) : split(node, size / 2, bits);
+        return straight_route<Groups>();
+    }
+
+    /// One bit of a code with parity-check bits, where each path keeps the sums that they take.
+    list decode_with_parity(int position, node_kind kind, list& bits)
+    {
+        const int sum = position % polar_chain::parity_period;
+        if (kind == node_kind::info) {
+            const list route = fork(bits), before = d_parity;
+            for (int g = 0; g < Groups; ++g)
+                d_parity[g] = hn::Xor(follow(before, route[g]), shift_down(bits[g], sum));
+            return route;
+        }
+        // With the sum taken off the soft value, the bit is a frozen zero.
+        list sums;
+        for (int g = 0; g < Groups; ++g) {
+            sums[g] = sign_bit(hn::ShiftLeftSame(d_parity[g], sum));
+            d_soft[1][g] = hn::IfThenElse(is_one(sums[g]), negate(d_soft[1][g]), d_soft[1][g]);
+        }
+        freeze(1, &bits);
+        bits = sums;
         return straight_route<Groups>();
     }
 
@@ -107,7 +131,7 @@ private:
                 child[i][g] = check_node(a[i][g], b[i][g]);
         const list left = decode_node(2 * node, half, bits);
 
-        list sums{};
+        list sums = zero_paths<Groups>();
         for (int i = 0; i < half; ++i) {
             if (i % packed == 0)
                 sums = bits[i / packed];
@@ -147,7 +171,7 @@ private:
             const path_vec best = least(metric);
             for (int g = 0; g < Groups; ++g)
                 d_metric[g] = hn::Max(metric[g] - best, d_floor[g]);
-            bits[first / packed] = {};
+            bits[first / packed] = zero_paths<Groups>();
         }
         d_sorted = false;
     }
@@ -234,7 +258,7 @@ private:
             for (size_t i = 0; i < d_bits.size(); ++i)
                 chosen[i] = lane(d_bits[i], word, path);
             unsigned count = 0, latest = 0;
-            for (const unsigned position : d_code.info_positions()) {
+            for (const unsigned position : d_code.message_positions()) {
                 latest = 2 * latest + (chosen[position / packed] >> (~position % packed) & 1);
                 info[count++ / 8] = latest;
             }
@@ -266,9 +290,12 @@ private:
     }
 
     /// The penalty of each path beyond the best one's.
-    list d_metric{};
+    list d_metric = zero_paths<Groups>();
     /// Holds the metric of the lanes beyond the list size at its highest.
-    list d_floor{};
+    list d_floor = zero_paths<Groups>();
+    /// From the top bit down, the sums of the information bits so far at positions 0, 1... modulo
+    /// the parity period.
+    list d_parity = zero_paths<Groups>();
     const polar_code& d_code;
     int d_list_size;
     /// Whether the metrics are in order. That depends on the code alone, never on the words.
@@ -278,13 +305,21 @@ private:
     aligned_vector<int8_t> d_rows;
 };
 
+template <int Groups>
+std::unique_ptr<polar_search> make_list_of(const polar_code& code, int list_size)
+{
+    if (code.chain().parity_positions.empty())
+        return std::make_unique<list_search<Groups, false>>(code, list_size);
+    return std::make_unique<list_search<Groups, true>>(code, list_size);
+}
+
 std::unique_ptr<polar_search> make_list_search(const polar_code& code, int list_size)
 {
     if (list_size <= group_paths)
-        return std::make_unique<list_search<1>>(code, list_size);
+        return make_list_of<1>(code, list_size);
     if (list_size <= 2 * group_paths)
-        return std::make_unique<list_search<2>>(code, list_size);
-    return std::make_unique<list_search<4>>(code, list_size);
+        return make_list_of<2>(code, list_size);
+    return make_list_of<4>(code, list_size);
 }
 
 } // namespace gr::blindrx::fec::HWY_NAMESPACE

@@ -35,6 +35,16 @@ HWY_INLINE path_vec all_paths(int value)
     return hn::Set(path_tag(), static_cast<int16_t>(value));
 }
 
+/// Braces would not do: on NEON a vector's default constructor leaves its lanes as they are.
+template <int Groups>
+HWY_INLINE paths<Groups> zero_paths()
+{
+    paths<Groups> zeros;
+    for (int g = 0; g < Groups; ++g)
+        zeros[g] = all_paths(0);
+    return zeros;
+}
+
 HWY_INLINE path_vec path_numbers(int group)
 {
     return hn::And(hn::Iota(path_tag(), 0), all_paths(group_paths - 1)) +

@@ -183,7 +183,7 @@ private:
             if (d_tree[node] == node_kind::info || is_codeword<Count * lanes>(node, values))
                 return;
             constexpr size_t half = Count / 2;
-            vec left[half] = {}, *a = values, *b = values + half;
+            vec left[half], *a = values, *b = values + half;
             if (d_tree[2 * node] != node_kind::frozen) {
                 for (size_t i = 0; i < half; ++i)
                     left[i] = check_node(a[i], b[i]);
@@ -191,6 +191,7 @@ private:
                 for (size_t i = 0; i < half; ++i)
                     b[i] = bit_node(a[i], b[i], is_one(left[i]));
             } else {
+                std::fill_n(left, half, hn::Zero(tag()));
                 for (size_t i = 0; i < half; ++i)
                     b[i] = hn::SaturatedAdd(a[i], b[i]);
             }

@@ -28,7 +28,7 @@ struct info_run {
 std::vector<info_run> info_runs(const polar_code& code)
 {
     std::vector<info_run> runs;
-    for (const int position : code.info_positions()) {
+    for (const int position : code.message_positions()) {
         const int within = position % int{narrow_bytes};
         if (runs.empty() || runs.back().first != position - within)
             runs.push_back({{}, position - within, 0});
@@ -52,8 +52,8 @@ class sc_search final : public polar_search
 public:
     explicit sc_search(const polar_code& code)
         : d_code(code), d_length(code.length()), d_info_bytes(info_bytes(code)), d_lone(code),
-          d_batch(code), d_sent(sent_positions(code)), d_positions(code.info_positions()),
-          d_runs(info_runs(code)), d_row(row_stride(d_length))
+          d_batch(code), d_sent(sent_positions(code)), d_positions(code.message_positions()),
+          d_runs(info_runs(code)), d_row(row_stride(d_length)), d_message(row_stride(d_length))
     {
         d_positions.resize(round_up(d_positions.size(), 8 * tile));
     }
@@ -89,14 +89,14 @@ private:
             transform_bytes<1>(row, d_length);
 
         const narrow_tag narrow;
-        int8_t* next = row;
+        int8_t* next = d_message.data();
         for (const info_run& run : d_runs) {
             const auto shuffle = hn::LoadU(narrow, run.shuffle.data());
             hn::StoreU(hn::TableLookupBytes(hn::Load(narrow, row + run.first), shuffle), narrow,
                        next);
             next += run.count;
         }
-        pack_row(row, d_code.info_bits(), info);
+        pack_row(d_message.data(), d_code.info_bits(), info);
     }
 
     void load_batch(const int8_t* soft, size_t count)
@@ -170,10 +170,10 @@ private:
     sc_walk<1> d_lone;
     sc_walk<wide_bytes> d_batch;
     std::vector<int> d_sent;
-    /// The information positions, padded to whole tiles.
+    /// The message positions, padded to whole tiles.
     std::vector<int> d_positions;
     std::vector<info_run> d_runs;
-    aligned_vector<int8_t> d_row;
+    aligned_vector<int8_t> d_row, d_message;
 };
 
 std::unique_ptr<polar_search> make_sc_search(const polar_code& code)

@@ -16,6 +16,8 @@ _HOMES = {
     "Link": "phy.link",
     "Status": "phy.link",
     "PolarCode": "phy.polar",
+    "RateMatching": "phy.rate_matching",
+    "nr_polar_code": "phy.nr_polar",
     "TurboCode": "phy.turbo",
     "give_up_rule": "routing.model",
     "Receiver": "routing.receiver",

@@ -1,4 +1,4 @@
-#include "bindings.h"
+#include "polar.h"
 
 #include <gnuradio/blindrx/blocks/polar_decoder.h>
 #include <gnuradio/blindrx/blocks/polar_encoder.h>
@@ -28,7 +28,7 @@ array<uint8_t> new_words(shape batch, int size)
 
 array<uint8_t> encode(const fec::polar_code& code, const array<uint8_t>& payloads)
 {
-    auto words = new_words(batch_of(payloads, code.payload_bits(), "bits"), code.length());
+    auto words = new_words(batch_of(payloads, code.payload_bits(), "bits"), code.sent_bits());
     without_gil([&, out = mutable_view(words)] { code.encode(view(payloads), out); });
     return words;
 }
@@ -39,7 +39,7 @@ array<uint8_t> decode(fec::polar_decoder& decoder, const array<Soft>& soft,
                       std::optional<py::array_t<bool, py::array::c_style>> crc_ok)
 {
     const fec::polar_code& code = decoder.code();
-    auto payloads = new_words(batch_of(soft, code.length(), "soft"), code.payload_bits());
+    auto payloads = new_words(batch_of(soft, code.sent_bits(), "soft"), code.payload_bits());
     std::span<uint8_t> verdicts;
     if (crc_ok)
         verdicts = {reinterpret_cast<uint8_t*>(crc_ok->mutable_data()), size_t(crc_ok->size())};
@@ -50,7 +50,7 @@ array<uint8_t> decode(fec::polar_decoder& decoder, const array<Soft>& soft,
 /// Calls the kernel once for each word, as a C++ program with one word at hand does.
 array<uint8_t> decode_singly(fec::polar_decoder& decoder, const array<int8_t>& soft)
 {
-    const size_t length = decoder.code().length(), bits = decoder.code().payload_bits();
+    const size_t length = decoder.code().sent_bits(), bits = decoder.code().payload_bits();
     auto payloads = new_words(batch_of(soft, length, "soft"), bits);
     without_gil([&, in = view(soft), out = mutable_view(payloads)] {
         for (size_t word = 0; word < in.size() / length; ++word)
@@ -61,11 +61,19 @@ array<uint8_t> decode_singly(fec::polar_decoder& decoder, const array<int8_t>& s
 
 void bind_kernels(py::module& kernels)
 {
-    using fec::polar_code;
+    using fec::polar_chain, fec::polar_code;
+    using indices = std::vector<int>;
+    py::class_<polar_chain>(kernels, "polar_chain")
+        .def(py::init<int, int, uint32_t, indices, indices, indices, indices,
+                      std::vector<uint8_t>>(),
+             "filler_bits"_a, "segments"_a, "crc_mask"_a, "interleaver"_a, "parity_positions"_a,
+             "sources"_a, "shortened"_a, "scrambler"_a);
     py::class_<polar_code, std::shared_ptr<polar_code>>(kernels, "polar_code")
-        .def(py::init<int, std::vector<int>, bool, std::vector<uint8_t>, bool, std::string>(),
+        .def(py::init<int, std::vector<int>, bool, std::vector<uint8_t>, bool, std::string,
+                      polar_chain>(),
              "length"_a, "info_positions"_a, "bit_reversed"_a = false,
-             "frozen_values"_a = std::vector<uint8_t>(), "systematic"_a = false, "crc"_a = "")
+             "frozen_values"_a = std::vector<uint8_t>(), "systematic"_a = false, "crc"_a = "",
+             "chain"_a = polar_chain())
         .def_property_readonly("length", &polar_code::length)
         .def_property_readonly("payload_bits", &polar_code::payload_bits)
         .def("encode", &encode, "payloads"_a);
@@ -78,42 +86,13 @@ void bind_kernels(py::module& kernels)
         .def("decode_singly", &decode_singly, "soft"_a);
 }
 
-/// The kernel of a PolarCode, or null for None.
-std::shared_ptr<const fec::polar_code> kernel_of(const py::object& code)
-{
-    if (code.is_none())
-        return nullptr;
-    const py::object kernel = py::getattr(code, "kernel", code);
-    require(py::isinstance<fec::polar_code>(kernel), "code must be a PolarCode, not ",
-            py::str(py::type::of(code)));
-    return kernel.cast<std::shared_ptr<fec::polar_code>>();
-}
-
-auto make_decoder(const py::object& code, int list_size, bool adaptive,
-                  const std::string& soft_type, int backlog, int64_t offset, int64_t period,
-                  const std::string& word_tag)
-{
-    require(offset >= 0 && period >= 0, "offset and period must be 0 or more");
-    polar_framing framing{kernel_of(code), uint64_t(offset), uint64_t(period), word_tag};
-    framing.start = framing.offset;
-    return polar_decoder::make(framing, list_size, adaptive, soft_type, backlog);
-}
-
 void bind_blocks(py::module& blocks)
 {
     py::class_<polar_encoder, gr::block, gr::basic_block, std::shared_ptr<polar_encoder>>(
         blocks, "polar_encoder", "Polar encoder: payload bits in, codewords out.")
         .def(py::init([](const py::object& code) { return polar_encoder::make(kernel_of(code)); }),
              "code"_a);
-    py::class_<polar_decoder, gr::block, gr::basic_block, std::shared_ptr<polar_decoder>>(
-        blocks, "polar_decoder",
-        "Polar decoder: soft bits in, payload bits out. The code may come on the port 'code'.")
-        .def(py::init(&make_decoder), "code"_a = py::none(), "list_size"_a = 1, "adaptive"_a = true,
-             "soft_type"_a = "float", "backlog"_a = 0, "offset"_a = 0, "period"_a = 0,
-             "word_tag"_a = "")
-        .def("words", &polar_decoder::words)
-        .def("failed_words", &polar_decoder::failed_words)
-        .def("dropped_items", &polar_decoder::dropped_items);
+    bind_polar_decoder(blocks);
 }
 
 void bind_fec_objects(py::module& blocks)
@@ -136,6 +115,16 @@ void bind_fec_objects(py::module& blocks)
 }
 
 } // namespace
+
+std::shared_ptr<const fec::polar_code> kernel_of(const py::object& code)
+{
+    if (code.is_none())
+        return nullptr;
+    const py::object kernel = py::getattr(code, "kernel", code);
+    require(py::isinstance<fec::polar_code>(kernel), "code must be a PolarCode, not ",
+            py::str(py::type::of(code)));
+    return kernel.cast<std::shared_ptr<fec::polar_code>>();
+}
 
 void bind_polar(py::module& blocks, py::module& kernels)
 {

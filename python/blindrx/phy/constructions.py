@@ -1,12 +1,17 @@
 """Polar code constructions: each ranks the positions of u in x = u F^(kron n) by reliability."""
 
+from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .rate_matching import RateMatching
+
 CONSTRUCTIONS = ("ga", "5g", "bec", "rm", "pw")
+# Those that follow a model of the channel, and so depend on its SNR and on rate matching.
+CHANNEL_CONSTRUCTIONS = ("ga", "bec")
 LENGTHS = tuple(2**stages for stages in range(3, 16))
 LONGEST_5G = 1024
 
@@ -14,7 +19,11 @@ Floats = NDArray[np.float64]
 
 
 def reliability_order(
-    length: int, name: str = "ga", design_snr_db: float = 2.0, rate: float = 0.5
+    length: int,
+    name: str = "ga",
+    design_snr_db: float = 2.0,
+    rate: float = 0.5,
+    matching: RateMatching | None = None,
 ) -> NDArray[np.int32]:
     """All positions from worst to best, read-only. A code of dimension K takes the last K.
 
@@ -25,7 +34,8 @@ def reliability_order(
     "pw"   polarisation weight, with beta = 2^(1/4)
 
     `design_snr_db` is Eb/N0 at code rate `rate`; with `rate=1` it is Es/N0. Only "ga" and "bec"
-    depend on the two.
+    depend on the two, and on which bits `matching` sends. With any construction, the positions
+    that it makes unusable come first.
     """
     if name not in CONSTRUCTIONS:
         raise ValueError(f"unknown construction {name!r}; choose from {', '.join(CONSTRUCTIONS)}")
@@ -37,7 +47,9 @@ def reliability_order(
         raise ValueError(f"rate must be above 0 and at most 1, not {rate}")
     if not -50 <= design_snr_db <= 50:
         raise ValueError(f"design_snr_db must be -50 to 50, not {design_snr_db}")
-    snr = rate * 10 ** (design_snr_db / 10) if name in ("ga", "bec") else 0.0
+    snr = rate * 10 ** (design_snr_db / 10) if name in CHANNEL_CONSTRUCTIONS else 0.0
+    if matching is not None and (matching.copies != 1).any():
+        return _matched_order(matching, name, float(snr))
     return _order(int(length).bit_length() - 1, name, float(snr))
 
 
@@ -48,12 +60,27 @@ def _order(stages: int, name: str, snr: float) -> NDArray[np.int32]:
     return order
 
 
+@lru_cache(maxsize=256)
+def _matched_order(matching: RateMatching, name: str, snr: float) -> NDArray[np.int32]:
+    if name in CHANNEL_CONSTRUCTIONS:
+        # Bits that are not sent are as good as unknown, or certain, and yet stay finite.
+        snrs = snr * np.maximum(matching.copies, 1e-30)
+        snrs[matching.shortened] = 1e12
+        quality = _log_mean_llr(snrs) if name == "ga" else _erasure_logit(snrs)
+    else:
+        quality = _quality(matching.length.bit_length() - 1, name, snr).copy()
+    quality[matching.unusable] = -np.inf
+    order = np.argsort(quality, kind="stable").astype(np.int32)
+    order.flags.writeable = False
+    return order
+
+
 def _quality(stages: int, name: str, snr: float) -> Floats:
     """A figure for each position that grows with its reliability."""
     if name == "ga":
-        return _log_mean_llr(stages, snr)
+        return _log_mean_llr(np.full(2**stages, snr))
     if name == "bec":
-        return _erasure_logit(stages, snr)
+        return _erasure_logit(np.full(2**stages, snr))
     if name == "5g":
         return _rank_5g()[: 2**stages]
     digits = np.arange(2**stages)[:, None] >> np.arange(stages) & 1
@@ -66,35 +93,60 @@ def _rank_5g() -> Floats:
     return np.argsort(np.loadtxt(Path(__file__).with_name("polar_5g.txt")).ravel()).astype(float)
 
 
-def _interleave(worse: Floats, better: Floats) -> Floats:
-    return np.stack([worse, better], axis=-1).ravel()
+def _polarise(values: Floats, step: Callable[[Floats, Floats], tuple[Floats, Floats]]) -> Floats:
+    """From a figure for each bit of x to one for each of u. `step` gives a check node's and a bit
+    node's from those of their two inputs. Equal inputs need only one column of work."""
+    nodes = values[None, :1] if (values == values[0]).all() else values[None]
+    while len(nodes) < len(values):
+        half = (nodes.shape[1] + 1) // 2
+        nodes = np.stack(step(nodes[:, :half], nodes[:, -half:]), axis=1).reshape(-1, half)
+    return nodes.ravel()
 
 
-def _erasure_logit(stages: int, snr: float) -> Floats:
+def _logit_of_product(a: Floats, b: Floats) -> Floats:
+    """The logit of pq, from those of the probabilities p and q."""
+    return a + b - np.logaddexp(0, np.logaddexp(a, b))
+
+
+def _erasure_logit(snrs: Floats) -> Floats:
     """ln((1 - Z) / Z), which stays exact where Z is close to 0 or to 1."""
-    logit = np.array([snr + np.log(-np.expm1(-snr))])
-    for _ in range(stages):
-        logit = _interleave(
-            2 * logit - np.logaddexp(0, logit + np.log(2)), logit + np.logaddexp(logit, np.log(2))
-        )
-    return logit
+
+    def step(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+        mean = (a + b) / 2
+        return _logit_of_product(a, b), mean + np.logaddexp(mean, np.logaddexp(a - mean, b - mean))
+
+    return _polarise(snrs + np.log(-np.expm1(-snrs)), step)
 
 
-def _log_mean_llr(stages: int, snr: float) -> Floats:
-    grid, loss = _check_node_loss()
-    log_mean = np.array([np.log(4 * snr)])
-    for _ in range(stages):
+def _log_mean_llr(snrs: Floats) -> Floats:
+    grid, logit, loss = _check_node_loss()
+
+    def step(a: Floats, b: Floats) -> tuple[Floats, Floats]:
         # Beyond the table, a check node turns a mean m into m^2 / 2 or into m - 4 ln 2.
-        below = np.minimum(log_mean - grid[0], 0)
-        above = np.exp(np.minimum(grid[-1] - log_mean, 0))
-        worse = log_mean - np.interp(log_mean, grid, loss) * above + below
-        log_mean = _interleave(worse, log_mean + np.log(2))
-    return log_mean
+        below = np.minimum(a - grid[0], 0)
+        above = np.exp(np.minimum(grid[-1] - a, 0))
+        of_equals = a - np.interp(a, grid, loss) * above + below
+        return np.where(a == b, of_equals, unequal(a, b)), np.logaddexp(a, b)
+
+    def unequal(a: Floats, b: Floats) -> Floats:
+        product = _logit_of_product(to_logit(a), to_logit(b))
+        excess = 4 * np.maximum(product - logit[-1], 0) / np.exp(grid[-1])
+        return (
+            np.interp(product, logit, grid) + np.minimum(product - logit[0], 0) + np.log1p(excess)
+        )
+
+    def to_logit(log_mean: Floats) -> Floats:
+        """That of 1 - phi(m), which grows as ln m below the table and as m / 4 above it."""
+        excess = np.maximum(np.exp(log_mean) - np.exp(grid[-1]), 0)
+        return np.interp(log_mean, grid, logit) + np.minimum(log_mean - grid[0], 0) + excess / 4
+
+    return _polarise(np.log(4 * snrs), step)
 
 
 @cache
-def _check_node_loss() -> tuple[Floats, Floats]:
-    """ln m on a grid, and how far a check node lowers it, for LLRs of mean m and variance 2m.
+def _check_node_loss() -> tuple[Floats, Floats, Floats]:
+    """For LLRs of mean m and variance 2m: ln m on a grid, the logit of 1 - phi(m), and how far a
+    check node with two such inputs lowers ln m.
 
     The node squares 1 - phi(m) = E tanh(LLR / 2). phi is integrated numerically, because the usual
     curve fit exceeds 1 for small m and misorders the positions of long codes.
@@ -109,4 +161,4 @@ def _check_node_loss() -> tuple[Floats, Floats]:
     logit = np.log(-np.expm1(log_phi)) - log_phi
     worse = np.interp(2 * logit - np.logaddexp(0, logit + np.log(2)), logit, grid)
     inside = grid > -7
-    return grid[inside], (grid - worse)[inside]
+    return grid[inside], logit[inside], (grid - worse)[inside]

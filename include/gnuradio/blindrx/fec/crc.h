@@ -20,6 +20,8 @@ public:
     /// One of `names()`: the polynomials of TS 36.212 5.1.1 and TS 38.212 5.1, and "crc32".
     static const crc& named(const std::string& name);
     static std::vector<std::string> names();
+    /// A name, or a polynomial in hexadecimal with its highest term, such as "0x11021".
+    static crc parse(const std::string& text);
 
     int width() const { return d_width; }
     uint32_t polynomial() const { return d_polynomial; }

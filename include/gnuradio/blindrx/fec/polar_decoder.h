@@ -14,7 +14,11 @@ public:
     static constexpr int max_list_size = 32;
     static void check_list_size(int list_size);
 
-    /// With a CRC and `adaptive`, only the words that fail plain SC go to the list.
+    /// SC passes one wrong word in 2^width, and a list corrects all but one in 100 to 1000 of them.
+    /// So from this width on, trying SC first adds at most a few errors in 100 to the list's own.
+    static constexpr int min_adaptive_crc = 16;
+
+    /// With `adaptive` and a CRC that is wide enough, only the words that fail SC go to the list.
     explicit polar_decoder(std::shared_ptr<const polar_code> code, int list_size = 1,
                            bool adaptive = true);
     polar_decoder(polar_decoder&&) noexcept;
@@ -23,7 +27,7 @@ public:
 
     const polar_code& code() const { return *d_code; }
 
-    /// Any number of words: `length()` soft bits of any scale in, and `payload_bits()` out, for
+    /// Any number of words: `sent_bits()` soft bits of any scale in, and `payload_bits()` out, for
     /// each. Positive means 1; 0 and NaN are erasures. `crc_ok` is empty or has one entry a word:
     /// 1 if the CRC holds or there is none, but always 0 for a word with fewer soft bits left
     /// than it has payload bits.
@@ -34,8 +38,15 @@ public:
 
 private:
     class engine;
+    class rate_recovery;
+    template <class Soft>
+    void decode_words(std::span<const Soft> soft, std::span<uint8_t> payloads,
+                      std::span<uint8_t> crc_ok);
+
     std::shared_ptr<const polar_code> d_code;
     std::unique_ptr<engine> d_engine;
+    /// Null without a rate matching.
+    std::unique_ptr<rate_recovery> d_recovery;
 };
 
 } // namespace gr::blindrx::fec
