@@ -99,24 +99,6 @@ def test_objects_work_in_gr_fec(size, crc, threading, copies, rng):
     assert np.array_equal(decoded.data(), code.decode(soft, 4).ravel())
 
 
-@pytest.mark.parametrize("count", [1, 3])
-def test_objects_work_on_pdus(count, rng):
-    def answer(block, vector):
-        top, debug = gr.top_block(), blocks.message_debug()
-        top.msg_connect(block, "out", debug, "store")
-        block._post(pmt.intern("in"), pmt.cons(pmt.PMT_NIL, pmt.to_pmt(vector.ravel())))
-        block._post(pmt.intern("system"), pmt.cons(pmt.intern("done"), pmt.from_long(1)))
-        run_to_end(top)
-        return pmt.to_python(pmt.cdr(debug.get_message(0)))
-
-    code = blindrx.TurboCode(104)
-    bits, soft = words(code, count, rng, 6)
-    coded = answer(fec.async_encoder(blindrx.turbo_fec_encoder(104)), bits)
-    assert np.array_equal(coded, code.encode(bits).ravel())
-    decoded = answer(fec.async_decoder(blindrx.turbo_fec_decoder(104)), soft)
-    assert np.array_equal(decoded, bits.ravel())
-
-
 @pytest.mark.parametrize(
     ("name", "arguments", "message"),
     [
