@@ -222,7 +222,7 @@ polar_decoder::polar_decoder(std::shared_ptr<const polar_code> code, int list_si
 {
     require(d_code != nullptr, "the decoder needs a code");
     check_list_size(list_size);
-    const bool wide_crc = d_code->check() && d_code->check()->width() >= min_adaptive_crc;
+    const bool wide_crc = d_code->check() && d_code->check()->may_stop_early();
     d_engine = std::make_unique<engine>(*d_code, list_size, adaptive && wide_crc);
     if (d_code->rate_matched())
         d_recovery = std::make_unique<rate_recovery>(*d_code);

@@ -267,8 +267,10 @@ private:
                    .to_other = code == 0 ? d_layout.interleave : d_layout.deinterleave,
                    .scratch = d_scratch,
                    .upcoming = upcoming()});
+            const crc* const stop = d_options.stop;
+            const lane_set checked = !stop ? 0 : (stop->may_stop_early() ? d_busy : deciding);
             const lane_set hopeful =
-                d_options.stop ? d_sieve->sift(d_codes[code].posterior, code, d_busy) : 0;
+                checked ? d_sieve->sift(d_codes[code].posterior, code, checked) : 0;
             write_decisions(code, hopeful | deciding);
             stop_those_that_pass(hopeful);
         }

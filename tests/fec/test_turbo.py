@@ -234,3 +234,13 @@ def test_threads_share_a_code_and_processes_can_receive_it(rng):
     bits, soft = send(code, 800, 2.5, rng)
     with ThreadPoolExecutor(2) as pool:
         assert np.array_equal(np.vstack(list(pool.map(code.decode, np.split(soft, 8)))), bits)
+
+
+@pytest.mark.parametrize("crc", ["crc6", "crc11"])
+def test_a_short_crc_does_not_stop_at_a_wrong_block(crc, rng):
+    code = blindrx.TurboCode(256, crc)
+    bits = rng.integers(0, 2, (2000, code.payload_size), np.uint8)
+    found = code.decode_checked(model.awgn(code.encode(bits), 2.2, rng))
+    assert (found.iterations == 6).all()
+    assert (found.bits != bits).any(axis=1).sum() <= 4
+    assert found.crc_ok.mean() > 0.995

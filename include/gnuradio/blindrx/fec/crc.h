@@ -26,6 +26,11 @@ public:
     int width() const { return d_width; }
     uint32_t polynomial() const { return d_polynomial; }
 
+    /// Whether a decoder may stop at its first result that passes. One wrong result in 2^width
+    /// does, and going on would mend all but one in 100 to 1000 of them. So from 16 bits on,
+    /// stopping adds at most a few errors in 100 to those of the whole search.
+    bool may_stop_early() const { return d_width >= 16; }
+
     /// The parity bits, first one highest. `before` is the result for the preceding bytes.
     uint32_t of_bytes(std::span<const uint8_t> bytes, uint32_t before = 0) const;
     /// The same for one bit a byte.

@@ -14,11 +14,7 @@ public:
     static constexpr int max_list_size = 32;
     static void check_list_size(int list_size);
 
-    /// SC passes one wrong word in 2^width, and a list corrects all but one in 100 to 1000 of them.
-    /// So from this width on, trying SC first adds at most a few errors in 100 to the list's own.
-    static constexpr int min_adaptive_crc = 16;
-
-    /// With `adaptive` and a CRC that is wide enough, only the words that fail SC go to the list.
+    /// With `adaptive` and a CRC that `may_stop_early`, only words that fail SC go to the list.
     explicit polar_decoder(std::shared_ptr<const polar_code> code, int list_size = 1,
                            bool adaptive = true);
     polar_decoder(polar_decoder&&) noexcept;
