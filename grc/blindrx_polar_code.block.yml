@@ -5,7 +5,7 @@ flags: [show_id]
 
 parameters:
 -   id: length
-    label: Length (N)
+    label: Length
     dtype: int
     default: '1024'
 -   id: construction
@@ -35,6 +35,13 @@ parameters:
     default: ''
     options: ['', crc6, crc8, crc11, crc16, crc24a, crc24b, crc24c, crc32]
     option_labels: [None, CRC6, CRC8, CRC11, CRC16, CRC24A, CRC24B, CRC24C, CRC32]
+-   id: matching
+    label: Rate Matching
+    dtype: string
+    default: ''
+    options: ['', puncture, shorten, puncture-reversed, shorten-reversed, repeat]
+    option_labels: [Automatic, Puncture, Shorten, Puncture (bit-reversed), Shorten (bit-reversed), Repeat]
+    hide: ${ 'all' if construction == 'given' or length & (length - 1) == 0 else 'none' }
 -   id: bit_reversed
     label: Bit-Reversed
     dtype: bool
@@ -50,10 +57,11 @@ parameters:
     dtype: raw
     default: None
     hide: part
-value: ${ blindrx.PolarCode(length, info_positions) if construction == 'given' else blindrx.PolarCode.design(length, info_bits, construction) }
+value: ${ blindrx.PolarCode(length, info_positions) if construction == 'given' else blindrx.PolarCode.design(length, info_bits, construction, matching=matching) }
 
 asserts:
-- ${ 8 <= length <= 32768 and length & (length - 1) == 0 }
+- ${ 8 <= length <= 32768 }
+- ${ construction != 'given' or length & (length - 1) == 0 }
 - ${ construction == 'given' or 1 <= info_bits <= length }
 - ${ construction != '5g' or length <= 1024 }
 
@@ -63,12 +71,12 @@ templates:
         % if 'given' in str(construction):
         self.${id} = ${id} = blindrx.PolarCode(${length}, ${info_positions}, crc=${crc}, bit_reversed=${bit_reversed}, frozen_values=${frozen_values}, systematic=${systematic})
         % else:
-        self.${id} = ${id} = blindrx.PolarCode.design(${length}, ${info_bits}, ${construction}, crc=${crc}, design_snr_db=${design_snr_db}, bit_reversed=${bit_reversed}, frozen_values=${frozen_values}, systematic=${systematic})
+        self.${id} = ${id} = blindrx.PolarCode.design(${length}, ${info_bits}, ${construction}, crc=${crc}, design_snr_db=${design_snr_db}, matching=${matching}, bit_reversed=${bit_reversed}, frozen_values=${frozen_values}, systematic=${systematic})
         % endif
 
 documentation: |-
     A polar code for the polar encoders and decoders: give them this block's ID.
 
-    N is a power of two from 8 to 32768 (to 1024 for 5G). K counts the CRC. Positions index u in x = u F^(kron n). Bit-Reversed is gr-fec's order. Frozen Values is None for zeros, or one bit for each frozen position, ascending.
+    Length is 8 to 32768 (to 1024 for 5G). If it is no power of two, Rate Matching makes it from one; given positions need a power of two. K counts the CRC. Positions index u in x = u F^(kron n). Bit-Reversed is gr-fec's order. Frozen Values is None for zeros, or one bit for each frozen position, ascending.
 
 file_format: 1

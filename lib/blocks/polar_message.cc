@@ -61,6 +61,7 @@ std::shared_ptr<const fec::polar_code> polar_code_in(const pmt::pmt_t& message)
     fec::polar_chain chain{.filler_bits = number_in(message, "filler_bits", 0),
                            .segments = number_in(message, "segments", 1),
                            .crc_mask = number_in(message, "crc_mask", 0U),
+                           .crc_reflected = flag_in(message, "crc_reflected"),
                            .interleaver = indices_in(message, "interleaver"),
                            .parity_positions = indices_in(message, "parity_positions"),
                            .sources = indices_in(message, "sources"),

@@ -46,6 +46,9 @@ void polar_chain::check(int length, std::span<const int> info_positions, int crc
     require(int(std::bit_width(crc_mask)) <= crc_width, "crc_mask is wider than the CRC's ",
             crc_width, " bits");
 
+    require(!crc_reflected || (crc_width > 0 && (info_bits - crc_width) % 8 == 0),
+            "crc_reflected needs a crc and a payload of whole bytes");
+
     require_within(interleaver, 0, info_bits, "interleaver");
     require(interleaver.empty() || (int(interleaver.size()) == info_bits && distinct(interleaver)),
             "interleaver must be a permutation of the ", info_bits, " information bits");
@@ -90,7 +93,6 @@ void polar_chain::recover(const Soft* sent, std::span<float> coded, float* __res
         scratch[j] *= float(1 - 2 * scrambler[j]);
     float* const sums = coded.data();
     std::fill(sums - 1, sums + coded.size(), 0);
-#pragma GCC unroll 4
     for (size_t j = 0; j < sources.size(); ++j)
         sums[sources[j]] += scratch[j];
 }

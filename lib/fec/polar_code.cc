@@ -128,7 +128,13 @@ void polar_code::send(scratch& rows, uint8_t* word) const
 void polar_code::append_crc(uint8_t* segment) const
 {
     const size_t bits = segment_bits();
+    const auto reflect = [&] {
+        for (size_t i = 0; d_chain.crc_reflected && i < bits; i += 8)
+            std::reverse(segment + i, segment + i + 8);
+    };
+    reflect();
     const uint32_t parity = crc_of_row(*d_crc, {segment, bits}) ^ d_chain.crc_mask;
+    reflect();
     for (int i = 0, width = d_crc->width(); i < width; ++i)
         segment[bits + i] = parity >> (width - 1 - i) & 1;
 }

@@ -24,13 +24,6 @@ void transform_row(uint8_t* row, size_t length)
     transform_bytes<1>(reinterpret_cast<int8_t*>(row), length);
 }
 
-constexpr auto reversed_bytes = [] {
-    std::array<uint8_t, 256> table{};
-    for (int byte = 1; byte < 256; ++byte)
-        table[byte] = table[byte / 2] / 2 + byte % 2 * 128;
-    return table;
-}();
-
 /// Reversing an index swaps its top and bottom four bits, which transposes a 16 x 16 tile.
 void reverse_row(const uint8_t* row, size_t length, uint8_t* out)
 {

@@ -4,10 +4,18 @@
 
 #include <gnuradio/blindrx/fec/polar_code.h>
 
+#include <array>
 #include <span>
 
 namespace gr::blindrx::fec
 {
+
+inline constexpr auto reversed_bytes = [] {
+    std::array<uint8_t, 256> table{};
+    for (int byte = 1; byte < 256; ++byte)
+        table[byte] = table[byte / 2] / 2 + byte % 2 * 128;
+    return table;
+}();
 
 /// Multiplies by F^(kron n), which is its own inverse. A short row must be padded with zeros.
 void transform_row(uint8_t* row, size_t length);

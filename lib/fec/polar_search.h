@@ -1,6 +1,8 @@
 // What the polar decoder asks of its searches, and what they know of the code.
 #pragma once
 
+#include "polar_rows.h"
+
 #include <gnuradio/blindrx/aligned.h>
 #include <gnuradio/blindrx/fec/polar_code.h>
 
@@ -28,7 +30,11 @@ inline bool crc_holds(const polar_code& code, uint8_t* info)
         return true;
     const size_t bytes = info_bytes(code);
     info[bytes - 1] &= 0xFF << (8 * bytes - code.info_bits());
-    return code.check()->of_bytes({info, bytes}) == code.crc_residue();
+    const size_t reflected = code.chain().crc_reflected ? code.segment_bits() / 8 : 0;
+    uint32_t state = 0;
+    for (size_t i = 0; i < reflected; ++i)
+        state = code.check()->of_bytes({&reversed_bytes[info[i]], 1}, state);
+    return code.check()->of_bytes({info + reflected, info + bytes}, state) == code.crc_residue();
 }
 
 /// Decodes a group of words. It first brings them to natural order and frozen zeros.

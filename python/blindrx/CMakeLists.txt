@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cc)
 pybind11_add_module(blindrx_python NO_EXTRAS ${sources})
 target_link_libraries(blindrx_python PRIVATE gnuradio-blindrx)
+target_include_directories(blindrx_python PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 # Some builds of GNU Radio blank parts of pybind11's ABI name, and share types only with modules
 # that do the same. Its own macro for that needs Doxygen templates, so we read the names from it.
 file(READ ${Gnuradio_DIR}/GrPybind.cmake gr_pybind)

@@ -1,4 +1,5 @@
 import pickle
+import zlib
 
 import numpy as np
 import pytest
@@ -82,6 +83,23 @@ def test_a_polynomial_equals_its_name(rng):
     named, given = (PolarCode.design(64, 40, crc=crc) for crc in ("crc16", "0x11021"))
     bits = payloads(named, 5, rng)
     assert (named.encode(bits) == given.encode(bits)).all()
+
+
+@pytest.mark.parametrize("list_size", [1, 8])
+def test_zlibs_crc_is_a_mask_a_reflection_and_an_order(list_size):
+    text = b"123456789"
+    of_zeros = int(f"{zlib.crc32(bytes(len(text))):032b}"[::-1], 2)
+    code = PolarCode.design(128, 104, crc="crc32", systematic=True).replace(
+        crc_mask=of_zeros, crc_reflected=True, interleaver=np.r_[0:72, 103:71:-1]
+    )
+    bits = np.unpackbits(np.frombuffer(text, np.uint8))
+    word = code.encode(bits)
+    assert bytes(np.packbits(word[code.info_positions])) == text + zlib.crc32(text).to_bytes(
+        4, "big"
+    )
+    decoded, crc_ok = code.decode_checked(2.0 * word - 1, list_size, adaptive=False)
+    assert (decoded == bits).all()
+    assert crc_ok
 
 
 @pytest.mark.parametrize("scheme", SCHEMES[:4])

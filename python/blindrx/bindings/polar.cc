@@ -64,10 +64,10 @@ void bind_kernels(py::module& kernels)
     using fec::polar_chain, fec::polar_code;
     using indices = std::vector<int>;
     py::class_<polar_chain>(kernels, "polar_chain")
-        .def(py::init<int, int, uint32_t, indices, indices, indices, indices,
+        .def(py::init<int, int, uint32_t, bool, indices, indices, indices, indices,
                       std::vector<uint8_t>>(),
-             "filler_bits"_a, "segments"_a, "crc_mask"_a, "interleaver"_a, "parity_positions"_a,
-             "sources"_a, "shortened"_a, "scrambler"_a);
+             "filler_bits"_a, "segments"_a, "crc_mask"_a, "crc_reflected"_a, "interleaver"_a,
+             "parity_positions"_a, "sources"_a, "shortened"_a, "scrambler"_a);
     py::class_<polar_code, std::shared_ptr<polar_code>>(kernels, "polar_code")
         .def(py::init<int, std::vector<int>, bool, std::vector<uint8_t>, bool, std::string,
                       polar_chain>(),

@@ -28,7 +28,8 @@ class PolarCode:
 
     The keyword arguments add steps, in this order. `filler_bits` zeros go before the payload, which
     is cut into `segments` with a CRC and a transform each. `crc_mask` is added to the CRC, first
-    bit highest. Information position k takes bit `interleaver[k]` of payload and CRC.
+    bit highest; with `crc_reflected` that reads each payload byte backwards. Information position
+    k takes bit `interleaver[k]` of payload and CRC.
     `parity_positions` take NR's parity-check bits. `rate_matching` picks the `sent_bits` from the
     coded bits of all segments, and `scrambler` is added to them. `name` is for people.
     """
@@ -45,6 +46,7 @@ class PolarCode:
         filler_bits: int = 0,
         segments: int = 1,
         crc_mask: int = 0,
+        crc_reflected: bool = False,
         interleaver: ArrayLike | None = None,
         parity_positions: ArrayLike = (),
         rate_matching: RateMatching | Mapping[str, Any] | None = None,
@@ -61,6 +63,7 @@ class PolarCode:
         self.filler_bits = _count(filler_bits, "filler_bits", 2**31)
         self.segments = _count(segments, "segments", 2**31)
         self.crc_mask = _count(crc_mask, "crc_mask", 2**32)
+        self.crc_reflected = bool(crc_reflected)
         order = () if interleaver is None else interleaver
         self.interleaver = indices(order, "interleaver", self.info_bits)
         self.parity_positions = _positions(parity_positions, "parity_positions", self.length)
@@ -95,6 +98,7 @@ class PolarCode:
             "filler_bits": self.filler_bits,
             "segments": self.segments,
             "crc_mask": self.crc_mask,
+            "crc_reflected": self.crc_reflected,
             "interleaver": self.interleaver,
             "parity_positions": self.parity_positions,
             "sources": self.rate_matching.sources[: 0 if direct else None],
@@ -220,6 +224,7 @@ class PolarCode:
             "filler_bits": self.filler_bits,
             "segments": self.segments > 1 and self.segments,
             "crc_mask": self.crc_mask,
+            "crc_reflected": self.crc_reflected,
             "interleaver": self.interleaver.tolist(),
             "parity_positions": self.parity_positions.tolist(),
             "scrambler": self.scrambler.tolist(),

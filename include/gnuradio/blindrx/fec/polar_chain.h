@@ -15,6 +15,8 @@ struct polar_chain {
     int filler_bits = 0, segments = 1;
     /// Added to the CRC, first bit highest. Any start value or final XOR comes down to such a mask.
     uint32_t crc_mask = 0;
+    /// The CRC reads each byte of a segment from its last bit to its first.
+    bool crc_reflected = false;
     /// For each information position, ascending, the bit of the segment and its CRC that it takes.
     std::vector<int> interleaver = {};
     /// Frozen positions that take the sum of the information bits 5, 10, 15... positions earlier:
