@@ -1,8 +1,10 @@
-"""Output files that appear whole or not at all."""
+"""Output files that appear whole or not at all, and JSON files."""
 
+import hashlib
 import json
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +19,8 @@ StrPath = str | os.PathLike[str]
 def atomic(path: StrPath) -> Iterator[Path]:
     """Yield a path to write to, which replaces `path` only if the block succeeds.
 
-    It has the same suffix. Devices and pipes, such as /dev/stdout, are written in place.
+    It has the same suffix, and ends up with the mode of the file that it replaces. Devices and
+    pipes, such as /dev/stdout, are written in place.
     """
     target = Path(path).resolve()
     draft = target.with_name(f".{target.stem}.{os.getpid()}.part{target.suffix}")
@@ -25,9 +28,11 @@ def atomic(path: StrPath) -> Iterator[Path]:
         if Path(path).exists() and not Path(path).is_file():
             yield Path(path)
             return
-        draft.touch()
+        draft.touch(0o600 if target.exists() else 0o666)
         try:
             yield draft
+            if target.exists():
+                shutil.copymode(target, draft)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
@@ -49,6 +54,32 @@ def check_plot(path: StrPath | None) -> None:
     if path and Path(path).suffix.lower() not in (".png", ".pdf", ".svg"):
         raise ValueError(f"{path}: a plot's name must end in .png, .pdf or .svg")
     check_writable(path)
+
+
+def read_json(path: StrPath, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+    try:
+        return json.loads(Path(path).read_bytes(), object_hook=object_hook)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is not JSON that can be read: {error}") from error
+
+
+def save_checkpoint(path: StrPath, content: dict[str, Any]) -> None:
+    """`content` has the `settings` that it was made with. A checksum is added."""
+    save_json(path, content | {"sha256": _checksum(content)})
+
+
+def load_checkpoint(path: StrPath, settings: Any) -> dict[str, Any] | None:
+    """What was saved with these settings. None if it is absent, damaged or for others."""
+    try:
+        content = dict(read_json(path))
+    except (FileNotFoundError, ValueError, TypeError):
+        return None
+    intact = content.pop("sha256", None) == _checksum(content)
+    return content if intact and _checksum(content.get("settings")) == _checksum(settings) else None
+
+
+def _checksum(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
 def save_json(path: StrPath, content: Any) -> None:

@@ -1,5 +1,6 @@
 """`blindrx dataset`."""
 
+import tokenize
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -108,5 +109,5 @@ def _load_responses(path: Path) -> NDArray[Any]:
     with path.open("rb") as file:
         try:
             return np.lib.format.read_array(file)
-        except ValueError as error:
+        except (ValueError, tokenize.TokenError, SyntaxError) as error:
             raise ValueError(f"{path} is not an array from numpy.save: {error}") from error

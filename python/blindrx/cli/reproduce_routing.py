@@ -1,6 +1,6 @@
 """`blindrx reproduce routing`."""
 
-import json
+import zipfile
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -10,8 +10,9 @@ import click
 import numpy as np
 
 from .. import __version__
+from ..experiments.dataset import save_arrays
 from ..experiments.workers import workers
-from ..files import atomic, save_figure, save_json
+from ..files import load_checkpoint, save_checkpoint, save_figure
 from .console import json_option, print_json, print_rows, progress, say
 from .simulation_options import worker_options
 
@@ -64,11 +65,11 @@ def command(numbers: tuple[int, ...], output: Path, as_json: bool, **options: An
             experiment = paper.Experiment(number, *sizes, options["epochs"], options["seed"])
             settings = {"version": __version__, **asdict(experiment)}
             path = output / f"routing-{number}.json"
-            record = json.loads(path.read_bytes()) if path.exists() else {}
+            record = load_checkpoint(path, settings)
             arrays = path.with_suffix(".npz") if options["keep_data"] else None
-            if record.get("settings") != settings or (arrays and not arrays.exists()):
+            if not record or (arrays and not zipfile.is_zipfile(arrays)):
                 record = {"settings": settings} | experiment.run(pool, partial(_save, arrays))
-                save_json(path, record)
+                save_checkpoint(path, record)
             records[number] = record
             if as_json:
                 print_json(record)
@@ -83,8 +84,7 @@ def command(numbers: tuple[int, ...], output: Path, as_json: bool, **options: An
 
 def _save(path: Path | None, **arrays: Any) -> None:
     if path:
-        with atomic(path) as draft:
-            np.savez(draft, **arrays)
+        save_arrays(path, arrays)
 
 
 def _row(record: dict[str, Any]) -> dict[str, str]:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import json
-import shutil
+import re
+import tokenize
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -17,6 +19,7 @@ from numpy.typing import NDArray
 from .. import __version__
 from ..blindrx_python import kernels
 from ..files import StrPath, atomic
+from ..phy.fields import Fields
 from ..phy.front_end import FrontEnd
 from ..phy.link import Link
 from ..routing.model import BRANCHES
@@ -25,6 +28,23 @@ from .workers import Workers
 
 FORMAT_VERSION = 1
 INPUTS = ("pilot", "blind", "raw")
+
+# Each array beside the inputs: its type, its shape for one packet, and its range if it has one.
+_LABELS: dict[str, tuple[Any, tuple[int, ...], int | None, int | None]] = {
+    "passes": (np.uint8, (), 1, BRANCHES),
+    "decoded": (np.float32, (BRANCHES,), 0, 1),
+    "traces": (np.float32, tuple(kernels.trace_shape), None, None),
+    "realisation": (np.int64, (), 0, 2**63 - 1),
+    "snr_db": (np.float32, (), None, None),
+    "isnr_db": (np.float32, (), None, None),
+}
+# What NumPy raises for a file that is cut short, altered or of another kind.
+_DAMAGED = (
+    *(ValueError, LookupError, TypeError, EOFError, RuntimeError),
+    *(zipfile.BadZipFile, zlib.error, tokenize.TokenError, SyntaxError),
+)
+# The names of chunks, and of their drafts.
+_CHUNK_NAME = re.compile(r"\.?[0-9a-f]{16}-\d+(\.\d+\.part)?\.npz")
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -83,8 +103,10 @@ class DataSet:
         self._stored = arrays
         self._read: Arrays = {}
         self.note = note
-        self.link = Link(note["link_settings"], note["link"])
-        self.antennas: int = note["antennas"]
+        self.link = Link(dict(note["link_settings"]), str(note["link"]))
+        self.antennas = Fields({"antennas": note["antennas"]}, ["antennas"]).integer(
+            "antennas", 1, 4
+        )
 
     @classmethod
     def open(cls, path: StrPath) -> DataSet:
@@ -92,11 +114,19 @@ class DataSet:
             arrays = np.load(path)
             note = json.loads(str(arrays["note"]))
             version = note["format"]
-        except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        except _DAMAGED as error:
             raise ValueError(f"{path} is not a whole data set from blindrx dataset") from error
         if version != FORMAT_VERSION:
             raise ValueError(f"{path} has format {version}, not {FORMAT_VERSION}")
-        return cls(arrays, note)
+        try:
+            data = cls(arrays, note)
+            if not all(len(data[name]) for name in _LABELS):
+                raise ValueError("it holds no packet")
+        except KeyError as error:
+            raise ValueError(f"{path}: its note lacks {error}") from error
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"{path}: {error}") from error
+        return data
 
     @classmethod
     def simulate(
@@ -109,13 +139,43 @@ class DataSet:
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name not in self._stored:
-            raise ValueError(f"the data set has no input {name!r}: make it with --input {name}")
+            remedy = f": make it with --input {name}" if name in INPUTS else ""
+            raise ValueError(
+                f"the data set has no {'input' if remedy else 'array'} {name!r}{remedy}"
+            )
         if name not in self._read:
             try:
-                self._read[name] = self._stored[name]
-            except zipfile.BadZipFile as error:
+                values = self._stored[name]
+            except _DAMAGED as error:
                 raise ValueError(f"the data set is damaged: {error}") from error
+            self._read[name] = self._checked(name, np.asarray(values))
         return self._read[name]
+
+    def _checked(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
+        """In its own type, whatever an edit by hand has made of that."""
+        if name in INPUTS:
+            layout = kernels.packet_layout(self.link, self.antennas)
+            dtype, row, least, most = (
+                np.float32,
+                kernels.router_input(layout, name).shape,
+                None,
+                None,
+            )
+        elif name in _LABELS:
+            dtype, row, least, most = _LABELS[name]
+        else:
+            return values
+        shape = (values.size if name == "passes" else len(self), *row)
+        if values.shape != shape or values.dtype.kind not in "biuf":
+            raise ValueError(
+                f"the data set's {name!r} must be numbers of shape {shape}, "
+                f"not {values.dtype} of shape {values.shape}"
+            )
+        if least is not None and not np.all((least <= values) & (values <= most)):
+            raise ValueError(f"the data set's {name!r} must lie between {least} and {most}")
+        if name in (*INPUTS, "traces") and not np.isfinite(values).all():
+            raise ValueError(f"the data set's {name!r} has values that are not finite")
+        return values.astype(dtype, copy=False)
 
     def __len__(self) -> int:
         return len(self["passes"])
@@ -146,15 +206,27 @@ class ChunkFolder:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
-        if not (failure and self._resumable and any(self._folder.iterdir())):
-            shutil.rmtree(self._folder)
+        """Whatever else is in the folder is not ours, and stays."""
+        if not (failure and self._resumable):
+            for path in self._folder.iterdir():
+                if _CHUNK_NAME.fullmatch(path.name):
+                    path.unlink()
+        if not any(self._folder.iterdir()):
+            self._folder.rmdir()
+
+    def has(self, index: int) -> bool:
+        """Whether the chunk is there, and passes its checksums."""
+        try:
+            with zipfile.ZipFile(self.chunk(index)) as archive:
+                return "passes.npy" in archive.namelist() and archive.testzip() is None
+        except (OSError, *_DAMAGED):
+            return False
 
     def chunk(self, index: int) -> Path:
         return self._folder / f"{self._prefix}-{index}.npz"
 
     def add(self, index: int, arrays: Arrays) -> None:
-        with atomic(self.chunk(index)) as draft:
-            np.savez(draft, **arrays)  # type: ignore[arg-type, unused-ignore]
+        save_arrays(self.chunk(index), arrays)
 
     def finish(self, indices: Sequence[int], note: dict[str, Any]) -> None:
         """Joins the chunks into the data set, one array of one chunk at a time."""
@@ -175,6 +247,14 @@ class ChunkFolder:
                         member.write(_read(chunk, name).tobytes())
 
 
+def save_arrays(path: StrPath, arrays: Arrays) -> None:
+    """As `numpy.savez`, which on a full disk leaves its archive open to fail again later."""
+    with atomic(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name, values in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, values)
+
+
 def _read(path: Path, name: str) -> NDArray[Any]:
     with np.load(path) as arrays:
         return arrays[name]
@@ -192,7 +272,7 @@ def write_simulated(
     note = note_of(traffic.describe(), packets)
     firsts = range(0, packets, traffic.chunk_packets)
     with ChunkFolder(path, [note, inputs]) as folder:
-        missing = [first for first in firsts if not folder.chunk(first).exists()]
+        missing = [first for first in firsts if not folder.has(first)]
         chunks = workers.map(partial(simulate_chunk, traffic, inputs, packets), missing)
         for first, arrays in zip(missing, chunks, strict=True):
             folder.add(first, arrays)

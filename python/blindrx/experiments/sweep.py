@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -14,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import __version__
-from ..files import save_json
+from ..files import load_checkpoint, save_checkpoint
 from ..routing.receiver import Receiver
 from .point import Point
 from .scenario import Scenario
@@ -72,7 +71,7 @@ class Sweep:
                 on_progress(index + share)
                 point.add(next(chunks))
                 if checkpoint and time.monotonic() - saved > _CHECKPOINT_SECONDS:
-                    save_json(
+                    save_checkpoint(
                         checkpoint, {"settings": self.describe(), "points": [*map(asdict, points)]}
                     )
                     saved = time.monotonic()
@@ -81,10 +80,8 @@ class Sweep:
 
     def _resume(self, checkpoint: Path | None) -> list[Point]:
         begun = {}
-        if checkpoint and checkpoint.exists():
-            stored = json.loads(checkpoint.read_text(encoding="utf-8"))
-            if stored["settings"] == json.loads(json.dumps(self.describe())):
-                begun = {(p["policy"], p["snr_db"]): Point(**p) for p in stored["points"]}
+        if checkpoint and (stored := load_checkpoint(checkpoint, self.describe())):
+            begun = {(p["policy"], p["snr_db"]): Point(**p) for p in stored["points"]}
         return [
             begun.get((policy, snr), Point(policy, snr))
             for policy in self.policies

@@ -55,7 +55,9 @@ class Channel(kernels.fading_spec):
         continuous: bool = False,
         seed: int = 0,
     ) -> None:
-        paths = _named(PROFILES, profile, "profile") if isinstance(profile, str) else profile
+        paths = (
+            profile if isinstance(profile, DelayProfile) else _named(PROFILES, profile, "profile")
+        )
         _check(paths, antennas, seed)
         if gains is None and paths is PROFILES["awgn"]:
             gains = _direct_gains(antennas, link.layers)
@@ -132,7 +134,7 @@ class Channel(kernels.fading_spec):
 
 
 def _named(table: dict[str, Any], name: str, what: str) -> Any:
-    if name.lower() not in table:
+    if str(name).lower() not in table:
         raise ValueError(f"{what} must be one of {', '.join(table)}, not {name!r}")
     return table[name.lower()]
 

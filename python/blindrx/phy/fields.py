@@ -17,7 +17,7 @@ class Fields:
         self.settled: dict[str, Any] = {}
         for key in given:
             if key not in known:
-                close = get_close_matches(key.lower(), known, 1)
+                close = get_close_matches(str(key).lower(), known, 1)
                 hint = f"did you mean {close[0]!r}?" if close else f"known: {', '.join(known)}"
                 raise self.error(f"unknown key {key!r}; {hint}")
 
