@@ -27,6 +27,7 @@ PLAN = {
     "lte-5mhz-2users": (20_000, 25, "paper"),
     "lte-20mhz-2users": (4_000, 10, "lte-5mhz-2users"),
     "lte-1.4mhz": (40_000, 25, None),
+    "paper-1layer": (80_000, 8, "lte-1.4mhz"),
     "lte-frc-a3-2": (30_000, 12, "lte-1.4mhz"),
     "lte-3mhz": (18_000, 15, "lte-1.4mhz"),
     "lte-5mhz": (12_000, 15, "lte-3mhz"),
