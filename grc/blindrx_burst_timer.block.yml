@@ -16,6 +16,11 @@ parameters:
     dtype: real
     default: '0.2'
     hide: part
+-   id: sample_rate
+    label: Sample Rate
+    dtype: real
+    default: '0'
+    hide: part
 
 inputs:
 -   label: in
@@ -37,11 +42,13 @@ asserts:
 templates:
     imports: from gnuradio import blindrx
     make: |-
-        blindrx.burst_timer(${link}, lambda: getattr(self, ${usrp}).get_time_now().get_real_secs(), ${lead})
+        blindrx.burst_timer(${link}, lambda: getattr(self, ${usrp}).get_time_now().get_real_secs(), ${lead}, ${sample_rate})
 
 documentation: |-
     Goes between the Transmitter and a USRP Sink, so that all antennas start on the same sample. Set the sink's TSB tag name to burst_length, and give the sink's ID here.
 
-    Up to 64 packets make one timed burst, which gets the tags burst_length and tx_time. It starts at least Lead seconds ahead of the device's clock.
+    Packets that follow each other make one timed burst, without gaps and with 100 us of zeros at each end. It gets the tags burst_length and tx_time, and starts at least Lead seconds ahead of the device's clock. The sink logs "tP" when a long burst ends, which does no harm.
+
+    Give a Sample Rate other than 0 if a resampler lies before this block.
 
 file_format: 1

@@ -32,6 +32,11 @@ parameters:
     dtype: real
     default: '0'
     hide: part
+-   id: mirror
+    label: Swap I and Q
+    dtype: bool
+    default: 'False'
+    hide: part
 
 outputs:
 -   label: out
@@ -47,10 +52,10 @@ asserts:
 
 templates:
     imports: from gnuradio import blindrx
-    make: blindrx.recording_source(${link}, ${path}, ${antennas}, ${format}, ${sample_rate}, ${freq_offset})
+    make: blindrx.recording_source(${link}, ${path}, ${antennas}, ${format}, ${sample_rate}, ${freq_offset}, ${mirror})
 
 documentation: |-
-    Plays a SigMF recording or raw IQ with the antennas interleaved, resampled to the link's rate.
+    Plays SigMF, WAV, a File Meta Sink's file or raw IQ with the antennas interleaved, resampled to the link's rate. Each run starts from its beginning.
 
     Format and a Sample Rate other than 0 overrule the metadata. Frequency Offset is how far the signal lies above the recording's centre.
 

@@ -34,10 +34,11 @@ requirements:
     - matplotlib-base
     - numpy
     - pytorch
+    - pysoundfile
     - rich
     - safetensors
     - scipy
-    - sigmf
+    - sigmf >=1.4
     - threadpoolctl
     - tomli
 

@@ -13,3 +13,13 @@ def keep_alive(block: Any) -> None:
     go of large buffers in `stop`.
     """
     _alive.append(block)
+
+
+def is_new_run(block: Any) -> bool:
+    """Call once from `start`. False if the flowgraph was only unlocked.
+
+    GNU Radio calls `start` and counts items from 0 in both cases, but only a new run gives the
+    block a new `detail`.
+    """
+    before, block._last_detail = vars(block).get("_last_detail"), block.detail()
+    return block._last_detail is not before

@@ -88,7 +88,8 @@ def test_a_file_crosses_the_two_usrp_flowgraphs(drive, tmp_path, rng):
     ("options", "cause"),
     [
         (("--freq", "2.45e9"), "explicit freq and gain"),
-        (("--args", device(fixed_clock=200e6), *TUNING), "runs at 1.92308 Msps"),
+        (("--args", device(model="X310"), *TUNING), "runs at 1.92308 Msps"),
+        (("--args", device(master_clock_rate=61.44e6), *TUNING), "--clock-rate 30.72e6"),
     ],
 )
 def test_the_transmitter_refuses_to_guess(drive, options, cause):

@@ -1,7 +1,9 @@
 """Signals, and what the air and a radio do to them."""
 
 import json
+import sys
 import threading
+import time
 from functools import cache
 
 import numpy as np
@@ -10,6 +12,8 @@ from gnuradio.blindrx.io.formats import SampleFormat
 from gnuradio.blindrx.radio.flow import Flow
 
 PREAMBLE, BURST = 274, 887
+COMMAND = [sys.executable, "-m", "gnuradio.blindrx"]
+META = "a.sigmf-meta"
 load = cache(blindrx.Link.load)
 
 
@@ -74,3 +78,11 @@ def write(path, iq, rate, format="cf32_le", label=None):
 
 def records(done):
     return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def wait_for(condition):
+    """The time limit only turns a hang into a failure."""
+    end = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < end, "it never happened"
+        time.sleep(0.01)

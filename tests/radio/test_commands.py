@@ -11,50 +11,14 @@ import numpy as np
 import pytest
 import sigmf
 import srsran
-from gnuradio.blindrx.cli import blindrx as group
 from gnuradio.blindrx.io.formats import COMMON_FORMATS
 from radio import air
-from radio.air import BURST, load, records
-
-COMMAND = [sys.executable, "-m", "gnuradio.blindrx"]
-META = "a.sigmf-meta"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capfd):
-    """As `cli`, but in this process, which saves starting Python."""
-    monkeypatch.chdir(tmp_path)
-
-    def call(*args, status=0):
-        with pytest.raises(SystemExit) as ended:
-            group.main([*map(str, args)])
-        done = subprocess.CompletedProcess(args, ended.value.code, *capfd.readouterr())
-        assert done.returncode == status, done.stderr
-        return done
-
-    return call
-
-
-@pytest.fixture
-def send(run, tmp_path, rng):
-    """Writes a random file, and returns it with the samples that `tx` makes of it."""
-
-    def call(length=2000, *options):
-        (tmp_path / "sent").write_bytes(content := rng.bytes(length))
-        run("tx", "sent", "-o", META, *options)
-        return content, air.read(tmp_path / META)
-
-    return call
-
-
-@pytest.fixture
-def save(tmp_path):
-    return lambda iq, rate=1.92e6, *more: air.write(tmp_path / META, iq, rate, *more)
+from radio.air import BURST, COMMAND, META, load, records
 
 
 @pytest.mark.parametrize("length", [0, 1, 9000])
 @pytest.mark.parametrize(
-    "name", ["paper", "paper-r34", "paper-polar", "lte-1.4mhz", "lte-5mhz-2users"]
+    "name", ["paper", "paper-r34", "paper-polar", "paper-1layer", "lte-1.4mhz", "lte-5mhz-2users"]
 )
 def test_a_file_crosses_an_impaired_recording(run, send, save, tmp_path, name, length):
     link = load(name)
@@ -101,7 +65,7 @@ def test_missing_packets_are_listed_and_destroy_nothing(run, send, save, tmp_pat
     save(np.delete(iq, np.s_[7 * BURST + 400 : 8 * BURST + 500], axis=1))
     holey = content[: 5 * 58] + bytes(2 * 58) + content[7 * 58 :]
     (tmp_path / "old").write_text("earlier")
-    for asked, written in ("new", "new"), ("old", "old.partial"):
+    for asked, written in ("new", "new.partial"), ("old", "old.partial"):
         done = run("rx", META, "-o", asked, status=1)
         assert f"{written}: not whole: 2 of 35 packets are missing: 5-6" in done.stderr
         assert (tmp_path / written).read_bytes() == holey
@@ -125,22 +89,6 @@ def test_the_test_pattern_gives_true_per_missed_bursts_and_clipping(run, save, t
     summary = run("rx", META, "--test-pattern").stderr
     assert "PER 0.0800 of 50 sent, 3 bursts missed, 0 wrong" in summary
     assert 1 < float(re.search(r"clipping (.*)%", summary)[1]) < 4
-
-
-def test_start_duration_and_annotations(run, send, tmp_path):
-    send()
-    metadata = json.loads((tmp_path / META).read_text())
-    metadata["annotations"] = [{"core:sample_start": 5000, "core:comment": "mine"}]
-    (tmp_path / META).write_text(json.dumps(metadata))
-    for _ in range(2):
-        run("rx", META, "--start", 0.002, "--duration", 0.00175, "--annotate")
-    recording = sigmf.fromfile(tmp_path / META)
-    recording.validate()
-    marks = [
-        (each["core:sample_start"], each.get("blindrx:status"))
-        for each in recording.get_annotations()
-    ]
-    assert marks == [(4709, "delivered"), (5000, None), (5596, "delivered"), (6483, "delivered")]
 
 
 def lte_link_file(path, settings):
@@ -188,40 +136,6 @@ def test_aligned_packets_keep_their_numbers_and_bad_ones_fail_alone(run, save, t
 
 
 @pytest.mark.parametrize(
-    ("format", "label", "change", "advice"),
-    [
-        ("ci16_le", {"core:datatype": "cf32_le"}, None, "--format ci16_le"),
-        ("cf32_le", {"core:datatype": "ci16_le"}, None, "--format cf32_le"),
-        ("ci16_be", {"core:datatype": "ci16_le"}, None, "--format ci16_be"),
-        ("cf32_le", {"core:num_channels": 1}, None, "--channels 2"),
-        ("cf32_le", {"core:sample_rate": 2e6}, None, "--rate 1.92e+06"),
-        ("cf32_le", {}, np.conj, "I and Q are swapped"),
-        ("cf32_le", {}, lambda iq: air.shift(load("paper"), iq, 1e5), "--freq-offset 100000"),
-    ],
-)
-def test_a_misread_recording_gets_one_line(run, send, save, format, label, change, advice):
-    _, iq = send()
-    save(change(iq) if change else iq, 1.92e6, format, label)
-    (line,) = run("rx", META, "-o", "got", status=1).stderr.splitlines()
-    assert advice in line
-
-
-def test_a_sound_recording_gets_no_advice_when_too_little_is_read(run, send):
-    send(100)
-    assert run("rx", META, "--duration", 1e-5).stderr == "0.000 s, no packets\n"
-
-
-def test_strong_pilots_and_no_crc_name_the_likely_cause(run, send, tmp_path):
-    send(100, "--link", "paper-r34")
-    assert "--link paper-r34" in run("rx", META, status=1).stderr
-    text = 'frame = "lte"\nbandwidth_prb = 6\n[[user]]\nmcs = 5\nrnti = '
-    (tmp_path / "1.toml").write_text(text + "1")
-    (tmp_path / "2.toml").write_text(text + "2")
-    send(100, "--link", "1.toml")
-    assert "rnti" in run("rx", META, "--link", "2.toml").stderr
-
-
-@pytest.mark.parametrize(
     ("args", "cause"),
     [
         (("rx", "nowhere.sigmf-meta"), "No such file"),
@@ -238,6 +152,14 @@ def test_strong_pilots_and_no_crc_name_the_likely_cause(run, send, tmp_path):
         (("rx", META, "-o", "/dev/full"), "No space left"),
         (("rx", META, "--record", "/dev/full"), "No space left"),
         (("rx", META, "--policy", "best"), "policy"),
+        (("rx", META, "--start", 1e14, "--aligned"), "no samples after"),
+        (("rx", META, "--link", "deep.toml"), "nested"),
+        (("rx", "deep.sigmf-meta"), "not JSON"),
+        (("rx", META, "--link", "link.toml", "-o", "link.toml"), "already an input"),
+        (("tx", "sent", "--link", "link.toml", "-o", "link.toml"), "already an input"),
+        (("dataset", "--link", "link.toml", "-o", "link.toml"), "already an input"),
+        (("simulate", "--link", "link.toml", "-o", "link.toml"), "already an input"),
+        (("tx", "sent", "-o", "old", "--rate", 1e6), "needs 1.35 to"),
         (("tx", "nowhere", "-o", "old"), "No such file"),
         (("tx", "old", "-o", "old"), "already an input"),
         (("tx", "sent", "-o", "/dev/full"), "No space left"),
@@ -251,6 +173,9 @@ def test_bad_files_get_one_line_and_destroy_nothing(run, send, tmp_path, args, c
     for name in "empty.cf32", "a.npy":
         (tmp_path / name).touch()
     (tmp_path / "old").write_text("earlier")
+    (tmp_path / "link.toml").write_text('frame = "paper"\npayload_bytes = 64')
+    (tmp_path / "deep.toml").write_text("frame = " + "[" * 50_000)
+    (tmp_path / "deep.sigmf-meta").write_text("[" * 50_000)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     errors = re.findall("Error: .*", run(*args, status=1).stderr)
     assert len(errors) == 1
@@ -269,7 +194,7 @@ def test_ctrl_c_keeps_what_came_through_a_stalled_pipe(send, tmp_path):
         run.send_signal(signal.SIGINT)
         assert run.wait(60) == 1
         assert b"missing: 10-34" in run.stderr.read()
-    assert (tmp_path / "got").read_bytes()[:580] == content[:580]
+    assert (tmp_path / "got.partial").read_bytes()[:580] == content[:580]
 
 
 def test_ctrl_c_leaves_a_valid_recording_and_the_earlier_one(send, tmp_path):
@@ -290,3 +215,27 @@ def test_a_recording_needs_neither_torch_nor_scipy(send, tmp_path):
     imports = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "numpy" in imports.stderr
     assert not re.search(r"\| +(torch|scipy|matplotlib)\b", imports.stderr)
+
+
+@pytest.mark.parametrize("option", ["--start", "--duration", "--rate", "--freq-offset"])
+def test_an_absurd_number_is_refused(run, option):
+    assert "is not a number within" in run("rx", META, option, 1e305, status=2).stderr
+
+
+@pytest.mark.parametrize(("name", "rate"), [("paper", 2e6), ("lte-1.4mhz", 10e6), ("paper", 1.5e6)])
+def test_tx_resamples_and_keeps_every_sample_in_its_place(run, send, tmp_path, name, rate):
+    content, plain = send(700, "--link", name)
+    run("tx", "sent", "--link", name, "--rate", rate, "-o", META)
+    fast, expected = air.read(tmp_path / META), air.resample(plain, rate / 1.92e6)
+    assert fast.shape[1] == round(plain.shape[1] * rate / 1.92e6)
+    assert np.std(fast[:, : expected.shape[1]] - expected) < 0.03 * np.std(expected)
+    run("rx", META, "--link", name, "-o", "got")
+    assert (tmp_path / "got").read_bytes() == content
+
+
+def test_tx_warns_of_clipping_only_where_it_happens(run):
+    pattern = "tx", "--test-pattern", "--packets", 50, "-o", "a.iq", "--format"
+    assert "lower --amplitude" in run(*pattern, "ci16", "--amplitude", 0.8).stderr
+    assert (
+        "clip" not in run(*pattern, "ci16").stderr + run(*pattern, "cf32", "--amplitude", 1).stderr
+    )

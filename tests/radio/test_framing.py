@@ -2,9 +2,10 @@ import io
 
 import numpy as np
 import pytest
-from gnuradio.blindrx.io.streams import open_output
+from gnuradio.blindrx.io.streams import Output, open_output
 from gnuradio.blindrx.radio.framing import Framing, Kind, Manifest
-from gnuradio.blindrx.radio.reassembly import FileCollector, PatternScore
+from gnuradio.blindrx.radio.pattern_score import PatternScore
+from gnuradio.blindrx.radio.reassembly import FileCollector
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -84,6 +85,44 @@ def test_the_tail_of_another_file_does_not_mix_in(rng):
     assert (
         collect(framing, send(framing, rng.bytes(1000))[9:], send(framing, content))[1] == content
     )
+
+
+@pytest.mark.parametrize("cuts", [1, 200])
+def test_a_whole_file_wins_over_any_number_of_broken_ones(rng, cuts):
+    framing, content = Framing([64]), rng.bytes(5000)
+    broken = [np.delete(send(framing, rng.bytes(600)), 5, axis=0) for _ in range(24)]
+    heard = np.concatenate([*broken[:12], send(framing, content), *broken[12:]])
+    assert collect(framing, *np.array_split(heard, cuts))[1] == content
+
+
+@given(
+    sizes=st.lists(st.integers(7, 120), min_size=1, max_size=2),
+    chunks=st.lists(st.binary(max_size=300) | st.sampled_from([b"", b"\x80\0", bytes(9000)])),
+)
+def test_a_stream_is_passed_on_up_to_each_pause_and_proved_at_its_end(sizes, chunks):
+    framing, output, taken = Framing(sizes), Output(io.BytesIO(), None), []
+
+    def source():
+        for chunk in chunks:
+            taken.append(chunk)
+            yield chunk
+
+    with FileCollector(framing) as files:
+        for batch in framing.stream_payloads(source()):
+            files.add(batch, np.ones(batch.shape[:2], bool))
+            files.forward(output)
+            assert len(batch) or output.file.getvalue() == b"".join(taken)
+        files.best().write(output)
+    assert output.whole
+    assert output.file.getvalue() == b"".join(chunks)
+
+
+def test_a_stream_s_lost_packet_is_zeros_and_is_listed(rng):
+    framing, content = Framing([64]), rng.bytes(58 * 4 + 9)
+    payloads = np.concatenate(list(framing.stream_payloads(iter([content]))))
+    transfer, received = collect(framing, np.delete(payloads, data_rows(framing, payloads)[1], 0))
+    assert (transfer.whole, transfer.missing()) == (False, [(1, 1)])
+    assert received == content[:58] + bytes(58) + content[116:]
 
 
 def test_data_are_kept_when_every_manifest_is_lost(rng):

@@ -92,7 +92,7 @@ def test_integers_saturate(format):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("{", "not SigMF metadata"),
+        ("{", "not JSON"),
         ("[1]", "not SigMF metadata"),
         ('{"global": {}}', "lack 'core:datatype'"),
         ('{"global": {"core:datatype": "rf32_le"}}', "not complex"),
@@ -108,13 +108,21 @@ def test_bad_metadata_name_the_cause(tmp_path, text, cause):
         read([tmp_path / "a.sigmf-meta"])
 
 
-def test_an_output_that_is_not_whole_never_replaces_a_file(tmp_path):
+def test_an_output_that_is_not_whole_never_gets_the_real_name(tmp_path):
     for content in b"1", b"2", b"3":
         with open_output(tmp_path / "a.bin") as output:
             output.file.write(content)
             output.whole = False
     found = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
-    assert found == {"a.bin": b"1", "a.partial.bin": b"2", "a.partial1.bin": b"3"}
+    assert found == {"a.partial.bin": b"1", "a.partial1.bin": b"2", "a.partial2.bin": b"3"}
+
+
+def test_both_files_of_a_partial_recording_get_one_name(tmp_path):
+    (tmp_path / "a.partial.sigmf-data").touch()
+    with open_recorder([tmp_path / "a.sigmf-meta"], None, 1, 1e6, "paper") as recorder:
+        recorder.whole = False
+    assert {path.stem for path in tmp_path.glob("*meta")} == {"a.partial1"}
+    assert (tmp_path / "a.partial1.sigmf-data").exists()
 
 
 @pytest.mark.parametrize("gain", [1e-3, 300])

@@ -14,8 +14,12 @@ CACHE = HERE.parents[1] / "build" / "simulated_usrp"
 
 
 def device(**arguments):
-    """UHD arguments. The type keeps UHD from broadcasting in search of radios, so never omit it."""
-    return ",".join(["type=simulated", *(f"{name}={value}" for name, value in arguments.items())])
+    """UHD arguments. The type keeps UHD from broadcasting in search of radios, so never omit it.
+
+    The clock is patient unless `patient=0` is given, so that a busy machine fails no test.
+    """
+    given = {"patient": 1} | arguments
+    return ",".join(["type=simulated", *(f"{name}={value}" for name, value in given.items())])
 
 
 @cache
@@ -24,7 +28,7 @@ def environment():
     found = subprocess.run(["pkg-config", "--modversion", "uhd"], capture_output=True)
     if found.returncode:
         pytest.skip("UHD's headers are not installed")
-    sources = b"".join((HERE / name).read_bytes() for name in ("device.cpp", "streamers.h"))
+    sources = b"".join(path.read_bytes() for path in sorted(HERE.glob("*.[ch]*")))
     plug_in = CACHE / f"{hashlib.sha256(sources + found.stdout).hexdigest()[:16]}.so"
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "lock").open("w") as lock:

@@ -1,20 +1,21 @@
-// The clock and the two streamers of the simulated USRP.
+// The two streamers of the simulated USRP.
 #pragma once
+
+#include "clock.h"
 
 #include <uhd/stream.hpp>
 #include <uhd/version.hpp>
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <complex>
 #include <deque>
 #include <fstream>
+#include <memory>
 #include <mutex>
 #include <numbers>
 #include <optional>
 #include <random>
-#include <thread>
 #include <utility>
 
 namespace simulated
@@ -24,39 +25,23 @@ using sample = std::complex<float>;
 /// What two antennas carry at one instant. The air is a file of these.
 using instant = std::array<sample, 2>;
 constexpr size_t packet_samples = 2000;
+/// What a B210 and its USB transfers hold of each channel, each way.
+constexpr int64_t queue_samples = 40'000;
 
-inline void sleep(double seconds)
-{
-    std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
-}
-
-/// Runs in real time, and has been running for weeks.
-class device_clock
-{
-public:
-    uhd::time_spec_t now() const { return d_at_start + elapsed(); }
-    void set(const uhd::time_spec_t& time) { d_at_start = time - elapsed(); }
-
-private:
-    double elapsed() const
-    {
-        return std::chrono::duration<double>(std::chrono::steady_clock::now() - d_start).count();
-    }
-    const std::chrono::steady_clock::time_point d_start = std::chrono::steady_clock::now();
-    uhd::time_spec_t d_at_start{int64_t{4'000'000}, 0.25};
-};
-
-/// Queues timed bursts. A sample reaches the air only once its time has come, a burst that is late
-/// or has no time is refused, and so is one that starts inside another.
+/// A sample reaches the air once its time has come, and `send` blocks while the queue is full.
+///
+/// A burst underflows if the queue runs empty inside it. A packet that would start one is dropped
+/// if it has no time, if its time is past, or if it follows the last burst without a gap.
 class transmitter : public uhd::tx_streamer
 {
 public:
-    transmitter(const uhd::device_addr_t& args, const device_clock& clock, double rate,
+    transmitter(const uhd::device_addr_t& args, std::shared_ptr<device_clock> clock, double rate,
                 size_t channels)
-        : d_clock(clock), d_rate(rate), d_channels(channels),
+        : d_clock(std::move(clock)), d_rate(rate), d_channels(channels),
           d_late_burst(args.cast<int>("late_burst", -1)), d_stuck(args.has_key("stuck")),
           d_air(args.get("air", "/dev/null"), std::ios::binary)
     {
+        d_clock->wait_for_busy_host();
     }
 
     size_t get_num_channels() const override { return d_channels; }
@@ -68,30 +53,33 @@ public:
     size_t send(const buffs_type& buffers, size_t count, const uhd::tx_metadata_t& metadata,
                 double timeout) override
     {
-        if (count == 0 || d_stuck) {
-            sleep(count ? timeout / 10 : 0);
-            return 0;
-        }
-        if (metadata.start_of_burst)
-            begin_burst(metadata);
-        if (d_refusing)
-            return count;
-        piece next{d_next_tick, std::vector<instant>(count), metadata.end_of_burst};
-        for (size_t channel = 0; channel < d_channels; channel++)
-            for (size_t i = 0; i < count; i++)
-                next.samples[i][channel] = static_cast<const sample*>(buffers[channel])[i];
-        d_next_tick += count;
-        sleep((next.tick - tick_now()) / d_rate - queue_seconds);
-        const std::scoped_lock lock(d_mutex);
-        d_queue.push_back(std::move(next));
-        return count;
+        size_t sent = 0;
+        do {
+            const size_t size = std::min(packet_samples, count - sent);
+            const auto has_room = [&] {
+                const std::scoped_lock lock(d_mutex);
+                advance();
+                return size == 0 || (!d_stuck && d_queued + int64_t(size) <= queue_samples);
+            };
+            if (!wait_until(has_room, timeout))
+                break;
+            packet next{metadata.has_time_spec ? metadata.time_spec.to_ticks(d_rate) + int64_t(sent)
+                                               : 0,
+                        std::vector<instant>(size), metadata.end_of_burst && sent + size == count};
+            for (size_t channel = 0; channel < d_channels; channel++)
+                for (size_t i = 0; i < size; i++)
+                    next.samples[i][channel] =
+                        static_cast<const sample*>(buffers[channel])[sent + i];
+            accept(std::move(next));
+            sent += size;
+        } while (sent < count);
+        return sent;
     }
 
     bool recv_async_msg(uhd::async_metadata_t& message, double) override
     {
         const std::scoped_lock lock(d_mutex);
-        for (; !d_queue.empty() && d_queue.front().end() <= tick_now(); d_queue.pop_front())
-            radiate(d_queue.front());
+        advance();
         if (d_events.empty())
             return false;
         message = {};
@@ -101,58 +89,75 @@ public:
     }
 
 private:
-    struct piece {
+    struct packet {
         int64_t tick;
         std::vector<instant> samples;
         bool ends_burst;
         int64_t end() const { return tick + std::ssize(samples); }
     };
-    static constexpr double queue_seconds = 1;
-    /// A real device has none, but a loaded test machine may stall for this long.
-    static constexpr double grace_seconds = 5;
 
-    int64_t tick_now() const
+    /// Radiates what is due, and returns the present tick.
+    int64_t advance()
     {
-        return d_clock.now().to_ticks(d_rate);
+        const int64_t now = d_clock->now().to_ticks(d_rate);
+        for (; !d_queue.empty() && d_queue.front().end() <= now; d_queue.pop_front())
+            radiate(d_queue.front());
+        if (d_in_burst && now > d_next_tick) {
+            d_events.push_back(uhd::async_metadata_t::EVENT_CODE_UNDERFLOW);
+            d_in_burst = false;
+        }
+        return now;
     }
 
-    void begin_burst(const uhd::tx_metadata_t& metadata)
+    void accept(packet next)
     {
-        const int64_t tick = metadata.time_spec.to_ticks(d_rate);
-        const bool unlucky = d_bursts++ == d_late_burst;
-        d_refusing = unlucky || !metadata.has_time_spec ||
-                     tick < std::max<int64_t>(tick_now() - grace_seconds * d_rate, d_next_tick);
         const std::scoped_lock lock(d_mutex);
-        if (d_refusing)
+        const int64_t now = advance();
+        if (!d_in_burst && next.samples.empty())
+            return;
+        const bool is_late =
+            next.tick < now || next.tick <= d_next_tick || d_bursts == d_late_burst;
+        d_bursts += next.ends_burst;
+        if (!d_in_burst && is_late) {
             d_events.push_back(uhd::async_metadata_t::EVENT_CODE_TIME_ERROR);
-        else
-            d_next_tick = tick;
+            return;
+        }
+        if (d_in_burst)
+            next.tick = d_next_tick;
+        d_in_burst = !next.ends_burst;
+        d_next_tick = next.end();
+        d_queued += std::ssize(next.samples);
+        d_queue.push_back(std::move(next));
+        d_clock->wait_for_host_at(d_in_burst ? std::optional(uhd::time_spec_t::from_ticks(
+                                                   d_next_tick - packet_samples, d_rate))
+                                             : std::nullopt);
     }
 
-    void radiate(const piece& due)
+    void radiate(const packet& due)
     {
         d_first_tick = d_first_tick.value_or(due.tick);
         d_air.seekp((due.tick - *d_first_tick) * sizeof(instant));
         d_air.write(reinterpret_cast<const char*>(due.samples.data()),
                     due.samples.size() * sizeof(instant));
         d_air.flush();
+        d_queued -= std::ssize(due.samples);
         if (due.ends_burst)
             d_events.push_back(uhd::async_metadata_t::EVENT_CODE_BURST_ACK);
     }
 
-    const device_clock& d_clock;
+    const std::shared_ptr<device_clock> d_clock;
     const double d_rate;
     const size_t d_channels;
     const int d_late_burst;
     const bool d_stuck;
     std::ofstream d_air;
     std::mutex d_mutex;
-    std::deque<piece> d_queue;
+    std::deque<packet> d_queue;
     std::deque<uhd::async_metadata_t::event_code_t> d_events;
     std::optional<int64_t> d_first_tick;
-    int64_t d_next_tick = 0;
+    int64_t d_next_tick = 0, d_queued = 0;
     int d_bursts = 0;
-    bool d_refusing = false;
+    bool d_in_burst = false;
 };
 
 /// From the air to two receive antennas: a direct path and an echo that turns with Doppler, so that
@@ -194,15 +199,17 @@ private:
     std::uniform_real_distribution<float> d_noise{-0.002f, 0.002f};
 };
 
-/// Plays the air once, at the pace of the clock, and noise after it.
+/// Plays the air from each start, at the pace of the clock, and noise after it. When the host lets
+/// the queue fill, it gets what is queued, then an overflow, and then the present.
 class receiver : public uhd::rx_streamer
 {
 public:
-    receiver(const uhd::device_addr_t& args, const device_clock& clock, double rate,
+    receiver(const uhd::device_addr_t& args, std::shared_ptr<device_clock> clock, double rate,
              size_t channels)
-        : d_clock(clock), d_rate(rate), d_channels(channels), d_path(args, rate),
+        : d_clock(std::move(clock)), d_rate(rate), d_channels(channels), d_path(args, rate),
           d_air(args.get("air", "/dev/null"), std::ios::binary),
-          d_overflow_at(args.cast<int64_t>("overflow_at", -1)),
+          d_progress(args.get("progress", "/dev/null")),
+          d_overflow_at(args.cast<int64_t>("overflow_at", INT64_MAX)),
           d_overflow_length(args.cast<int64_t>("overflow_length", 3000)),
           d_silent_from(args.cast<int64_t>("silent_from", INT64_MAX))
     {
@@ -217,54 +224,73 @@ public:
     void issue_stream_cmd(const uhd::stream_cmd_t& command) override
     {
         d_streaming = command.stream_mode == uhd::stream_cmd_t::STREAM_MODE_START_CONTINUOUS;
-        d_first_tick = (command.stream_now ? d_clock.now() : command.time_spec).to_ticks(d_rate);
+        d_first_tick = (command.stream_now ? d_clock->now() : command.time_spec).to_ticks(d_rate);
+        d_position = 0;
     }
 
     size_t recv(const buffs_type& buffers, size_t room, uhd::rx_metadata_t& metadata,
                 double timeout, bool) override
     {
         metadata.reset();
-        if (!d_streaming || d_position >= d_silent_from) {
-            sleep(timeout);
-            metadata.error_code = uhd::rx_metadata_t::ERROR_CODE_TIMEOUT;
-            return 0;
-        }
-        if (d_position == d_overflow_at) {
-            listen(d_overflow_length);
+        d_clock->wait_for_host_at(time_of(d_position + queue_samples / 2));
+        if (d_streaming && d_position == std::min(d_overflow_at, d_full_at)) {
+            d_position = d_position == d_full_at ? present() : d_position + d_overflow_length;
+            d_full_at = INT64_MAX;
             metadata.error_code = uhd::rx_metadata_t::ERROR_CODE_OVERFLOW;
             return 0;
         }
-        size_t count = std::min(room, packet_samples);
+        if (present() > d_position + queue_samples)
+            d_full_at = std::min(d_full_at, d_position + queue_samples);
+        int64_t count = std::min<int64_t>(std::min(room, packet_samples), d_full_at - d_position);
         if (d_position < d_overflow_at)
-            count = std::min<size_t>(count, d_overflow_at - d_position);
+            count = std::min(count, d_overflow_at - d_position);
+        const auto has_come = [&] {
+            return d_streaming && d_position < d_silent_from && present() >= d_position + count;
+        };
+        if (!wait_until(has_come, timeout)) {
+            metadata.error_code = uhd::rx_metadata_t::ERROR_CODE_TIMEOUT;
+            return 0;
+        }
         metadata.has_time_spec = true;
-        metadata.time_spec = uhd::time_spec_t::from_ticks(d_first_tick + d_position, d_rate);
-        sleep((metadata.time_spec - d_clock.now()).get_real_secs() + count / d_rate);
+        metadata.time_spec = time_of(d_position);
         const std::vector<instant> heard = listen(count);
         for (size_t channel = 0; channel < d_channels; channel++)
-            for (size_t i = 0; i < count; i++)
+            for (int64_t i = 0; i < count; i++)
                 static_cast<sample*>(buffers[channel])[i] = heard[i][channel];
         return count;
     }
 
 private:
+    int64_t present()
+    {
+        return d_clock->now().to_ticks(d_rate) - d_first_tick;
+    }
+
+    uhd::time_spec_t time_of(int64_t position) const
+    {
+        return uhd::time_spec_t::from_ticks(d_first_tick + position, d_rate);
+    }
+
     std::vector<instant> listen(size_t count)
     {
         std::vector<instant> samples(count);
+        d_air.seekg(d_position * sizeof(instant));
         d_air.read(reinterpret_cast<char*>(samples.data()), count * sizeof(instant));
         for (instant& each : samples)
             each = d_path(each);
         d_position += count;
+        d_progress << d_position << std::endl;
         return samples;
     }
 
-    const device_clock& d_clock;
+    const std::shared_ptr<device_clock> d_clock;
     const double d_rate;
     const size_t d_channels;
     propagation d_path;
     std::ifstream d_air;
+    std::ofstream d_progress;
     const int64_t d_overflow_at, d_overflow_length, d_silent_from;
-    int64_t d_first_tick = 0, d_position = 0;
+    int64_t d_first_tick = 0, d_position = 0, d_full_at = INT64_MAX;
     bool d_streaming = false;
 };
 

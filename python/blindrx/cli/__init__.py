@@ -1,7 +1,9 @@
 """The `blindrx` command."""
 
 import os
+import sys
 import warnings
+from contextlib import suppress
 
 import click
 
@@ -33,9 +35,30 @@ blindrx = click.version_option(__version__)(
 )
 
 
+def _reopen_standard_streams() -> None:
+    # The next file to be opened would take the number of a closed stream. What takes it here
+    # points the wrong way, so that using stdin or stdout fails and stderr swallows its text.
+    for stream, flags in zip(
+        (sys.stdin, sys.stdout, sys.stderr), (os.O_WRONLY, os.O_RDONLY, os.O_WRONLY), strict=True
+    ):
+        if stream is None:
+            os.set_inheritable(os.open(os.devnull, flags), True)
+    sys.stdin = sys.stdin or os.fdopen(0, closefd=False)
+    sys.stderr = sys.stderr or os.fdopen(2, "w", closefd=False)
+    # Under PYTHONUNBUFFERED, Python's stdout loses the rest of a write that a signal cuts short.
+    sys.stdout = os.fdopen(1, "w", buffering=1, errors="surrogateescape", closefd=False)
+
+
 def main() -> None:
     # GNU Radio logs to stdout by default, among our samples or JSON.
     os.environ["GR_CONF_LOG_LOG_FILE"] = "stderr"
     os.environ.setdefault("GR_CONF_LOG_LOG_LEVEL", "critical")
     warnings.showwarning = lambda message, *_: click.echo(f"Warning: {message}", err=True)
-    blindrx(prog_name="blindrx")
+    _reopen_standard_streams()
+    try:
+        blindrx(prog_name="blindrx")
+    finally:
+        # Every write is flushed, so what is left has failed and been reported. Python would try
+        # it again on the way out.
+        with suppress(OSError):
+            sys.stdout.close()

@@ -1,6 +1,8 @@
 """A group of commands that imports only the one that runs."""
 
 import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -29,14 +31,28 @@ class LazyGroup(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(self._summaries.items()))
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _one_line_errors():
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        """Bad input is a ValueError and a bad file or device an OSError: both become one line."""
-        try:
+        with _one_line_errors():
             return super().invoke(ctx)
-        except (ValueError, MemoryError) as error:
-            raise click.ClickException(str(error)) from error
-        except OSError as error:
-            if error.errno == errno.EPIPE:
-                raise
-            cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-            raise click.ClickException(cause) from error
+
+
+@contextmanager
+def _one_line_errors() -> Iterator[None]:
+    """Bad input is a ValueError, and a bad file or device an OSError."""
+    try:
+        yield
+    except (ValueError, MemoryError) as error:
+        raise click.ClickException(str(error)) from error
+    except RecursionError as error:
+        raise click.ClickException("an input file is nested too deeply") from error
+    except OSError as error:
+        if error.errno == errno.EPIPE:
+            raise
+        if error.errno == errno.EBADF:
+            raise click.ClickException("stdin or stdout is closed") from error
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        raise click.ClickException(cause) from error

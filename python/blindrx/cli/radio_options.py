@@ -1,6 +1,5 @@
 """What `tx` and `rx` share: their options, and their line of live statistics."""
 
-import math
 import os
 import sys
 import time
@@ -17,6 +16,8 @@ from .console import option_group
 #: The exit status after Ctrl-C, of work that had an end of its own.
 INTERRUPTED = 130
 PATH = click.Path(path_type=Path, readable=False)
+# Beyond any time, rate or frequency. Products of two such numbers stay finite.
+_LARGEST = 1e15
 
 
 class Number(click.FloatRange):
@@ -24,7 +25,9 @@ class Number(click.FloatRange):
 
     def convert(self, value: Any, param: Any, ctx: Any) -> float:
         number = super().convert(value, param, ctx)
-        return number if math.isfinite(number) else self.fail(f"{value} is not finite", param, ctx)
+        if not abs(number) <= _LARGEST:
+            self.fail(f"{value} is not a number within {_LARGEST:g} of zero", param, ctx)
+        return number
 
     def _describe_range(self) -> str:
         return "" if self.min is None else super()._describe_range()

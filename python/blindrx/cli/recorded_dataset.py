@@ -28,8 +28,7 @@ def write_recorded(
 ) -> None:
     recording = Recording.open(paths, link.sample_rate, link.layers)
     refuse_overwriting([output], recording.paths)
-    file = recording.files[0]
-    seconds = file.path.stat().st_size / file.stride / recording.sample_rate
+    seconds = recording.length / recording.sample_rate
     stretch = link.sample_rate * min(seconds / 10 or np.inf, _REALISATION_SECONDS)
     source = {"link": link.name, "link_settings": link.settings, "antennas": recording.antennas}
     source["recordings"] = [path.name for path in paths]

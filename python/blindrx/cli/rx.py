@@ -31,6 +31,7 @@ from .radio_options import (
 @click.option("--duration", type=POSITIVE, help="Seconds to decode.")
 @click.option("--freq-offset", type=Number(), help="Hz by which the signal lies above the centre.")
 @click.option("--max-offset", type=Number(0), help="Hz to search to each side. Default: 30000.")
+@click.option("--mirror", is_flag=True, help="Undo a mirrored spectrum, or swapped I and Q.")
 @format_option
 @click.option(
     "--channels",
@@ -56,10 +57,12 @@ from .radio_options import (
 def command(recordings: tuple[Path, ...], **options: Any) -> None:
     """Decode a RECORDING or a USRP.
 
-    A recording is SigMF, raw IQ or - for stdin. Several are one antenna each.
+    A recording is SigMF, WAV, a File Meta Sink's, raw IQ or - for stdin. Several are one antenna
+    each.
 
-    With -o, the exit status is 0 only if the file's length and hash prove it whole. Otherwise the
-    missing packets are listed, and what arrived is kept without replacing an earlier file.
+    The exit status is 0 only if a packet was delivered, and with -o only if the file's length and
+    hash prove it whole. Otherwise the missing packets are listed, and what arrived is kept as
+    NAME.partial.
     """
     usrp = usrp_settings(options, required=("freq",))
     if bool(recordings) == bool(usrp):

@@ -8,10 +8,12 @@ from typing import Any
 import click
 
 from ..experiments.scenario import Scenario
+from ..io.streams import refuse_overwriting
 from ..phy.channel import CORRELATIONS
 from ..phy.link import Link
 from ..phy.profiles import PROFILES
 from .console import option_group
+from .settings_files import settings_files
 
 _MOST_VALUES = 1000
 
@@ -74,6 +76,8 @@ def scenario_options(link: str, profile: str) -> Callable[[Any], Any]:
         def with_scenario(link: str, profile: str, antennas: int, seed: int, **rest: Any) -> None:
             names = ("doppler_hz", "correlation", "power_db", "delay_us", "offset_hz")
             options = {name: rest.pop(name) for name in names}
+            written = [rest[name] for name in ("output", "plot") if rest.get(name)]
+            refuse_overwriting(written, settings_files(link, rest.get("model")))
             scenario = Scenario(Link.load(link), tuple(profile.split(",")), antennas, seed, options)
             command(scenario=scenario, **rest)
 

@@ -14,6 +14,7 @@ from .console import say
 from .radio_options import (
     INTERRUPTED,
     PATH,
+    POSITIVE,
     Number,
     StatusLine,
     format_option,
@@ -21,6 +22,9 @@ from .radio_options import (
     usrp_options,
     usrp_settings,
 )
+
+# The share of clipped values from which `rx` reports them too.
+_HARMFUL_CLIPPING = 1e-3
 
 
 @click.command()
@@ -51,9 +55,12 @@ from .radio_options import (
     type=Number(0, 1, min_open=True),
     help="RMS value on each antenna, of a full scale of 1. Default: 0.2.",
 )
+@click.option("--rate", type=POSITIVE, help="Resample to this many samples a second.")
 @usrp_options
 def command(file: Path | None, outputs: tuple[Path, ...], **options: Any) -> None:
     """Send FILE (- for stdin) as bursts, to a recording or a USRP.
+
+    A pipe is sent as it comes, unless it is to be repeated.
 
     Transmit only on frequencies and at powers that you are allowed to use.
     """
@@ -83,28 +90,36 @@ def _send(
 ) -> None:
     from ..io.recorder import files_of, open_recorder
     from ..phy.link import Link
-    from ..radio import sending
+    from ..radio.message import file_message, pattern_message
+    from ..radio.sending import Sender
+    from .settings_files import settings_files
 
     link = Link.load(options["link_name"])
-    refuse_overwriting(
-        [name for path in outputs for name in files_of(path)], [file] if file else []
-    )
+    rate = options["rate"] or link.sample_rate
+    read = settings_files(options["link_name"]) + ([file] if file else [])
+    refuse_overwriting([name for path in outputs for name in files_of(path)], read)
     with ExitStack() as stack:
         if file:
-            message = stack.enter_context(sending.file_message(link, file, options["repeat"], stop))
+            message = stack.enter_context(file_message(link, file, options["repeat"], stop))
         else:
-            message = sending.pattern_message(link, options["packets"] * options["repeat"])
-        sender = sending.Sender(link, message, options["amplitude"], stop)
+            message = pattern_message(link, options["packets"] * options["repeat"])
+        sender = Sender(link, message, options["amplitude"], rate, stop)
         status = stack.enter_context(StatusLine(sender.summary, live=bool(usrp)))
+        has_warned = False
+
+        def tick() -> None:
+            nonlocal has_warned
+            if sender.clipping.share > _HARMFUL_CLIPPING and not has_warned:
+                has_warned = True
+                say(f"Warning: {sender.clipping.share:.2%} of the values clip: lower --amplitude.")
+            status.tick()
+
         if usrp:
-            sender.to_usrp(usrp, status.tick)
+            sender.to_usrp(usrp, tick)
         else:
-            recorder = stack.enter_context(
-                open_recorder(
-                    outputs, options["sample_format"], link.layers, link.sample_rate, link.name
-                )
-            )
-            sender.to_recorder(recorder, status.tick)
+            about = options["sample_format"], link.layers, rate, link.name
+            sender.to_recorder(stack.enter_context(open_recorder(outputs, *about)), tick)
+        tick()
     say(f"{'Interrupted. ' if stop.is_set() else ''}{message.description}: {sender.summary()}")
     if sender.faults and options["repeat"]:
         raise click.ClickException("the USRP did not send every burst; try again with --repeat")

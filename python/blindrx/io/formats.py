@@ -20,6 +20,8 @@ class SampleFormat:
 
     name: str
     part: np.dtype
+    #: Low bytes of a little-endian `part` that are not stored: 1 in a WAV file of 24 bits.
+    omitted: int = 0
 
     @classmethod
     def named(cls, name: str) -> "SampleFormat":
@@ -40,7 +42,7 @@ class SampleFormat:
 
     @property
     def bytes(self) -> int:
-        return 2 * self.part.itemsize
+        return 2 * (self.part.itemsize - self.omitted)
 
     @property
     def is_integer(self) -> bool:
@@ -48,6 +50,8 @@ class SampleFormat:
 
     def decode(self, raw: np.ndarray, channels: int, room: np.ndarray) -> np.ndarray:
         """The bytes of whole samples to (channels, samples), which lie in the complex64 `room`."""
+        if self.omitted:
+            raw = np.pad(raw.reshape(-1, self.bytes // 2), ((0, 0), (self.omitted, 0))).ravel()
         parts = raw.view(self.part).astype(self.part.newbyteorder("="), copy=False)
         samples = room[: len(parts) // 2].reshape(channels, -1)
         kernels.unpack_samples(parts, samples)

@@ -1,60 +1,20 @@
-"""Writes recordings, and packets as SigMF annotations."""
+"""Writes recordings."""
 
-import heapq
-import json
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from .. import __version__
+from .annotations import write_metadata
 from .formats import SampleFormat
-from .recording import ARCHIVE, DATA, META
-from .streams import Output, open_output
+from .sigmf_files import ARCHIVE, DATA, META
+from .streams import Output, open_outputs
 
-_EXTENSION = {"name": "blindrx", "version": "1.0.0", "optional": True}
 # Converted at a time, so that they are still in the cache when they are written.
 _PIECE_SAMPLES = 1 << 15
-
-
-class Annotations(ExitStack):
-    """Annotations in the order of their first samples. They wait on disk, to keep memory flat."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._spool = self.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
-
-    def add(self, first: int, count: int, label: str, fields: dict[str, Any]) -> None:
-        entry = {"core:sample_start": first, "core:sample_count": count, "core:label": label}
-        entry |= {f"blindrx:{name}": value for name, value in fields.items()}
-        print(json.dumps(entry), file=self._spool)
-
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        self._spool.seek(0)
-        return map(json.loads, self._spool)
-
-
-def _start(annotation: Any) -> float:
-    start = annotation.get("core:sample_start") if isinstance(annotation, dict) else None
-    if not isinstance(start, int | float):
-        raise ValueError(f"a SigMF annotation has no number as core:sample_start: {annotation}")
-    return start
-
-
-def write_metadata(file: BinaryIO, metadata: dict[str, Any], packets: Iterable[Any] = ()) -> None:
-    """Writes SigMF metadata, with `packets` among its own annotations."""
-    about = metadata["global"]
-    others = [each for each in about.get("core:extensions", []) if each != _EXTENSION]
-    head = {**metadata, "global": {**about, "core:extensions": [*others, _EXTENSION]}}
-    merged = heapq.merge(sorted(head.pop("annotations", []), key=_start), packets, key=_start)
-    file.write(json.dumps(head, indent=2).removesuffix("\n}").encode() + b',\n  "annotations": [')
-    for index, annotation in enumerate(merged):
-        file.write(f"{',' if index else ''}\n    {json.dumps(annotation)}".encode())
-    file.write(b"\n  ]\n}\n")
-    file.flush()
 
 
 class Recorder:
@@ -64,7 +24,7 @@ class Recorder:
         self.outputs = outputs
         self.format = sample_format
         self.samples = 0
-        #: False keeps this recording from replacing an earlier one.
+        #: False gives the files names like a.partial.sigmf-meta.
         self.whole = True
         self.captures: list[dict[str, Any]] = [{"core:sample_start": 0}]
         self.annotations: Iterable[dict[str, Any]] = ()
@@ -114,14 +74,12 @@ def open_recorder(
         "core:recorder": f"gr-blindrx {__version__}",
         "blindrx:link": link_name,
     }
-    with ExitStack() as stack:
-        names = [files_of(path) for path in paths]
-        metas = [stack.enter_context(open_output(name)) for pair in names for name in pair[1:]]
-        data = [stack.enter_context(open_output(pair[0])) for pair in names]
-        recorder = Recorder(data, sample_format)
+    names = [files_of(path) for path in paths]
+    meta_names = [name for pair in names for name in pair[1:]]
+    with open_outputs([*meta_names, *(pair[0] for pair in names)]) as outputs:
+        recorder = Recorder(outputs[len(meta_names) :], sample_format)
         yield recorder
-        for output in data + metas:
-            output.whole = recorder.whole
-        for meta in metas:
+        outputs[0].whole = recorder.whole
+        for meta in outputs[: len(meta_names)]:
             metadata = {"global": about, "captures": recorder.captures}
             write_metadata(meta.file, metadata, recorder.annotations)

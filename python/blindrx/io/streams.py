@@ -1,15 +1,16 @@
-"""Files and pipes that Ctrl-C can interrupt, and outputs that never displace a better one."""
+"""Files and pipes that Ctrl-C can interrupt, and outputs that are named only when whole."""
 
 import itertools
 import os
 import select
+import shutil
 import signal
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from io import FileIO
+from io import BytesIO, FileIO
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -42,10 +43,17 @@ def open_input(path: Path) -> FileIO:
     return FileIO(path, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
 
 
-def read_some(file: FileIO, into: memoryview, stop: threading.Event) -> int:
+def read_within(file: FileIO | BytesIO, into: memoryview, seconds: float) -> int | None:
+    """The number of bytes read: 0 at the end of the file, and None if none came in time."""
+    if file.seekable() or select.select([file], [], [], seconds)[0]:
+        return file.readinto(into)
+    return None
+
+
+def read_some(file: FileIO | BytesIO, into: memoryview, stop: threading.Event) -> int:
     """Waits for at least one byte. Returns 0 at the end of the file, or once `stop` is set."""
     while not stop.is_set():
-        if select.select([file], [], [], 0.1)[0] and (count := file.readinto(into)) is not None:
+        if (count := read_within(file, into, 0.1)) is not None:
             return count
     return 0
 
@@ -63,24 +71,44 @@ class _SetAside(Exception):
 
 
 @contextmanager
-def open_output(path: Path) -> Iterator[Output]:
-    """An atomic file, a pipe or `-`.
+def open_outputs(paths: Sequence[Path]) -> Iterator[list[Output]]:
+    """Atomic files, pipes or `-` that belong together.
 
-    One that is marked as not `whole` does not replace an earlier file. It gets a name like
-    data.partial.bin, which `path` then holds.
+    Only whole files get their real names. If one is marked as not `whole`, all get names like
+    data.partial.bin, which their `path` then holds.
     """
-    if path == STANDARD_STREAM:
-        yield Output(sys.stdout.buffer, path)
-        sys.stdout.buffer.flush()
-        return
-    with suppress(_SetAside), atomic(path) as draft:
-        with draft.open("wb") as file:
-            output = Output(file, path, draft.is_file())
-            yield output
-        if not output.whole and path.is_file():
-            names = (path.with_stem(f"{path.stem}.partial{n or ''}") for n in itertools.count())
-            output.path = draft.replace(next(name for name in names if not name.exists()))
+    with suppress(_SetAside), ExitStack() as renaming:
+        outputs, drafts = [], []
+        with ExitStack() as closing:
+            for path in paths:
+                if path == STANDARD_STREAM:
+                    # A buffered writer finishes a write that a signal cuts short.
+                    file = os.fdopen(sys.stdout.fileno(), "wb", closefd=False)
+                    outputs.append(Output(closing.enter_context(file), path))
+                    continue
+                draft = renaming.enter_context(atomic(path))
+                outputs.append(Output(closing.enter_context(draft.open("wb")), path, draft != path))
+                drafts += [(draft, outputs[-1])] * outputs[-1].is_file
+            yield outputs
+        if not all(output.whole for output in outputs):
+            names = _partial_names([output.path for _, output in drafts])
+            for (draft, output), name in zip(drafts, names, strict=True):
+                output.path = Path(shutil.move(draft, name))
             raise _SetAside
+
+
+@contextmanager
+def open_output(path: Path) -> Iterator[Output]:
+    with open_outputs([path]) as (output,):
+        yield output
+
+
+def _partial_names(paths: list[Path]) -> list[Path]:
+    choices = (
+        [path.with_stem(f"{path.stem}.partial{number or ''}") for path in paths]
+        for number in itertools.count()
+    )
+    return next(names for names in choices if not any(map(os.path.lexists, names)))
 
 
 def refuse_overwriting(outputs: list[Path], inputs: list[Path]) -> None:

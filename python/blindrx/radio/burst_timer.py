@@ -1,7 +1,11 @@
 """Tags bursts for a USRP sink, and counts what the sink says about them."""
 
+import math
+import sys
+import time
 from collections import Counter
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -10,58 +14,141 @@ from gnuradio import gr
 
 from ..blindrx_python import kernels
 from ..phy.link import Link
-from ..python_block import keep_alive
+from ..python_block import is_new_run, keep_alive
+from .resampling import rate_ratio
+from .usrp import STALL_SECONDS, set_buffers
 
 LENGTH_TAG = "burst_length"
-_MOST_PACKETS = 64
+# Zeros at each end of a train, in which the amplifier settles and the radio's filters empty.
+_PAD_SECONDS = 100e-6
+# Packets are passed on in pieces of this length, so that Python runs only 100 times a second.
+_PIECE_SECONDS = 0.01
+_POLL_SECONDS = 0.002
+_SUBFRAMES = 10
 
 
 class burst_timer(gr.basic_block):
-    """Puts a length tag and `tx_time` on each train of packets. One stream for each layer.
+    """Sends packets in timed trains, with a length tag and `tx_time`. One stream for each layer.
 
-    A train is the whole packets that are waiting, so the radio never runs dry inside one. `clock`
-    returns the device's time in seconds, and trains start at least `lead` seconds after it. The
-    pauses between trains are whole radio frames on LTE, so that subframe numbers keep time.
+    `clock` returns the device's time in seconds. A train starts at least `lead` seconds after it,
+    and goes on without a gap for as long as packets come at least half that far ahead. The pauses
+    between trains are whole radio frames on LTE, so that subframe numbers keep time. Give a
+    `sample_rate` if the input was resampled from the link's.
+
+    A radio is late for a burst that starts right at the end of another, so a long train is one
+    burst. Its length tag says that it has no end, and the tag on its closing zeros overrules that.
     """
 
-    def __init__(self, link: Link, clock: Callable[[], float], lead: float = 0.2) -> None:
+    def __init__(
+        self, link: Link, clock: Callable[[], float], lead: float = 0.2, sample_rate: float = 0
+    ) -> None:
         if not 0 < lead <= 1:
             raise ValueError(f"lead must be above 0 and at most 1 second, not {lead}")
+        self._rate = Fraction(sample_rate or link.sample_rate)
+        self._burst = kernels.burst_length(link) / rate_ratio(link, float(self._rate))
         streams = [np.complex64] * link.layers
         super().__init__("burst_timer", streams, streams)
         keep_alive(self)
-        self._burst = kernels.burst_length(link)
-        self._pause = self._burst * (10 if link.frame == "lte" else 1)
-        self._rate = round(link.sample_rate)
         self._clock, self._lead = clock, lead
+        # Time is cut into slots of one burst, and pauses are multiples of `_pause` slots.
+        self._slot_seconds = float(self._burst / self._rate)
+        self._pause = _SUBFRAMES if link.frame == "lte" else 1
+        self._pad = round(_PAD_SECONDS * self._rate)
+        self._piece = math.ceil(_PIECE_SECONDS / self._slot_seconds)
         self.set_tag_propagation_policy(gr.TPP_DONT)
-        self.set_output_multiple(_MOST_PACKETS * self._burst)
-        #: Packets passed on, and the device's sample count at the end of the last.
+        self.set_output_multiple(math.ceil(self._piece * self._burst) + 2 * self._pad)
+        # A sink takes all that waits, and frees none of it until all is sent. So the timer runs
+        # ahead of the clock by only half of its buffer.
+        self._ahead = lead + STALL_SECONDS
+        set_buffers(self, link.layers, 2 * self._ahead * self._rate)
+        #: Packets passed on.
         self.packets = 0
-        self._end = 0
+        # The slot of the next packet: right after the last, or that of a train yet to start.
+        self._slot = 0
+        self._is_planned = self._is_open = False
+        self._last_poll: float | None = None
 
     @property
     def end_time(self) -> float:
-        return self._end / self._rate
+        return self._slot * self._slot_seconds
+
+    @property
+    def in_train(self) -> bool:
+        return self._is_planned or self._is_open
+
+    def start(self) -> bool:
+        """A USRP sink ends its burst when the flowgraph stops or is locked."""
+        self._is_planned = self._is_open = False
+        if is_new_run(self):
+            self.packets = self._slot = 0
+        return True
 
     def forecast(self, _room: int, inputs: int) -> list[int]:
-        return [self._burst] * inputs
+        return [0 if self.in_train else self._samples(1)] * inputs
 
     def general_work(self, inputs: list[np.ndarray], outputs: list[np.ndarray]) -> int:
-        packets = min(_MOST_PACKETS, *(len(stream) // self._burst for stream in inputs))
-        count = packets * self._burst
-        earliest = round((self._clock() + self._lead) * self._rate)
-        start = self._end + self._pause * max(1, -((self._end - earliest) // self._pause))
-        seconds, samples = divmod(start, self._rate)
-        time = pmt.make_tuple(pmt.from_uint64(seconds), pmt.from_double(samples / self._rate))
-        self.add_item_tag(0, self.nitems_written(0), pmt.intern("tx_time"), time)
-        self.add_item_tag(0, self.nitems_written(0), pmt.intern(LENGTH_TAG), pmt.from_long(count))
+        waiting = min(map(len, inputs))
+        packets = min(self._piece, int((waiting + 1) / self._burst))
+        packets -= self._samples(packets) > waiting
+        now = self._clock()
+        if not self.in_train:
+            self._plan(now)
+        is_due = now > self.end_time - self._lead / 2
+        is_early = now < self.end_time - self._ahead
+        is_short = packets < (1 if self._is_open else self._piece)
+        # A clock that stands still would never bring the end of the wait.
+        if (is_early or (is_short and not is_due)) and now != self._last_poll:
+            self._last_poll = now
+            time.sleep(_PIECE_SECONDS if is_early else _POLL_SECONDS)
+            return 0
+        if not self._is_open:
+            return self._begin(inputs, outputs, packets)
+        if packets and not is_due:
+            return self._pass(inputs, outputs, packets, 0, 0)
+        self._is_open = False
+        self._tag(LENGTH_TAG, pmt.from_long(self._pad))
+        return self._pass(inputs, outputs, 0, 0, self._pad)
+
+    def _samples(self, packets: int) -> int:
+        """Those of the next packets. After resampling, not all have the same number."""
+        return round((self.packets + packets) * self._burst) - round(self.packets * self._burst)
+
+    def _plan(self, now: float) -> None:
+        earliest = max(now + self._lead, self.end_time + 2 * _PAD_SECONDS) + _PAD_SECONDS
+        pauses = math.ceil((earliest - self.end_time) / self._slot_seconds / self._pause)
+        self._slot += pauses * self._pause
+        self._is_planned = True
+
+    def _begin(self, inputs: list[np.ndarray], outputs: list[np.ndarray], packets: int) -> int:
+        """Less than a piece is a train of its own."""
+        self._is_planned, self._is_open = False, packets == self._piece
+        seconds, fraction = divmod((round(self._slot * self._burst) - self._pad) / self._rate, 1)
+        start = pmt.make_tuple(pmt.from_uint64(seconds), pmt.from_double(float(fraction)))
+        length = sys.maxsize if self._is_open else self._samples(packets) + 2 * self._pad
+        self._tag("tx_time", start)
+        self._tag(LENGTH_TAG, pmt.from_long(length))
+        return self._pass(inputs, outputs, packets, self._pad, 0 if self._is_open else self._pad)
+
+    def _pass(
+        self,
+        inputs: list[np.ndarray],
+        outputs: list[np.ndarray],
+        packets: int,
+        zeros_before: int,
+        zeros_after: int,
+    ) -> int:
+        count = self._samples(packets)
+        end = zeros_before + count
         for stream, output in zip(inputs, outputs, strict=True):
-            output[:count] = stream[:count]
+            output[:zeros_before] = output[end : end + zeros_after] = 0
+            output[zeros_before:end] = stream[:count]
         self.consume_each(count)
-        self._end = start + count
+        self._slot += packets
         self.packets += packets
-        return count
+        return end + zeros_after
+
+    def _tag(self, key: str, value: Any) -> None:
+        self.add_item_tag(0, self.nitems_written(0), pmt.intern(key), value)
 
 
 class EventCounter(gr.basic_block):

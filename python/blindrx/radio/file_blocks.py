@@ -12,12 +12,13 @@ from ..files import StrPath
 from ..io.recording import Recording
 from ..io.streams import open_output
 from ..phy.link import Link, Status
-from ..python_block import keep_alive
+from ..python_block import is_new_run, keep_alive
 from .flow import WORK_DONE, ChunkSource
 from .framing import Framing
+from .message import Message, file_message, pattern_message, payload_bytes
 from .reassembly import FileCollector
 from .resampling import Resampling
-from .sending import file_message, pattern_message
+from .transfer import Transfer
 
 
 def _complain(error: Exception) -> None:
@@ -25,9 +26,10 @@ def _complain(error: Exception) -> None:
 
 
 class recording_source(gr.hier_block2):
-    """A SigMF or raw recording, one output for each antenna, resampled to the link's rate.
+    """A recording as `blindrx rx` reads it, one output for each antenna, at the link's rate.
 
-    `format` and `sample_rate` overrule its metadata. `freq_offset` is the signal's, in Hz.
+    `format` and `sample_rate` overrule its metadata. `freq_offset` is the signal's, in Hz, and
+    `mirror` undoes a swap of I and Q. Each run plays it from the start.
     """
 
     def __init__(
@@ -38,19 +40,24 @@ class recording_source(gr.hier_block2):
         format: str = "",
         sample_rate: float = 0,
         freq_offset: float = 0,
+        mirror: bool = False,
     ) -> None:
         paths = [Path(path)]
         recording = Recording.open(paths, link.sample_rate, antennas, format, None, sample_rate)
         if recording.antennas != antennas:
             raise ValueError(f"{path} has {recording.antennas} antennas, not {antennas}")
-        resampling = Resampling(link, recording.sample_rate, freq_offset)
+        resampling = Resampling(link, recording.sample_rate, freq_offset, mirror)
         super().__init__(
             "recording_source",
             gr.io_signature(0, 0, 0),
             gr.io_signature(antennas, antennas, gr.sizeof_gr_complex),
         )
-        chunks = resampling.padded(recording.chunks(), antennas)
-        source = ChunkSource(chunks, np.complex64, antennas, _complain)
+        source = ChunkSource(
+            lambda: resampling.padded(recording.chunks(), antennas),
+            np.complex64,
+            antennas,
+            _complain,
+        )
         keep_alive(source)
         for antenna in range(antennas):
             self.connect((source, antenna), *resampling.blocks(), (self, antenna))
@@ -60,29 +67,35 @@ class file_packet_source(ChunkSource):
     """A file as payload bytes, with sequence numbers, length and hash, `repeat` times.
 
     A `repeat` of 0 never ends. With no `path` it sends the test pattern, 1,000 packets a time.
+    Each run sends it anew.
     """
 
     def __init__(self, link: Link, path: StrPath = "", repeat: int = 1) -> None:
         if repeat < 0:
             raise ValueError(f"repeat must not be negative, not {repeat}")
-        if path:
-            message = file_message(link, Path(path), repeat, threading.Event())
-        else:
-            message = pattern_message(link, 1000 * repeat)
+
+        def message() -> Message:
+            if path:
+                return file_message(link, Path(path), repeat, threading.Event())
+            return pattern_message(link, 1000 * repeat)
+
+        # The first run's is opened now, so that a bad path raises here.
+        opened = [message()]
 
         def chunks() -> Iterator[list[np.ndarray]]:
-            with message:
-                yield from message.chunks
+            with opened.pop() if opened else message() as sent:
+                yield from ([payload_bytes(link, batch)] for batch in sent.batches)
 
-        super().__init__(chunks(), np.uint8, 1, _complain)
+        super().__init__(chunks, np.uint8, 1, _complain)
         keep_alive(self)
 
 
 class file_packet_sink(gr.sync_block):
     """Reports in. Writes the file that they carry, as soon as its length and hash prove it whole.
 
-    If the flowgraph stops before that, what arrived is kept, but replaces no earlier file.
-    `whole` and the message on stderr tell which it was.
+    If the flowgraph stops before that, what arrived is kept as NAME.partial, and a further run goes
+    on filling its holes. A run after a whole file collects a new one. `whole` and the message on
+    stderr tell how it went.
     """
 
     def __init__(self, link: Link, path: StrPath) -> None:
@@ -92,33 +105,52 @@ class file_packet_sink(gr.sync_block):
         keep_alive(self)
         self.whole = False
         self._link, self._path = link, Path(path)
-        self._files: FileCollector | None = FileCollector(Framing(link.user_bytes))
+        self._files = FileCollector(Framing(link.user_bytes))
+        self._is_saved = True
+        self._partial: Path | None = None
+        self._partial_of: Transfer | None = None
+
+    def start(self) -> bool:
+        if is_new_run(self) and self.whole:
+            self.whole, self._files = False, FileCollector(Framing(self._link.user_bytes))
+        return True
 
     def work(self, inputs: list[np.ndarray], _outputs: list[np.ndarray]) -> int:
-        if self._files is not None:
+        if not self.whole:
             reports = self._link.reports(inputs[0])
             try:
                 self._files.add(reports["payload"], reports["status"] == Status.DELIVERED)
+                self._is_saved = False
+                if self._files.done:
+                    self._save()
             except OSError as error:
                 _complain(error)
                 return WORK_DONE
-            if self._files.done:
-                self.stop()
         return len(inputs[0])
 
     def stop(self) -> bool:
-        files, self._files = self._files, None
+        """Also called when the flowgraph is locked, so nothing is forgotten here."""
         try:
-            if files is not None:
-                self._save(files)
+            if not self._is_saved:
+                self._save()
         except OSError as error:
             _complain(error)
         return True
 
-    def _save(self, files: FileCollector) -> None:
-        with files:
-            if transfer := files.best():
-                with open_output(self._path) as output:
-                    transfer.write(output)
-                self.whole = transfer.whole
-                print(f"{output.path}: {transfer.verdict()}", file=sys.stderr)
+    def _save(self) -> None:
+        self._is_saved = True
+        if not (transfer := self._files.best()):
+            return
+        with open_output(self._path) as output:
+            transfer.write(output)
+        # What this block set aside before is all in the new file.
+        if self._partial and transfer is self._partial_of:
+            if transfer.whole:
+                self._partial.unlink(missing_ok=True)
+            else:
+                output.path = output.path.replace(self._partial)
+        self._partial = output.path if output.path != self._path else None
+        self._partial_of, self.whole = transfer, transfer.whole
+        print(f"{output.path}: {transfer.verdict()}", file=sys.stderr)
+        if self.whole:
+            self._files.close()

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 from gnuradio import gr
 
+from ..python_block import is_new_run
+from .usrp import TICK_SECONDS
+
 TagTaker = Callable[[Any], None]
 
 WORK_DONE = -1
@@ -35,7 +38,7 @@ class Flow(gr.top_block):
 
     def source(self, chunks: Iterator[Sequence[np.ndarray]], dtype: Any, ports: int = 1) -> Any:
         wanted = itertools.takewhile(lambda _: not self.stopping.is_set(), chunks)
-        return self.keep(ChunkSource(wanted, dtype, ports, self.fail))
+        return self.keep(ChunkSource(lambda: wanted, dtype, ports, self.fail))
 
     def sink(
         self, take: Callable[..., Any], dtypes: Sequence[Any], take_tag: TagTaker | None = None
@@ -69,7 +72,7 @@ class Flow(gr.top_block):
                 if not drain and self.stopping.is_set():
                     break
                 tick()
-                waiter.join(0.05)
+                waiter.join(TICK_SECONDS)
         finally:
             if waiter.is_alive():
                 self.stopping.set()
@@ -80,11 +83,14 @@ class Flow(gr.top_block):
 
 
 class ChunkSource(gr.sync_block):
-    """Sends each chunk, which is one array for each port. An exception ends it, through `fail`."""
+    """Sends each chunk, which is one array for each port. An exception ends it, through `fail`.
+
+    Each run of the flowgraph plays what `chunks` returns. Unlocking it does not start anew.
+    """
 
     def __init__(
         self,
-        chunks: Iterator[Sequence[np.ndarray]],
+        chunks: Callable[[], Iterator[Sequence[np.ndarray]]],
         dtype: Any,
         ports: int,
         fail: Callable[[Exception], None],
@@ -92,8 +98,14 @@ class ChunkSource(gr.sync_block):
         super().__init__("chunk_source", None, [dtype] * ports)
         for port in range(ports):
             self.set_min_output_buffer(port, _BUFFER_BYTES // np.dtype(dtype).itemsize)
-        self._chunks, self._fail = chunks, fail
-        self._unsent: Sequence[np.ndarray] | None = [np.empty(0)]
+        self._make_chunks, self._fail = chunks, fail
+        self._chunks: Iterator[Sequence[np.ndarray]] = iter(())
+        self._unsent: Sequence[np.ndarray] | None = None
+
+    def start(self) -> bool:
+        if is_new_run(self):
+            self._chunks, self._unsent = self._make_chunks(), [np.empty(0)]
+        return True
 
     def work(self, _inputs: list[np.ndarray], outputs: list[np.ndarray]) -> int:
         try:

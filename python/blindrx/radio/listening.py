@@ -21,6 +21,8 @@ from .usrp import Watchdog
 
 # Python takes as long over one packet as over a hundred, so after a few it lets more gather.
 _WORTHWHILE_SAMPLES, _PAUSE_SECONDS = 50_000, 0.003
+# More samples than any input has, and few enough for a 64-bit count.
+_ENDLESS = 1 << 62
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Tuning:
     max_offset: float = kernels.default_max_offset
     #: Packets lie back to back from sample 0, with no preamble.
     aligned: bool = False
+    #: I and Q are swapped. `freq_offset` holds once that is undone.
+    mirror: bool = False
 
 
 class Listener:
@@ -52,14 +56,15 @@ class Listener:
         self.consumers: list[Callable[[Packets], None]] = [self.tally.add]
         self._link, self._antennas, self._tuning = link, antennas, tuning
         self._flow = Flow(stop)
-        self._resampling = Resampling(link, monitor.sample_rate, tuning.freq_offset)
+        self._resampling = Resampling(link, monitor.sample_rate, tuning.freq_offset, tuning.mirror)
         self._receiver = self._flow.keep(packet_receiver(link, antennas, **decoding))
-        self._first_wanted = round(tuning.start * monitor.sample_rate)
+        self._first_wanted = min(round(tuning.start * monitor.sample_rate), _ENDLESS)
         # Where the flowgraph's input starts: in samples of the source, and in aligned packets.
         self.first_sample = self._first_packet = 0
+        self._recording: Recording | None = None
 
     def play(self, recording: Recording, tick: Callable[[], None]) -> None:
-        self.first_sample = self._first_wanted
+        self._recording, self.first_sample = recording, self._first_wanted
         if self._tuning.aligned:
             # From a whole radio frame on, so that the receiver's count gives the right subframe.
             packet = self._link.packet_samples / self._resampling.ratio
@@ -75,12 +80,16 @@ class Listener:
         padded = self._resampling.padded(chunks(), self._antennas)
         self._connect(self._flow.source(padded, np.complex64, self._antennas))
         self._flow.run_until(tick)
+        first, end = recording.stored_index(np.add(self.first_sample, [0, self.monitor.samples]))
+        for capture in recording.files[0].captures:
+            if capture.lost and first < capture.start < end:
+                self.monitor.add_overflow(capture.lost)
 
     def listen(self, usrp: Any, name: str, tick: Callable[[], None]) -> None:
         """Until the duration is over or the stop event is set. The packets under way come out."""
         from gnuradio import blocks
 
-        limit = min(self._wanted_samples(), 1 << 62)
+        limit = min(self._wanted_samples(), _ENDLESS)
         gates = [blocks.head(np.complex64().nbytes, limit) for _ in range(self._antennas)]
         streams = [np.complex64] * self._antennas
         watcher = self._flow.sink(self.monitor.add, streams, self.monitor.add_tag)
@@ -133,10 +142,11 @@ class Listener:
             self._take(reports[wanted], arrivals[wanted])
 
     def _take(self, reports: np.ndarray, arrivals: np.ndarray) -> None:
+        starts = self._source_samples(arrivals["start"])
         packets = Packets(
             reports,
             arrivals["packet"].astype(np.int64),
-            self._source_samples(arrivals["start"]),
+            self._recording.stored_index(starts) if self._recording else starts,
             arrivals["freq_offset"] + self._tuning.freq_offset,
         )
         for consume in self.consumers:

@@ -56,6 +56,10 @@ class Monitor:
         if self.recorder:
             self.recorder.write(antennas)
 
+    def add_overflow(self, lost: int) -> None:
+        self.overflows += 1
+        self.lost_samples += lost
+
     def add_tag(self, tag: Any) -> None:
         """A USRP tags `rx_time` after a retune too, so only a jump in it is an overflow."""
         if tag.key != "rx_time":
@@ -66,7 +70,6 @@ class Monitor:
         elapsed = (seconds - self._first_time[0]) + (fraction - self._first_time[1])
         lost = round(elapsed * self.sample_rate) - tag.offset
         if lost > self.lost_samples:
-            self.overflows += 1
-            self.lost_samples = lost
+            self.add_overflow(lost - self.lost_samples)
             if self.recorder:
                 self.recorder.mark_gap(tag.offset, lost)

@@ -4,7 +4,7 @@ import numpy as np
 from gnuradio import gr
 
 from ..phy.link import Link, Status
-from ..python_block import keep_alive
+from ..python_block import is_new_run, keep_alive
 
 MOST_PASSES = 9
 #: The QT number sink waits for up to this many items, and the vector sink shows only the second.
@@ -33,6 +33,12 @@ class packet_statistics(gr.basic_block):
         self._link, self._window = link, window
         self._by_passes = np.zeros(MOST_PASSES + 1)
         self._lost = self._snr = 0.0
+
+    def start(self) -> bool:
+        """A new run starts a new window."""
+        if is_new_run(self):
+            self._by_passes[:] = self._lost = self._snr = 0
+        return True
 
     def forecast(self, _room: int, _inputs: int) -> list[int]:
         return [1]

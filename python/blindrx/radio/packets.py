@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..io.recorder import Annotations
+from ..io.annotations import Annotations
 from ..phy.link import Link, Status
 
 STATUSES = tuple(status.name.lower() for status in Status)
@@ -85,7 +85,7 @@ def json_lines(link: Link, packets: Packets) -> str:
 
 
 def annotate(
-    link: Link, packets: Packets, annotations: Annotations, samples: int, base: int
+    link: Link, packets: Packets, annotations: Annotations, samples: int, base: int = 0
 ) -> None:
     """A packet is `samples` long, and the recording's first sample has the index `base`."""
     for number, start, offset, _, user, status, passes, snr, _, _ in _rows(link, packets):

@@ -1,23 +1,19 @@
-"""Sends a file or a test pattern through the transmitter, to a recorder or a USRP."""
+"""Sends a message through the transmitter, to a recorder or a USRP."""
 
-import itertools
-import os
-import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from ..blindrx_python import kernels
 from ..io.recorder import Recorder
-from ..io.streams import open_input, read_some
 from ..phy.link import Link
 from .burst_timer import LENGTH_TAG, EventCounter, burst_timer
 from .flow import Flow
-from .framing import Framing, Manifest
+from .message import Message, payload_bytes, spare_packets
+from .monitor import ClipMeter
+from .resampling import filter_reach, rate_ratio, resampler
 from .transmitter import transmitter
 from .usrp import UsrpSettings, Watchdog, open_sink
 
@@ -25,114 +21,119 @@ from .usrp import UsrpSettings, Watchdog, open_sink
 _LINGER_SECONDS = 0.25
 
 
-class Message(ExitStack):
-    """Payload bytes, as the transmitter takes them. `packets` is 0 if there is no end to them."""
-
-    def __init__(
-        self, link: Link, description: str, payloads: Iterator[np.ndarray], packets: int
-    ) -> None:
-        super().__init__()
-        used = np.arange(link.payload_bytes) < np.array(link.user_bytes)[:, None]
-        self.chunks = ([batch[:, used].ravel()] for batch in payloads)
-        self.description, self.packets = description, packets
-
-
-def file_message(link: Link, path: Path, times: int, stop: threading.Event) -> Message:
-    """The file `times` over, or for ever if that is 0. It is closed with the message."""
-    framing = Framing(link.user_bytes)
-    with ExitStack() as stack:
-        file = stack.enter_context(_rereadable(path, stop))
-        if (length := file.seek(0, os.SEEK_END)) > framing.max_length:
-            raise ValueError(
-                f"{path}: link {link.name} carries {framing.max_length:,} bytes at most"
-            )
-        manifest = Manifest.of_file(file)
-        rounds = range(times) if times else itertools.count()
-        payloads = (batch for _ in rounds for batch in framing.file_payloads(file, manifest))
-        message = Message(link, str(manifest), payloads, times * framing.file_packets(length))
-        message.push(stack.pop_all())
-        return message
-
-
-def pattern_message(link: Link, packets: int) -> Message:
-    payloads = Framing(link.user_bytes).pattern_payloads(packets or 1 << 62)
-    return Message(link, "Test pattern", payloads, packets)
-
-
-@contextmanager
-def _rereadable(path: Path, stop: threading.Event) -> Iterator[BinaryIO]:
-    """The hash goes first, so what comes through a pipe must wait on disk."""
-    if path.is_file():
-        with path.open("rb") as file:
-            yield file
-        return
-    with open_input(path) as pipe, tempfile.TemporaryFile() as spool:
-        buffer = memoryview(bytearray(1 << 16))
-        while count := read_some(pipe, buffer, stop):
-            spool.write(buffer[:count])
-        yield spool
-
-
 class Sender:
+    """One run of the transmitter. Its samples are resampled to `sample_rate`."""
+
     def __init__(
-        self, link: Link, message: Message, amplitude: float | None, stop: threading.Event
+        self,
+        link: Link,
+        message: Message,
+        amplitude: float | None,
+        sample_rate: float,
+        stop: threading.Event,
     ) -> None:
         self.faults: dict[str, int] = {}
+        self.clipping = ClipMeter(has_full_scale=True)
         self._link, self._message = link, message
         self._flow = Flow(stop)
         self._transmitter = transmitter(link, amplitude or kernels.default_amplitude)
-        self._burst = kernels.burst_length(link)
+        self._set_rate(sample_rate)
+        # Packets that have left, and those of the whole message once it has ended.
         self._sent = 0
+        self._total: int | None = None
 
     def summary(self) -> str:
-        seconds = self._sent * self._burst / self._link.sample_rate
+        seconds = self._sent * self._burst / self._rate
         faults = "".join(f", {count} x {name}" for name, count in self.faults.items())
         return f"{self._sent:,} packets, {seconds:.3f} s of signal{faults}"
 
     def to_recorder(self, recorder: Recorder, tick: Callable[[], None]) -> None:
         def write(*layers: np.ndarray) -> None:
+            if self._total is not None:
+                left = round(self._total * self._burst) - recorder.samples
+                layers = tuple(layer[:left] for layer in layers)
+            if recorder.format.is_integer and len(layers[0]):
+                self.clipping.add(layers)
             recorder.write(layers)
-            self._sent = recorder.samples // self._burst
+            self._sent = int((recorder.samples + 0.5) / self._burst)
 
-        self._run(
-            tick, self._message.chunks, self._flow.sink(write, [np.complex64] * self._link.layers)
-        )
-        recorder.whole = self._sent == self._message.packets
+        sink = self._flow.sink(write, [np.complex64] * self._link.layers)
+        self._run(tick, self._chunks(), sink)
+        recorder.whole = self._sent == self._total
 
     def to_usrp(self, settings: UsrpSettings, tick: Callable[[], None]) -> None:
-        usrp = open_sink(settings, self._link.layers, self._link.sample_rate, LENGTH_TAG)
-        timer = self._flow.keep(burst_timer(self._link, lambda: _device_time(usrp)))
-        events = self._flow.keep(EventCounter())
-        self._flow.msg_connect(usrp, "async_msgs", events, "events")
+        link, flow = self._link, self._flow
+        usrp = open_sink(settings, link.layers, self._rate, LENGTH_TAG)
+        self._set_rate(usrp.get_samp_rate())
+        timer = flow.keep(burst_timer(link, lambda: _device_time(usrp), sample_rate=self._rate))
+        events = flow.keep(EventCounter())
+        flow.msg_connect(usrp, "async_msgs", events, "events")
+        meter = flow.sink(lambda *layers: self.clipping.add(layers), [np.complex64] * link.layers)
+        flow.connect_all(link.layers, self._transmitter, meter)
         watchdog = Watchdog(f"USRP {settings.args!r} has taken no samples")
 
+        def waiting() -> int:
+            return max(0, timer.nitems_written(0) - usrp.nitems_read(0))
+
         def is_all_on_air() -> bool:
-            queued = timer.packets == self._message.packets
-            taken = usrp.nitems_read(0) == timer.packets * self._burst
-            return queued and taken and _device_time(usrp) > timer.end_time + _LINGER_SECONDS
+            is_taken = timer.packets == self._total and not timer.in_train and not waiting()
+            return is_taken and _device_time(usrp) > timer.end_time + _LINGER_SECONDS
 
         def bytes_and_patience() -> Iterator[list[np.ndarray]]:
             """The flowgraph would otherwise end while bursts still wait in the device."""
-            yield from self._message.chunks
-            while not self._flow.stopping.wait(0.02) and not is_all_on_air():
+            yield from self._chunks()
+            while not flow.stopping.wait(0.02) and not is_all_on_air():
                 pass
 
         def watch() -> None:
-            self._sent, self.faults = usrp.nitems_read(0) // self._burst, events.faults()
-            watchdog.check(self._sent)
+            self._sent = max(self._sent, timer.packets - int(waiting() / self._burst))
+            self.faults = events.faults()
+            watchdog.check(usrp.nitems_read(0), is_idle=not waiting())
             tick()
 
         try:
             self._run(watch, bytes_and_patience(), timer, usrp)
         finally:
             # The sink goes on publishing, and aborts the process if its subscriber is gone.
-            self._flow.msg_disconnect(usrp, "async_msgs", events, "events")
+            flow.msg_disconnect(usrp, "async_msgs", events, "events")
         self.faults = events.faults()
+
+    def _set_rate(self, sample_rate: float) -> None:
+        self._rate, self._ratio = sample_rate, 1 / rate_ratio(self._link, sample_rate)
+        self._burst = kernels.burst_length(self._link) * self._ratio
+
+    def _chunks(self) -> Iterator[list[np.ndarray]]:
+        """A resampler keeps back the end of a packet until the next comes. So before a pause and at
+        the end the last packet is repeated, which receivers ignore.
+        """
+        is_resampled, queued, paused_at = self._ratio != 1, 0, 0
+        last = np.empty(0, np.uint8)
+        for batch in self._message.batches:
+            if len(batch):
+                last = batch[-1:]
+            elif queued > paused_at:
+                spare = spare_packets(self._link, queued - paused_at) + is_resampled
+                batch, paused_at = np.repeat(last, spare, axis=0), queued + spare
+            queued += len(batch)
+            yield [payload_bytes(self._link, batch)]
+        self._total = queued
+        if is_resampled:
+            yield [payload_bytes(self._link, last)]
 
     def _run(self, tick: Callable[[], None], chunks: Iterator[list[np.ndarray]], *end: Any) -> None:
         self._flow.connect(self._flow.source(chunks, np.uint8), self._transmitter)
-        self._flow.connect_all(self._link.layers, self._transmitter, *end)
+        for layer in range(self._link.layers):
+            ends = ((block, layer) for block in end)
+            self._flow.connect((self._transmitter, layer), *self._resampling(), *ends)
         self._flow.run_until(tick, drain=False)
+
+    def _resampling(self) -> list[Any]:
+        if self._ratio == 1:
+            return []
+        from gnuradio import blocks
+
+        delay = blocks.delay(np.complex64().nbytes, filter_reach(self._ratio))
+        return [delay, resampler(self._ratio)]
 
 
 def _device_time(usrp: Any) -> float:

@@ -1,14 +1,25 @@
 """Opens USRPs through gr-uhd, and reads back what they made of each setting."""
 
+import math
+import mmap
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from .clocks import clock_advice
+
 #: A device that moves no sample for this many seconds is given up.
 SILENCE_LIMIT = 3.0
+#: Buffers beside a radio hold this much, so that a stall of 0.3 s is ridden out with room to spare.
+STALL_SECONDS = 0.4
+# A sink is given this much at a time. It can be neither stopped nor watched while it sends.
+_SEND_SECONDS = 0.02
+#: A running flowgraph is looked at this often, by a `Watchdog` among others.
+TICK_SECONDS = 0.05
 # Well within the clock error that the synchronisers follow.
 _RATE_TOLERANCE = 5e-6
 _LOCK_SECONDS = 2.0
@@ -44,14 +55,50 @@ def open_sink(settings: UsrpSettings, channels: int, sample_rate: float, length_
     return sink
 
 
+def prepare(usrp: Any, rate: float) -> str | None:
+    """Readies a gr-uhd source or sink for its flowgraph. Returns what is wrong, if anything.
+
+    gr-uhd makes its streamer on the block's own thread, where a failure hangs the flowgraph. So it
+    is made here. A source also gets buffers that ride out a stall.
+    """
+    outputs, inputs = usrp.output_signature().min_streams(), usrp.input_signature().min_streams()
+    try:
+        usrp.start()
+        usrp.stop()
+    except RuntimeError as error:
+        fault = _one_line(error)
+        if "clock rate" in fault:
+            return f"{fault}; {_advice(usrp, rate, outputs + inputs)}"
+        return fault
+    set_buffers(usrp, outputs, STALL_SECONDS * rate)
+    if inputs:
+        usrp.set_max_noutput_items(round(_SEND_SECONDS * rate))
+    return rate_fault(usrp, rate)
+
+
+def set_buffers(block: Any, ports: int, samples: float) -> None:
+    """In whole pages, since GNU Radio warns of any other size."""
+    for port in range(ports):
+        block.set_min_output_buffer(port, math.ceil(samples / mmap.PAGESIZE) * mmap.PAGESIZE)
+
+
 def rate_fault(usrp: Any, rate: float) -> str | None:
     """What is wrong if the device does not run at `rate`. gr-uhd says nothing."""
     if abs(usrp.get_samp_rate() / rate - 1) <= _RATE_TOLERANCE:
         return None
+    channels = usrp.output_signature().min_streams() + usrp.input_signature().min_streams()
     return (
-        f"it runs at {usrp.get_samp_rate() / 1e6:.6g} Msps and the link needs {rate / 1e6:g}; "
-        "set the clock rate to 30.72e6 on a B210, 184.32e6 on an X3x0 or 122.88e6 on an N3xx"
+        f"it runs at {usrp.get_samp_rate() / 1e6:.6g} Msps, not {rate / 1e6:g}; "
+        f"{_advice(usrp, rate, channels)}"
     )
+
+
+def _advice(usrp: Any, rate: float, channels: int) -> str:
+    try:
+        model = usrp.get_usrp_info(0)["mboard_id"]
+    except (RuntimeError, LookupError):
+        model = ""
+    return clock_advice(model, usrp.get_clock_rate(0), rate, channels)
 
 
 class SilentDevice(OSError):
@@ -59,17 +106,20 @@ class SilentDevice(OSError):
 
 
 class Watchdog:
-    """Raises when a count stands still: a silent device gives no error of its own."""
+    """Raises when a count stands still: a silent device gives no error of its own.
+
+    It counts checks, not seconds, so that a process that was suspended does not blame the device.
+    """
 
     def __init__(self, complaint: str) -> None:
         self._complaint = complaint
         self._count: int | None = None
-        self._since = 0.0
+        self._checks = 0
 
-    def check(self, count: int) -> None:
-        if count != self._count:
-            self._count, self._since = count, time.monotonic()
-        elif time.monotonic() - self._since > SILENCE_LIMIT:
+    def check(self, count: int, is_idle: bool = False) -> None:
+        self._checks = 0 if is_idle or count != self._count else self._checks + 1
+        self._count = count
+        if self._checks * TICK_SECONDS > SILENCE_LIMIT:
             raise SilentDevice(
                 f"{self._complaint} for {SILENCE_LIMIT:g} s: check its cable and power"
             )
@@ -77,7 +127,7 @@ class Watchdog:
 
 def _import_uhd() -> Any:
     # UHD reads these as it loads. Overflows and late bursts are counted instead of printed.
-    os.environ.setdefault("UHD_LOG_CONSOLE_LEVEL", "error")
+    os.environ.setdefault("UHD_LOG_CONSOLE_LEVEL", "warning")
     os.environ.setdefault("UHD_LOG_FASTPATH_DISABLE", "1")
     try:
         from gnuradio import uhd
@@ -95,14 +145,22 @@ def _stream(uhd: Any, channels: int) -> Any:
     return uhd.stream_args(cpu_format="fc32", args="", channels=list(range(channels)))
 
 
+def _one_line(error: Exception) -> str:
+    """UHD starts its messages with the names of its exceptions."""
+    return re.sub(r"^(\w+Error: )+", "", " ".join(str(error).split()))
+
+
 @contextmanager
 def _one_line_errors(settings: UsrpSettings, channels: int) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, LookupError) as error:
-        text = " ".join(str(error).split())
+        text = _one_line(error)
         if "No devices found" in text:
-            text = "no such device was found; `uhd_find_devices` lists those that UHD sees"
+            text = (
+                "no such device was found; `blindrx doctor` checks firmware and USB permissions, "
+                "and `uhd_find_devices` lists the devices that UHD sees"
+            )
         elif "out of range" in text and "channel" in text:
             text = f"it does not have {channels} channels; check --subdev"
         raise OSError(f"USRP {settings.args!r}: {text}") from error
@@ -113,9 +171,11 @@ def _configure(uhd: Any, usrp: Any, settings: UsrpSettings, channels: int, rate:
         usrp.set_subdev_spec(settings.subdev, 0)
     if settings.clock_source:
         usrp.set_clock_source(settings.clock_source, 0)
-        _wait_for_reference(usrp, settings.clock_source)
+        # The sensor tells of a lock to a reference from outside, which never comes without one.
+        if settings.clock_source != "internal":
+            _wait_for_reference(usrp, settings.clock_source)
     usrp.set_samp_rate(rate)
-    if fault := rate_fault(usrp, rate):
+    if fault := prepare(usrp, rate):
         raise RuntimeError(fault)
     for channel in range(channels):
         _tune(uhd, usrp, settings, channel)
