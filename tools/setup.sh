@@ -12,6 +12,8 @@ make_environment() {
     else
         apt_install gnuradio gnuradio-dev pybind11-dev libhwy-dev libuhd-dev libfftw3-dev cmake \
             ninja-build g++ python3-dev python3-venv gir1.2-gtk-3.0
+        # For USRPs: the udev rule and the downloader of firmware.
+        apt_install uhd-host
     fi
     echo "Installing Python packages into .venv"
     [[ -x $venv/bin/python ]] || "$python" -m venv --system-site-packages "$venv"

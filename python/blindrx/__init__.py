@@ -27,6 +27,8 @@ _HOMES = {
     "recognize_polar": "recognition.recognize",
     "polar_recognizer": "recognition.polar_recognizer",
     "burst_timer": "radio.burst_timer",
+    "datagram_deframer": "radio.datagram_blocks",
+    "datagram_framer": "radio.datagram_blocks",
     "file_packet_sink": "radio.file_blocks",
     "file_packet_source": "radio.file_blocks",
     "packet_statistics": "radio.packet_statistics",

@@ -3,13 +3,16 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
+from select import select
 
 import numpy as np
 import pytest
 import yaml
+from radio.air import load, tone, wait_for
 from simulated_usrp import device, environment
 
 ROOT = Path(__file__).parents[2]
@@ -108,6 +111,58 @@ def test_a_recording_is_decoded(compiled, cli, tmp_path, rng):
     cli("tx", "sent", "-o", "capture.sigmf-meta", "--format", "ci16")
     script = compiled / "decode_recording.py"
     subprocess.run([sys.executable, script], cwd=tmp_path, check=True, timeout=200)
+    assert (tmp_path / "received.bin").read_bytes() == content
+
+
+def test_udp_datagrams_cross_the_link_and_come_back(compiled, rng):
+    with socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.bind(("127.0.0.1", 0))
+        with socket.socket(type=socket.SOCK_DGRAM) as probe:
+            probe.bind(("127.0.0.1", 0))
+            address = probe.getsockname()
+        command = [sys.executable, compiled / "udp_echo.py", "--port", str(address[1])]
+        with subprocess.Popen([*command, "--snr-db", "40"]) as run:
+            try:
+                # What is sent before the flowgraph runs is lost.
+                wait_for(
+                    lambda: client.sendto(b"ping", address) and select([client], [], [], 0.2)[0]
+                )
+                client.settimeout(120)
+                answers = filter(b"ping".__ne__, iter(lambda: client.recv(65536), None))
+                for sent in b"?", rng.bytes(9000), b"!":
+                    client.sendto(sent, address)
+                    assert next(answers) == sent
+            finally:
+                run.terminate()
+
+
+SOAPY_STAND_IN = """
+import runpy, sys
+from gnuradio import blocks, gr, soapy
+
+class source(gr.hier_block2):
+    def __init__(self, *_):
+        super().__init__("file", gr.io_signature(0, 0, 0), gr.io_signature(1, 1, 8))
+        self.connect(blocks.file_source(8, "air"), self)
+        for name in "sample_rate", "gain_mode", "frequency", "frequency_correction", "gain":
+            setattr(self, f"set_{name}", lambda *given, name=name: print(name, given[-1]))
+        self.get_setting_info = lambda *_: []
+        self.write_setting = lambda *_: None
+
+soapy.source = source
+runpy.run_path(sys.argv.pop(), run_name="__main__")
+"""
+
+
+def test_the_soapy_receiver_works_with_a_file_in_place_of_its_device(compiled, cli, tmp_path, rng):
+    """An RTL-SDR's crystal may be 100 ppm off, which is 43 kHz here."""
+    (tmp_path / "sent").write_bytes(content := rng.bytes(2000))
+    cli("tx", "sent", "--link", "paper-1layer", "-o", "air")
+    iq = np.fromfile(tmp_path / "air", np.complex64)
+    (iq * tone(load("paper-1layer"), len(iq), 43e3)).tofile(tmp_path / "air")
+    command = [sys.executable, "-c", SOAPY_STAND_IN, compiled / "soapy_receive.py"]
+    settings = subprocess.check_output(command, cwd=tmp_path, text=True, timeout=200)
+    assert "sample_rate 1920000" in settings
     assert (tmp_path / "received.bin").read_bytes() == content
 
 

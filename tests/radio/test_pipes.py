@@ -8,7 +8,9 @@ import subprocess
 import sys
 import termios
 
+import numpy as np
 import pytest
+from radio import air
 from radio.air import COMMAND, META, wait_for
 
 
@@ -89,3 +91,17 @@ def test_each_line_crosses_before_the_next_is_written(options):
         finally:
             tx.stdin.close()
     assert (tx.returncode, rx.returncode) == (0, 0)
+
+
+def test_a_hackrf_s_samples_reach_an_rtl_sdr(run, cli, tmp_path, rng):
+    """The manual's options. Between them: 100 ppm of carrier error, DC, and the dongle's 8 bits."""
+    (tmp_path / "sent").write_bytes(content := rng.bytes(3000))
+    link = "--link", "paper-1layer"
+    run("tx", "sent", *link, "--format", "ci8", "--rate", 8e6, "-o", "hackrf.iq")
+    sent = np.fromfile(tmp_path / "hackrf.iq", np.int8).astype(np.float32).view(np.complex64)
+    heard = air.shift(air.load(link[1]), air.resample(sent[None], 1.92 / 8 * 1.0001), 43e3) + 3
+    dongle = (
+        (heard.view(np.float32) + rng.normal(127.5, 1, 2 * heard.size)).round().astype(np.uint8)
+    )
+    options = "--format", "cu8", "--max-offset", 100e3, "-o", "-"
+    assert cli("rx", "-", *link, *options, input=dongle.tobytes(), text=False).stdout == content

@@ -1,5 +1,6 @@
 """`blindrx doctor`. Each check has a process of its own, since a broken library may crash it."""
 
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -92,6 +93,23 @@ def _checks() -> list[Check]:
             needs="GNU Radio",
             optional=True,
         ),
+        Check(
+            "USRP firmware",
+            "from gnuradio import gr; from gnuradio.blindrx.radio import uhd_setup\n"
+            "print(uhd_setup.firmware(gr.prefix()))",
+            "For a B2xx, run uhd_images_downloader -t b2xx, with sudo if UHD is the system's "
+            "(Debian: uhd-host), or set UHD_IMAGES_DIR",
+            needs="NumPy match",
+            optional=True,
+        ),
+        Check(
+            "USB permission",
+            "from gnuradio.blindrx.radio import uhd_setup; print(uhd_setup.usb_permission())",
+            "For a B2xx, install uhd-host or copy UHD's uhd-usrp.rules to /etc/udev/rules.d, run "
+            "sudo udevadm control --reload-rules, and plug the radio in again",
+            needs="GNU Radio",
+            optional=True,
+        ),
     ]
 
 
@@ -99,7 +117,9 @@ def _run(check: Check) -> tuple[str, str]:
     """The check's status, and the last line that it printed."""
     done = subprocess.run([sys.executable, "-c", check.code], capture_output=True, text=True)
     lines = (done.stderr if done.returncode else done.stdout).strip().splitlines()
-    found = lines[-1].removeprefix("AssertionError: ") if lines else f"crashed ({done.returncode})"
+    found = (
+        re.sub("^(Assertion|OS)Error: ", "", lines[-1]) if lines else f"crashed ({done.returncode})"
+    )
     return ("warning" if check.optional else "failed") if done.returncode else "ok", found
 
 
