@@ -17,7 +17,12 @@ constexpr float line_contrast = 20, dc_contrast = 10;
 constexpr float least_share = 5e-4f;
 /// In resolution cells: half the width of a line, and of the surroundings that it is compared with.
 constexpr int line_cells = 3, surrounding_cells = 24;
-constexpr int longest_memory = 256;
+constexpr int shortest_memory = 2, longest_memory = 256;
+/// A squared correlation coefficient, times the products summed. White noise has 1 on average, and
+/// a signal that fills half of the band on two alike antennas has 4.
+constexpr float onset_threshold = 20;
+/// A narrow signal correlates by chance, so each survey that an onset brings raises the threshold.
+constexpr float onset_backoff = 1.4f;
 
 } // namespace
 
@@ -28,6 +33,14 @@ tone_canceller::tone_canceller(int antennas, int block)
 }
 
 void tone_canceller::survey(std::span<sample* const> antennas, int64_t first, int count)
+{
+    for (onset_detector& detector : d_detectors)
+        detector.threshold = onset_threshold;
+    find_lines(antennas, first, count, max_tones);
+}
+
+void tone_canceller::find_lines(std::span<sample* const> antennas, int64_t first, int count,
+                                int most)
 {
     if (std::ssize(d_taper) != count) {
         d_taper.resize(count);
@@ -42,7 +55,7 @@ void tone_canceller::survey(std::span<sample* const> antennas, int64_t first, in
     std::erase_if(d_tones,
                   [&](const tone& old) { return energy(old.amplitudes) < least_share * power; });
 
-    for (int round = 0; round < max_tones; ++round) {
+    for (int round = 0; round < most; ++round) {
         const auto line = strongest_line(count, least_share * power);
         if (!line)
             return;
@@ -105,7 +118,11 @@ tone_canceller::tone tone_canceller::fit(double frequency, int count)
                 correlate(wave.subspan(half, half), &rest[half]);
     frequency += cycles(turn) / half;
 
-    tone found{frequency, 0, {}, std::max(2, count / d_block), aligned_vector<sample>(d_block)};
+    tone found{frequency,
+               0,
+               {},
+               std::max(shortest_memory, count / d_block),
+               aligned_vector<sample>(d_block)};
     rotate({d_ones.data(), wave.size()}, 0, frequency, wave.data());
     for (auto& rest : d_rest) {
         found.amplitudes.push_back(correlate(wave, rest.data()) / static_cast<float>(count));
@@ -116,10 +133,6 @@ tone_canceller::tone tone_canceller::fit(double frequency, int count)
 
 void tone_canceller::cancel(std::span<sample* const> antennas, int count)
 {
-    if (d_tones.empty()) {
-        d_position += count;
-        return;
-    }
     std::vector next(antennas.begin(), antennas.end());
     while (count > 0) {
         const int inside = wrap(d_position, d_block), part = std::min(count, d_block - inside);
@@ -135,9 +148,43 @@ void tone_canceller::cancel(std::span<sample* const> antennas, int count)
             pointer += part;
         d_position += part;
         count -= part;
-        if (inside + part == d_block)
+        if (inside + part == d_block) {
             for (tone& each : d_tones)
                 follow(each, next);
+            detect_onset(next);
+        }
+    }
+}
+
+void tone_canceller::detect_onset(std::span<sample* const> ends)
+{
+    std::array<sample*, max_antennas> pointers{};
+    const auto before_ends = [&](int count) {
+        std::ranges::transform(ends, pointers.begin(), [=](sample* end) { return end - count; });
+        return std::span(pointers).first(ends.size());
+    };
+    const int half = d_block / 2;
+    sample correlation;
+    float block_energy = 0;
+    correlate_cells(before_ends(d_block), half, half, {&correlation, 1}, &block_energy);
+
+    for (onset_detector& detector : d_detectors) {
+        detector.correlation += correlation;
+        detector.energy += block_energy;
+        if (++detector.summed < detector.blocks)
+            continue;
+        const auto products = static_cast<float>(detector.blocks * half * std::ssize(ends));
+        if (detector.energy > 0 &&
+            std::norm(detector.correlation / detector.energy) * products > detector.threshold) {
+            detector.threshold *= onset_backoff;
+            const int count = std::min(detector.blocks * d_block, survey_length());
+            // The step itself would pass for further lines, in this window or in a longer one.
+            find_lines(before_ends(count), d_position - count, count, 1);
+            for (onset_detector& each : d_detectors)
+                each.restart();
+            return;
+        }
+        detector.restart();
     }
 }
 
@@ -163,6 +210,9 @@ void tone_canceller::follow(tone& tone, std::span<sample* const> ends)
         tone.amplitudes[antenna] += alpha * errors[antenna];
     tone.frequency += beta * lead / (2 * std::numbers::pi * d_block);
     tone.phase = std::remainder(tone.phase + tone.frequency * d_block, 1);
+    // What was averaged before a step says nothing of the time after it.
+    if (stepped)
+        tone.memory = shortest_memory;
 }
 
 } // namespace gr::blindrx::waveform

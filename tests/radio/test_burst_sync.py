@@ -118,6 +118,21 @@ def test_dc_and_tones_stronger_than_the_signal_cost_no_packet(link, rng, lines):
     assert delivered(link, iq) == set(payloads)
 
 
+@pytest.mark.parametrize("first", [9_000, 30_123, 51_777, 70_400])
+@pytest.mark.parametrize(
+    ("hertz", "before", "after", "most_lost"),
+    [(0, 0, 0.7, 1), (0, 0.7, 0, 1), (0, 0.7, -0.7, 1), (140_000, 0, 0.7, 1), (0, 0, 5, 4)],
+)
+def test_dc_or_a_tone_that_changes_in_mid_stream_costs_only_the_bursts_there(
+    link, rng, first, hertz, before, after, most_lost
+):
+    payloads, iq = sent(link, rng, 200)
+    iq = fade(link, iq, 20, "awgn")
+    level = np.where(np.arange(iq.shape[1]) < first, before, after)
+    iq += np.complex64([[1], [1j]]) * level * tone(link, iq.shape[1], hertz)
+    assert len(set(payloads) - delivered(link, iq)) <= most_lost
+
+
 @pytest.mark.parametrize("ppm", [-20, 20])
 def test_clock_error_costs_no_packet(link, rng, ppm):
     payloads, iq = sent(link, rng, 150)

@@ -2,6 +2,7 @@
 
 #include <gnuradio/blindrx/waveform/sync_math.h>
 
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -13,6 +14,10 @@ namespace gr::blindrx::waveform
 /// A *survey* looks for lines that stand out of the spectrum around them, and a loop then follows
 /// each line's amplitude and frequency. Without a line, samples pass unchanged. With one, the loop
 /// is a notch about a hundredth of a subcarrier wide. Its output lags by no sample.
+///
+/// A line may also start or jump between two surveys, as DC does when a radio changes its gain.
+/// It makes the two halves of a block correlate, which SC-FDMA's own samples do not. So that
+/// correlation is summed over the output, and a high sum brings a survey at once.
 class tone_canceller
 {
 public:
@@ -27,7 +32,7 @@ public:
     /// Looks at `count` samples from `first` on. `cancel` must stand at the start of a block.
     void survey(std::span<sample* const> antennas, int64_t first, int count);
 
-    /// Cleans the next `count` samples in place. Those of the same block must lie before them.
+    /// Cleans the next `count` samples in place. The `survey_length` before them must be there too.
     void cancel(std::span<sample* const> antennas, int count);
 
 private:
@@ -41,6 +46,21 @@ private:
         aligned_vector<sample> wave;
     };
 
+    /// Sums the correlation between the halves of `blocks` blocks. Short sums are quick to notice a
+    /// strong line, and long ones notice a weak one.
+    struct onset_detector {
+        int blocks;
+        /// Set by the first survey.
+        float threshold = INFINITY;
+        sample correlation = 0;
+        float energy = 0;
+        int summed = 0;
+
+        void restart() { *this = {blocks, threshold}; }
+    };
+
+    void find_lines(std::span<sample* const> antennas, int64_t first, int count, int most);
+    void detect_onset(std::span<sample* const> ends);
     std::optional<double> strongest_line(int count, float least_power);
     tone fit(double frequency, int count);
     void follow(tone& tone, std::span<sample* const> ends);
@@ -48,6 +68,7 @@ private:
     int d_block;
     int64_t d_position = 0;
     std::vector<tone> d_tones;
+    std::array<onset_detector, 3> d_detectors{{{3}, {12}, {48}}};
     single_fft d_fft;
     /// A survey's own copy of each antenna.
     std::vector<aligned_vector<sample>> d_rest;
