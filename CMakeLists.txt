@@ -23,6 +23,7 @@ if(NOT BLINDRX_PYTHON)
 endif()
 find_package(FFTW3f REQUIRED)
 find_package(hwy 1.0 REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
 # Only the pybind11 that built GNU Radio shares its block types, so pip never supplies one.
 find_package(pybind11 REQUIRED)
 include(GrPython)

@@ -35,6 +35,6 @@ templates:
 documentation: |-
     Takes aligned packets, back to back and at any gain, to their subcarriers. One output item is one packet. A packet that is silent or has a sample that is not finite is marked, and fails.
 
-    Packets count from 0, or from a packet_number tag on input 0. Every tag of input 0 travels with its packet.
+    Packets count from 0, or from a packet_number tag on input 0. Every tag of input 0 travels with its packet. With an LTE Grants variable as Link, an item is the resource grid of a whole subframe.
 
 file_format: 1

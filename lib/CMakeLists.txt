@@ -6,7 +6,7 @@ target_include_directories(gnuradio-blindrx
     PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(gnuradio-blindrx
     PUBLIC gnuradio::gnuradio-runtime gnuradio::gnuradio-fft gnuradio::gnuradio-fec
-    PRIVATE hwy::hwy fftw3f::fftw3f)
+    PRIVATE hwy::hwy fftw3f::fftw3f Eigen3::Eigen)
 target_compile_options(gnuradio-blindrx PRIVATE -fno-semantic-interposition -fno-math-errno)
 target_link_options(gnuradio-blindrx PRIVATE LINKER:--no-undefined)
 

@@ -10,8 +10,8 @@ make_environment() {
     if [[ ${CONDA_PREFIX-} ]] && "$CONDA_PREFIX/bin/python" -c 'import gnuradio.gr' 2>/dev/null; then
         python=$CONDA_PREFIX/bin/python
     else
-        apt_install gnuradio gnuradio-dev pybind11-dev libhwy-dev libuhd-dev libfftw3-dev cmake \
-            ninja-build g++ python3-dev python3-venv gir1.2-gtk-3.0
+        apt_install gnuradio gnuradio-dev pybind11-dev libhwy-dev libuhd-dev libfftw3-dev \
+            libeigen3-dev cmake ninja-build g++ python3-dev python3-venv gir1.2-gtk-3.0
         # For USRPs: the udev rule and the downloader of firmware.
         apt_install uhd-host
     fi

@@ -21,10 +21,11 @@ io_signature::sptr outputs(int item_size, const std::vector<int>& branches)
 
 } // namespace
 
-branch_switch::branch_switch(const waveform::packet_layout& layout, std::vector<int> branches)
-    : gr::block("branch_switch",
-                io_signature::makev(1, 2, {layout.bytes(), receiver::max_passes * sizeof(float)}),
-                outputs(layout.bytes(), branches)),
+branch_switch::branch_switch(const phy::packet_layout& layout, std::vector<int> branches)
+    : durable_block(
+          "branch_switch",
+          io_signature::makev(1, 2, {layout.bytes(), receiver::max_passes * sizeof(float)}),
+          outputs(layout.bytes(), branches)),
       d_branches(std::move(branches)), d_item_size(layout.bytes())
 {
     for (int port = 1; port <= std::ssize(d_branches); ++port)
@@ -32,39 +33,29 @@ branch_switch::branch_switch(const waveform::packet_layout& layout, std::vector<
     set_tag_propagation_policy(TPP_DONT);
 }
 
-void branch_switch::forecast(int, gr_vector_int& ninput_items_required)
+void branch_switch::run(int room, const gr_vector_int& available,
+                        const gr_vector_const_void_star& in, gr_vector_void_star& out)
 {
-    std::fill(ninput_items_required.begin(), ninput_items_required.end(), 1);
-}
+    const int packets = std::min(room, *std::min_element(available.begin(), available.end()));
+    std::vector<gr::tag_t> tags;
+    for (size_t input = 0; input < in.size(); ++input)
+        std::ranges::move(tags_of(input, packets), std::back_inserter(tags));
 
-int branch_switch::general_work(int noutput_items, gr_vector_int& ninput_items,
-                                gr_vector_const_void_star& input_items,
-                                gr_vector_void_star& output_items)
-{
-    const int packets =
-        std::min(noutput_items, *std::min_element(ninput_items.begin(), ninput_items.end()));
-    std::vector<gr::tag_t> tags, found;
-    for (size_t input = 0; input < input_items.size(); ++input) {
-        get_tags_in_window(found, input, 0, packets);
-        tags.insert(tags.end(), found.begin(), found.end());
-    }
-
-    auto* order = static_cast<uint8_t*>(output_items[0]);
+    auto* order = static_cast<uint8_t*>(out[0]);
     std::fill_n(order, packets, d_branches.size() - 1);
     for (const auto& tag : tags)
         if (const auto k = branch_of(tag))
-            order[tag.offset - nitems_read(0)] =
+            order[tag.offset] =
                 std::lower_bound(d_branches.begin(), d_branches.end() - 1, *k) - d_branches.begin();
 
     std::vector<int> counts(d_branches.size()), places(packets);
     for (int packet = 0; packet < packets; ++packet) {
         places[packet] = counts[order[packet]]++;
-        std::memcpy(static_cast<char*>(output_items[1 + order[packet]]) +
-                        places[packet] * d_item_size,
-                    static_cast<const char*>(input_items[0]) + packet * d_item_size, d_item_size);
+        std::memcpy(static_cast<char*>(out[1 + order[packet]]) + places[packet] * d_item_size,
+                    static_cast<const char*>(in[0]) + packet * d_item_size, d_item_size);
     }
     for (auto& tag : tags) {
-        const size_t packet = tag.offset - nitems_read(0);
+        const size_t packet = tag.offset;
         tag.offset = nitems_written(1 + order[packet]) + places[packet];
         add_item_tag(1 + order[packet], tag);
     }
@@ -72,8 +63,8 @@ int branch_switch::general_work(int noutput_items, gr_vector_int& ninput_items,
     produce(0, packets);
     for (size_t branch = 0; branch < counts.size(); ++branch)
         produce(1 + branch, counts[branch]);
-    consume_each(packets);
-    return WORK_CALLED_PRODUCE;
+    for (size_t input = 0; input < in.size(); ++input)
+        take(input, packets);
 }
 
 } // namespace gr::blindrx

@@ -1,25 +1,23 @@
 #include <gnuradio/blindrx/blocks/burst_framer.h>
 
+#include <gnuradio/blindrx/dsp/samples.h>
+#include <gnuradio/blindrx/phy/paper/preamble.h>
 #include <gnuradio/blindrx/require.h>
-#include <gnuradio/blindrx/waveform/preamble.h>
-#include <gnuradio/blindrx/waveform/sync_math.h>
 
 namespace gr::blindrx
 {
 
-burst_framer::burst_framer(const waveform::link::sptr& link, double amplitude)
+burst_framer::burst_framer(const phy::link::sptr& link, double amplitude)
     : packet_block("burst_framer", sample_ports(link->layers(), link->packet_samples()),
-                   sample_ports(link->layers(), waveform::burst_length(*link)),
-                   transmit_batch(*link)),
-      d_packet_samples(link->packet_samples()),
-      d_preamble_samples(waveform::preamble_length(*link)),
+                   sample_ports(link->layers(), phy::burst_length(*link)), transmit_batch(*link)),
+      d_packet_samples(link->packet_samples()), d_preamble_samples(phy::preamble_length(*link)),
       d_scale(amplitude * std::sqrt(link->layers()))
 {
     require(amplitude > 0 && amplitude <= 1, "amplitude must be above 0 and at most 1, not ",
             amplitude);
     for (int layer = 0; layer < link->layers(); ++layer) {
-        auto& burst = d_empty_bursts.emplace_back(waveform::burst_length(*link));
-        waveform::add_scaled(waveform::preamble(*link, layer), d_scale, burst.data());
+        auto& burst = d_empty_bursts.emplace_back(phy::burst_length(*link));
+        dsp::add_scaled(phy::preamble(*link, layer), d_scale, burst.data());
     }
 }
 
@@ -31,7 +29,7 @@ void burst_framer::process(int packets, const gr_vector_const_void_star& in,
         auto* burst = static_cast<gr_complex*>(out[layer]);
         for (int index = 0; index < packets; ++index, packet += d_packet_samples) {
             auto* next = std::ranges::copy(d_empty_bursts[layer], burst).out;
-            waveform::add_scaled({packet, d_packet_samples}, d_scale, burst + d_preamble_samples);
+            dsp::add_scaled({packet, d_packet_samples}, d_scale, burst + d_preamble_samples);
             burst = next;
         }
     }

@@ -3,7 +3,7 @@
 namespace gr::blindrx
 {
 
-fading_channel::fading_channel(const waveform::fading_spec& channel, float snr_db,
+fading_channel::fading_channel(const channel::fading_spec& channel, float snr_db,
                                int packet_samples)
     : packet_block("fading_channel", sample_ports(channel.layers, std::max(packet_samples, 1)),
                    sample_ports(channel.antennas, std::max(packet_samples, 1)),
@@ -23,6 +23,12 @@ void fading_channel::set_snr_db(float snr_db)
     d_snr_db = snr_db;
 }
 
+void fading_channel::begin_stream()
+{
+    for (auto& recent : d_recent)
+        std::ranges::fill(recent, 0);
+}
+
 void fading_channel::process(int packets, const gr_vector_const_void_star& in,
                              const gr_vector_void_star& out)
 {
@@ -30,7 +36,7 @@ void fading_channel::process(int packets, const gr_vector_const_void_star& in,
         return process_stream(packets, in, out);
     for (int packet = 0; packet < packets; ++packet) {
         const int at = packet * d_packet_samples;
-        d_fading.select((nitems_read(0) + at) / d_packet_samples);
+        d_fading.select((taken(0) + at) / d_packet_samples);
         d_fading.apply(0, d_packet_samples, samples_at<const gr_complex>(in, at),
                        samples_at<gr_complex>(out, at), d_snr_db, true);
     }
@@ -45,7 +51,7 @@ void fading_channel::process_stream(int count, const gr_vector_const_void_star& 
         d_recent[layer].insert(d_recent[layer].end(), samples, samples + count);
         layers.push_back(d_recent[layer].data() + d_fading.lag());
     }
-    d_fading.apply(nitems_read(0), count, layers, samples_at<gr_complex>(out, 0), d_snr_db, false);
+    d_fading.apply(taken(0), count, layers, samples_at<gr_complex>(out, 0), d_snr_db, false);
     for (auto& recent : d_recent)
         recent.erase(recent.begin(), recent.begin() + count);
 }

@@ -1,45 +1,32 @@
 #include <gnuradio/blindrx/blocks/iterative_receiver.h>
 
-#include <thread>
-
 namespace gr::blindrx
 {
-namespace
-{
 
-/// From about 10 MHz, one core cannot keep up and a pass takes far longer than starting a thread.
-int threads_for(const waveform::packet_layout& layout)
-{
-    static const int cores = static_cast<int>(std::thread::hardware_concurrency());
-    return layout.bytes() < (128 << 10) ? 1 : std::clamp(cores, 1, 4);
-}
-
-} // namespace
-
-iterative_receiver::iterative_receiver(const waveform::packet_layout& layout,
+iterative_receiver::iterative_receiver(const phy::packet_layout& layout,
                                        const receiver::policy& policy, int turbo_iterations,
                                        const receiver::give_up_rule& rule)
     : packet_block("iterative_receiver", {{layout.bytes()}, {sizeof(receiver::chances), 1, true}},
                    {{receiver::report_layout(layout.link()).bytes()}}, layout.batch()),
-      d_scheduler(layout, policy, turbo_iterations, rule)
+      d_receiver(layout, policy, turbo_iterations, rule)
 {
 }
 
 void iterative_receiver::process(int packets, const gr_vector_const_void_star& in,
                                  const gr_vector_void_star& out)
 {
-    std::vector<int> branches(packets, d_scheduler.policy().branches.back());
+    std::vector<int> branches(packets, d_receiver.policy().branches.back());
     for (const auto& [packet, tag] : tags())
         if (const auto k = branch_of(tag))
             branches[packet] = *k;
     std::span<const receiver::chances> predicted;
     if (in.size() > 1)
         predicted = {static_cast<const receiver::chances*>(in[1]), size_t(packets)};
-    d_scheduler.receive({.count = packets,
-                         .items = static_cast<const float*>(in[0]),
-                         .reports = static_cast<uint8_t*>(out[0]),
-                         .threads = threads_for(d_scheduler.loop().layout())},
-                        {branches, predicted, waiting()});
+    d_receiver.receive({.count = packets,
+                        .items = static_cast<const float*>(in[0]),
+                        .reports = static_cast<uint8_t*>(out[0]),
+                        .threads = receiver::threads_for(d_receiver.layout().bytes())},
+                       {branches, predicted, waiting()});
 }
 
 } // namespace gr::blindrx

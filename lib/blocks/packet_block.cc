@@ -34,7 +34,7 @@ std::optional<uint64_t> whole_number(const pmt::pmt_t& value)
 
 packet_block::packet_block(const std::string& name, std::vector<port> inputs,
                            std::vector<port> outputs, int batch)
-    : gr::block(name, signature(inputs), signature(outputs)), d_inputs(std::move(inputs)),
+    : durable_block(name, signature(inputs), signature(outputs)), d_inputs(std::move(inputs)),
       d_outputs(std::move(outputs)), d_batch(batch)
 {
     // The first output has the most items to a packet.
@@ -55,26 +55,33 @@ std::vector<packet_block::port> packet_block::sample_ports(int count, int items)
     return ports;
 }
 
-void packet_block::forecast(int, gr_vector_int& ninput_items_required)
+int packet_block::needs(int port) const
 {
-    for (size_t i = 0; i < ninput_items_required.size(); ++i)
-        ninput_items_required[i] = d_inputs[i].items;
+    const int left = d_inputs[port].pads ? items_to_end(port).value_or(0) : 0;
+    return left > 0 ? std::min(left, d_inputs[port].items) : d_inputs[port].items;
 }
 
-int packet_block::general_work(int noutput_items, gr_vector_int& ninput_items,
-                               gr_vector_const_void_star& input_items,
-                               gr_vector_void_star& output_items)
+void packet_block::run(int room, const gr_vector_int& available,
+                       const gr_vector_const_void_star& in, gr_vector_void_star& out)
 {
-    const int inputs = static_cast<int>(input_items.size());
+    const int inputs = static_cast<int>(in.size());
     d_waiting = INT_MAX;
     for (int i = 0; i < inputs; ++i)
-        d_waiting = std::min(d_waiting, ninput_items[i] / d_inputs[i].items);
-    const int packets = std::min({d_waiting, d_batch, noutput_items / d_outputs[0].items});
+        d_waiting = std::min(d_waiting, available[i] / d_inputs[i].items);
+    const bool is_partial = d_waiting == 0;
+    d_waiting += is_partial;
+    const int packets = std::min({d_waiting, d_batch, room / d_outputs[0].items});
 
     collect_tags(inputs, packets);
-    process(packets, input_items, output_items);
+    if (is_partial) {
+        std::vector<char> padded(size_t(d_inputs[0].items) * d_inputs[0].item_size);
+        std::memcpy(padded.data(), in[0], size_t(available[0]) * d_inputs[0].item_size);
+        process(packets, {padded.data()}, out);
+    } else {
+        process(packets, in, out);
+    }
 
-    for (int i = 0; i < std::ssize(output_items); ++i) {
+    for (int i = 0; i < std::ssize(out); ++i) {
         for (auto [packet, tag] : d_tags) {
             tag.offset = nitems_written(i) + uint64_t(packet) * d_outputs[i].items;
             add_item_tag(i, tag);
@@ -82,8 +89,7 @@ int packet_block::general_work(int noutput_items, gr_vector_int& ninput_items,
         produce(i, packets * d_outputs[i].items);
     }
     for (int i = 0; i < inputs; ++i)
-        consume(i, packets * d_inputs[i].items);
-    return WORK_CALLED_PRODUCE;
+        take(i, std::min(available[i], packets * d_inputs[i].items));
 }
 
 void packet_block::collect_tags(int inputs, int packets)
@@ -92,9 +98,8 @@ void packet_block::collect_tags(int inputs, int packets)
     for (int i = 0; i < inputs; ++i) {
         if (!d_inputs[i].passes_tags)
             continue;
-        get_tags_in_window(d_found, i, 0, uint64_t(packets) * d_inputs[i].items);
-        for (const auto& tag : d_found)
-            d_tags.push_back({int((tag.offset - nitems_read(i)) / d_inputs[i].items), tag});
+        for (const auto& tag : tags_of(i, packets * d_inputs[i].items))
+            d_tags.push_back({int(tag.offset / d_inputs[i].items), tag});
     }
     std::stable_sort(d_tags.begin(), d_tags.end(),
                      [](const auto& a, const auto& b) { return a.packet < b.packet; });
@@ -112,6 +117,23 @@ std::vector<uint64_t> packet_block::packet_numbers(int packets)
         numbers[packet] = d_next_number++;
     }
     return numbers;
+}
+
+bool is_own_tag(const gr::tag_t& tag)
+{
+    static const std::array keys{pmt::intern("packet_number"), pmt::intern("branch"),
+                                 pmt::intern("rx_sample"), pmt::intern("freq_offset")};
+    return std::ranges::count(keys, tag.key) > 0;
+}
+
+void waiting_tags::add(const gr::tag_t& tag)
+{
+    constexpr size_t most = 4096;
+    if (is_own_tag(tag))
+        return;
+    push_back(tag);
+    if (size() > most)
+        pop_front();
 }
 
 long buffer_items(long items, int item_size)

@@ -3,7 +3,7 @@
 namespace gr::blindrx
 {
 
-packet_decoder::packet_decoder(const waveform::link::sptr& link, int turbo_iterations)
+packet_decoder::packet_decoder(const phy::link::sptr& link, int turbo_iterations)
     : packet_block("packet_decoder", {{sizeof(float), link->sent_bits()}},
                    {{receiver::report_layout(*link).bytes()},
                     {int(sizeof(float)) * link->sent_bits(), 1, true}},

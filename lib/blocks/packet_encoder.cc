@@ -3,10 +3,11 @@
 namespace gr::blindrx
 {
 
-packet_encoder::packet_encoder(const waveform::link::sptr& link)
-    : packet_block("packet_encoder", {{1, link->payload_bytes()}},
+packet_encoder::packet_encoder(const phy::link::sptr& link)
+    : packet_block("packet_encoder",
+                   {{.item_size = 1, .items = link->payload_bytes(), .pads = true}},
                    sample_ports(link->layers(), link->layer_symbols()), transmit_batch(*link)),
-      d_encoder(link), d_payload_bytes(link->payload_bytes())
+      d_link(link), d_payload_bytes(link->payload_bytes())
 {
 }
 
@@ -16,7 +17,8 @@ void packet_encoder::process(int packets, const gr_vector_const_void_star& in,
     const auto* payloads = static_cast<const uint8_t*>(in[0]);
     const auto numbers = packet_numbers(packets);
     for (int packet = 0; packet < packets; ++packet)
-        d_encoder.encode(numbers[packet], 0, {payloads + packet * d_payload_bytes, d_payload_bytes},
+        d_encoder.encode(d_link->plan_of(numbers[packet]),
+                         {payloads + packet * d_payload_bytes, d_payload_bytes},
                          samples_at<gr_complex>(out, packet * output_multiple()));
 }
 

@@ -5,7 +5,7 @@
 namespace gr::blindrx
 {
 
-packet_predictor::packet_predictor(receiver::router_input input, receiver::predictor predictor,
+packet_predictor::packet_predictor(routing::router_input input, routing::predictor predictor,
                                    std::vector<int> branches)
     : packet_block("packet_predictor", input_ports(input), {{sizeof(receiver::chances)}},
                    input.layout().batch()),
@@ -15,7 +15,7 @@ packet_predictor::packet_predictor(receiver::router_input input, receiver::predi
         require(k >= 0 && k <= receiver::last_branch, "there is no branch ", k);
 }
 
-std::vector<packet_block::port> packet_predictor::input_ports(const receiver::router_input& input)
+std::vector<packet_block::port> packet_predictor::input_ports(const routing::router_input& input)
 {
     const auto& layout = input.layout();
     auto ports = input.reads_samples()
@@ -50,7 +50,7 @@ void packet_predictor::process(int packets, const gr_vector_const_void_star& in,
 
     static const pmt::pmt_t key = pmt::intern("branch");
     for (int packet = 0; !d_branches.empty() && packet < packets; ++packet) {
-        const auto k = receiver::likely_branch(predicted[packet], link.users(), d_branches);
+        const auto k = routing::likely_branch(predicted[packet], link.users(), d_branches);
         add_item_tag(0, nitems_written(0) + packet, key,
                      pmt::from_long(k.value_or(d_branches.back())));
     }

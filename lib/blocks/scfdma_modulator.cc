@@ -3,10 +3,10 @@
 namespace gr::blindrx
 {
 
-scfdma_modulator::scfdma_modulator(const waveform::link::sptr& link)
+scfdma_modulator::scfdma_modulator(const phy::link::sptr& link)
     : packet_block("scfdma_modulator", sample_ports(link->layers(), link->layer_symbols()),
                    sample_ports(link->layers(), link->packet_samples()), transmit_batch(*link)),
-      d_link(link), d_modulator(link)
+      d_link(link), d_modulator(*link)
 {
 }
 
@@ -15,7 +15,7 @@ void scfdma_modulator::process(int packets, const gr_vector_const_void_star& in,
 {
     const auto numbers = packet_numbers(packets);
     for (int packet = 0; packet < packets; ++packet)
-        d_modulator.add(numbers[packet],
+        d_modulator.add(d_link->plan_of(numbers[packet]),
                         samples_at<const gr_complex>(in, packet * d_link->layer_symbols()),
                         samples_at<gr_complex>(out, packet * d_link->packet_samples()));
     d_modulator.flush();

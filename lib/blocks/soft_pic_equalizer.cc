@@ -3,7 +3,7 @@
 namespace gr::blindrx
 {
 
-soft_pic_equalizer::soft_pic_equalizer(const waveform::packet_layout& layout)
+soft_pic_equalizer::soft_pic_equalizer(const phy::packet_layout& layout)
     : packet_block(
           "soft_pic_equalizer",
           {{layout.bytes()}, {int(sizeof(float)) * layout.link().sent_bits(), 1, true, false}},

@@ -1,10 +1,9 @@
+#include <gnuradio/blindrx/cache.h>
 #include <gnuradio/blindrx/fec/bits.h>
-#include <gnuradio/blindrx/fec/rate_matching.h>
 #include <gnuradio/blindrx/fec/transport_code.h>
 #include <gnuradio/blindrx/require.h>
 
 #include <algorithm>
-#include <numeric>
 
 namespace gr::blindrx::fec
 {
@@ -31,8 +30,7 @@ std::array<uint8_t, crc_bytes> parity_bytes(uint32_t parity)
 
 } // namespace
 
-transport_code transport_code::lte(int payload_bytes, int sent_bits, int bits_per_symbol,
-                                   const std::vector<int>& rv)
+transport_code transport_code::lte(int payload_bytes)
 {
     transport_code code(payload_bytes);
     code.d_payload_crc = &crc::named("crc24a");
@@ -44,16 +42,13 @@ transport_code transport_code::lte(int payload_bytes, int sent_bits, int bits_pe
     }
     const int* size = smallest_size(ceil_div(bits, count));
     const int step = count > 1 ? size[0] - size[-1] : 0, spare = count * *size - bits;
-    const int smaller = step ? spare / step : 0, symbols = sent_bits / bits_per_symbol;
+    const int smaller = step ? spare / step : 0;
     for (int r = 0; r < count; ++r)
-        code.add_turbo_block(r < smaller ? *size - step : *size, r ? 0 : spare - smaller * step,
-                             bits_per_symbol * ((symbols + r) / count));
-    code.make_tables(rv);
+        code.add_turbo_block(r < smaller ? *size - step : *size, r ? 0 : spare - smaller * step);
     return code;
 }
 
-transport_code transport_code::across_layers(int payload_bytes, int layers, int layer_bits,
-                                             const std::vector<int>& rv)
+transport_code transport_code::across_layers(int payload_bytes, int layers)
 {
     transport_code code(payload_bytes);
     code.d_payload_crc = &crc::named("crc24a");
@@ -63,27 +58,24 @@ transport_code transport_code::across_layers(int payload_bytes, int layers, int 
     const int size = *smallest_size(ceil_div(bits, layers)), filler = layers * size - bits;
     require(filler < size, "payload_bytes is too small to give each layer a part");
     for (int layer = 0; layer < layers; ++layer)
-        code.add_turbo_block(size, layer ? 0 : filler, layer_bits);
-    code.make_tables(rv);
+        code.add_turbo_block(size, layer ? 0 : filler);
     return code;
 }
 
-transport_code transport_code::polar_words(std::shared_ptr<const polar_code> polar, int layers)
+transport_code transport_code::polar_words(std::shared_ptr<const polar_code> polar, int layers,
+                                           int list_size)
 {
     require(polar->check() && polar->payload_bits() % 8 == 0,
             "a link's polar code needs a crc and a payload of whole bytes");
     transport_code code(layers * polar->payload_bits() / 8);
-    auto& table = code.d_tables.emplace_back(layers * polar->length());
-    for (int layer = 0; layer < layers; ++layer) {
-        code.add_block(polar->payload_bits() / 8, 0, polar->length(), polar->length());
-        const auto word = table.begin() + layer * polar->length();
-        std::iota(word, word + polar->length(), 0);
-    }
+    for (int layer = 0; layer < layers; ++layer)
+        code.add_block(polar->payload_bits() / 8, 0, polar->length());
+    code.d_list_size = list_size;
     code.d_polar = std::move(polar);
     return code;
 }
 
-code_block& transport_code::add_block(int bytes, int filler_bytes, int coded, int sent)
+code_block& transport_code::add_block(int bytes, int filler_bytes, int coded)
 {
     const bool first = d_blocks.empty();
     return d_blocks.emplace_back(
@@ -93,28 +85,14 @@ code_block& transport_code::add_block(int bytes, int filler_bytes, int coded, in
                    .data_bytes = bytes - filler_bytes - (d_block_crc ? crc_bytes : 0),
                    .first_coded = first ? 0 : coded_bits(),
                    .coded_bits = coded,
-                   .first_sent = first ? 0 : sent_bits(),
-                   .sent_bits = sent,
                    .turbo = nullptr});
 }
 
-void transport_code::add_turbo_block(int block_size, int filler_bits, int sent)
+void transport_code::add_turbo_block(int block_size, int filler_bits)
 {
-    const bool same = !d_blocks.empty() && 8 * d_blocks.back().bytes == block_size;
-    const auto turbo = same ? d_blocks.back().turbo : std::make_shared<turbo_code>(block_size);
-    add_block(block_size / 8, filler_bits / 8, turbo->coded_size(), sent).turbo = turbo;
-}
-
-void transport_code::make_tables(const std::vector<int>& rv)
-{
-    for (const int version : rv) {
-        auto& table = d_tables.emplace_back();
-        for (const auto& block : d_blocks) {
-            const auto part =
-                rate_matching(8 * block.bytes, 8 * block.filler_bytes, block.sent_bits, version);
-            table.insert(table.end(), part.begin(), part.end());
-        }
-    }
+    static cache<int, turbo_code> codes(turbo_code::block_sizes().size());
+    const auto turbo = codes.get(block_size, [&] { return turbo_code(block_size); });
+    add_block(block_size / 8, filler_bits / 8, turbo->coded_size()).turbo = turbo;
 }
 
 void transport_code::segment(std::span<const uint8_t> payload, std::span<uint8_t> block_bytes) const

@@ -1,16 +1,14 @@
-#include <gnuradio/blindrx/fec/bits.h>
 #include <gnuradio/blindrx/receiver/decoder.h>
-#include <gnuradio/blindrx/require.h>
-#include <gnuradio/blindrx/waveform/interleaving.h>
 
-#include <algorithm>
+#include <gnuradio/blindrx/receiver/agreement.h>
+#include <gnuradio/blindrx/require.h>
 
 namespace gr::blindrx::receiver
 {
 
 bool user_decoding::decoded() const
 {
-    return std::all_of(blocks.begin(), blocks.end(), [](auto block) { return block.decoded; });
+    return std::ranges::all_of(blocks, &block_state::decoded);
 }
 
 bool user_decoding::deliver(const fec::transport_code& code, std::span<uint8_t> payload) const
@@ -18,140 +16,165 @@ bool user_decoding::deliver(const fec::transport_code& code, std::span<uint8_t> 
     return code.assemble(bytes, payload) && decoded();
 }
 
-void user_decoding::clear()
-{
-    std::fill(blocks.begin(), blocks.end(), block_state{});
-    std::fill(turbo_state.begin(), turbo_state.end(), 0);
-    turbo_iterations = 0;
-}
-
-decoder::decoder(waveform::link::sptr link, int turbo_iterations) : d_link(std::move(link))
+decoder::decoder(int turbo_iterations) : d_turbo_iterations(turbo_iterations)
 {
     require(turbo_iterations >= 1 && turbo_iterations <= 64,
             "turbo_iterations must be 1 to 64, not ", turbo_iterations);
-    constexpr int polar_batch = 64;
-    d_capacity = 1;
-    if (d_link->spec().polar) {
-        d_polar.emplace(d_link->spec().polar, d_link->spec().list_size);
-        d_capacity = polar_batch / d_link->layers();
-    }
-    size_t soft_size = 0;
-    for (int user = 0; user < d_link->users(); ++user) {
-        const auto& code = d_link->code(user);
-        auto& queues = d_queue_of.emplace_back();
-        auto& starts = d_state_start.emplace_back(1, 0);
-        for (const auto& block : code.blocks())
-            if (block.turbo) {
-                queues.push_back(find_queue(code, block, turbo_iterations));
-                const auto& kernel = d_queues[queues.back()].kernel;
-                starts.push_back(starts.back() + kernel.state_size());
-                d_capacity = std::max<int>(d_capacity, kernel.batch_size() / code.blocks().size());
-            }
-        soft_size += code.coded_bits();
-    }
-    d_soft.resize(d_capacity * soft_size);
 }
 
-int decoder::find_queue(const fec::transport_code& code, const fec::code_block& block,
-                        int iterations)
+decoder::queue& decoder::queue_for(const fec::transport_code& code, const fec::code_block& block)
 {
-    const int size = block.turbo->block_size();
-    for (int i = 0; i < std::ssize(d_queues); ++i)
-        if (d_queues[i].block_size == size && d_queues[i].options.stop == &code.stop_crc())
-            return i;
-    d_queues.push_back(
-        {size, {iterations, &code.stop_crc(), code.crc_span()}, fec::turbo_decoder(size), {}, {}});
-    return std::ssize(d_queues) - 1;
+    queue& found = d_queues[block_decoder::key_of(code, block)];
+    if (!found.kernel)
+        found.kernel = block_decoder::make(code, block, d_turbo_iterations);
+    return found;
 }
 
-user_decoding decoder::make_decoding(int user) const
+int decoder::capacity(const phy::plan& planned)
 {
-    const auto& code = d_link->code(user);
-    return {std::vector<user_decoding::block_state>(code.blocks().size()),
-            std::vector<uint8_t>(code.block_bytes()),
-            aligned_vector<int8_t>(d_state_start[user].back()),
-            aligned_vector<int8_t>(code.coded_bits())};
+    int packets = 1;
+    for (int user = 0; user < planned.users; ++user) {
+        const auto& code = planned.code(user);
+        const int lanes = queue_for(code, code.blocks().back()).kernel->batch_size();
+        packets = std::max<int>(packets, lanes / code.blocks().size());
+    }
+    return packets;
 }
 
-void decoder::add(int user, int transmission, const float* planes, harq_buffers harq,
+void decoder::start(const fec::transport_code& code, user_decoding& decoding)
+{
+    decoding.blocks.assign(code.blocks().size(), {});
+    decoding.bytes.resize(code.block_bytes());
+    decoding.posterior.resize(code.coded_bits());
+    // The last block is the largest.
+    decoding.state_stride = queue_for(code, code.blocks().back()).kernel->state_size();
+    decoding.state.resize(code.blocks().size() * decoding.state_stride);
+    std::memset(decoding.state.data(), 0, decoding.state.size());
+    decoding.control.confidence = {};
+    decoding.turbo_iterations = 0;
+    decoding.repeat = false;
+}
+
+void decoder::decode_control(const phy::codeword& word, const float* planes,
+                             user_decoding& decoding)
+{
+    for (const auto& field : word.control) {
+        auto& confidence = decoding.control.confidence[field.index];
+        if (std::isinf(confidence))
+            continue;
+        d_scratch.resize(field.code.coded_bits());
+        field.map.collect(planes, nullptr, d_scratch);
+        confidence = field.code.decode(d_scratch, decoding.control.bits[field.index]);
+    }
+}
+
+/// Takes the blocks as decoded, if the planes hold this payload.
+bool decoder::recognize(const phy::codeword& word, const float* planes, const uint8_t* payload,
+                        user_decoding& decoding)
+{
+    const auto& code = word.code;
+    code.segment({payload, size_t(code.payload_bytes())}, decoding.bytes);
+    d_bits.resize(code.coded_bits());
+    agreement test;
+    for (size_t index = 0; index < word.maps.size(); ++index) {
+        const auto& block = code.blocks()[index];
+        code.encode(block, decoding.bytes, d_bits);
+        d_scratch.resize(block.coded_bits);
+        word.maps[index].collect(planes, nullptr, d_scratch);
+        test.add(d_scratch, std::span(d_bits).subspan(block.first_coded, block.coded_bits));
+    }
+    decoding.repeat = test.is_confirmed();
+    if (decoding.repeat)
+        std::ranges::fill(decoding.blocks, user_decoding::block_state{true});
+    return decoding.repeat;
+}
+
+void decoder::add(const phy::codeword& word, const float* planes, harq_buffers harq,
                   user_decoding& decoding)
 {
-    const auto& code = d_link->code(user);
+    if (decoding.decoded())
+        return;
+    decode_control(word, planes, decoding);
+    const bool untouched =
+        std::ranges::none_of(decoding.blocks, &user_decoding::block_state::decoded);
+    if (harq.delivered && untouched && recognize(word, planes, harq.delivered, decoding))
+        return;
+
+    const auto& code = word.code;
+    d_users.resize(std::max(d_users.size(), ++d_queued_users));
+    auto& own = d_users[d_queued_users - 1];
+    own.decoding = &decoding;
+    own.used = 0;
+    own.soft.resize(std::max<size_t>(own.soft.size(), code.coded_bits()));
     for (int index = 0; index < std::ssize(code.blocks()); ++index) {
         if (decoding.blocks[index].decoded)
             continue;
         const auto& block = code.blocks()[index];
-        const std::span soft(&d_soft[d_soft_used], block.coded_bits);
-        d_soft_used += soft.size();
-        waveform::block_interleaver(*d_link, user, block, transmission)
-            .collect(planes, harq.earlier ? harq.earlier + block.first_coded : nullptr, soft);
+        const std::span soft(&own.soft[own.used], block.coded_bits);
+        own.used += soft.size();
+        word.maps[index].collect(planes, harq.earlier ? harq.earlier + block.first_coded : nullptr,
+                                 soft);
         if (harq.combined)
-            std::copy(soft.begin(), soft.end(), harq.combined + block.first_coded);
-        if (!block.turbo) {
-            d_words.push_back({&decoding, index});
-            continue;
-        }
+            std::ranges::copy(soft, harq.combined + block.first_coded);
         // Filler bits are zeros, and so is the first encoder's parity for them.
         for (const int stream : {0, 1})
             std::fill_n(&soft[stream * soft.size() / 3], 8 * block.filler_bytes, -INFINITY);
-        auto& queue = d_queues[d_queue_of[user][index]];
-        queue.blocks.push_back({&decoding, index});
-        queue.jobs.push_back(
+
+        queue& same_size = queue_for(code, block);
+        if (same_size.jobs.empty())
+            d_busy.push_back(&same_size);
+        same_size.blocks.push_back({&decoding, index});
+        same_size.jobs.push_back(
             {.soft = soft,
              .bytes = std::span(decoding.bytes).subspan(block.first_byte, block.bytes),
-             .state = std::span(decoding.turbo_state)
-                          .subspan(d_state_start[user][index], queue.kernel.state_size()),
+             .state = std::span(decoding.state)
+                          .subspan(index * decoding.state_stride, same_size.kernel->state_size()),
              .posterior = std::span(decoding.posterior).subspan(block.first_coded, soft.size())});
     }
 }
 
 void decoder::flush()
 {
-    for (auto& queue : d_queues) {
-        queue.kernel.decode(queue.jobs, queue.options);
-        for (size_t i = 0; i < queue.jobs.size(); ++i) {
-            const auto [decoding, index] = queue.blocks[i];
-            decoding->blocks[index] = {queue.jobs[i].crc_ok, queue.jobs[i].llr_step};
-            decoding->turbo_iterations += queue.jobs[i].iterations;
+    for (queue* each : d_busy) {
+        each->kernel->decode(each->jobs);
+        for (size_t i = 0; i < each->jobs.size(); ++i) {
+            const auto [decoding, index] = each->blocks[i];
+            decoding->blocks[index] = {each->jobs[i].crc_ok, each->jobs[i].llr_step};
+            decoding->turbo_iterations += each->jobs[i].iterations;
         }
-        queue.jobs.clear();
-        queue.blocks.clear();
+        each->jobs.clear();
+        each->blocks.clear();
     }
-    if (d_polar)
-        flush_polar();
-    d_soft_used = 0;
+    d_busy.clear();
+
+    for (const auto& [decoding, soft, used] : std::span(d_users).first(d_queued_users)) {
+        if (!decoding->decoded() || std::ranges::any_of(decoding->bytes, std::identity()))
+            continue;
+        agreement with_zeros;
+        with_zeros.add(std::span(soft).first(used), {});
+        if (with_zeros.is_refuted())
+            std::ranges::fill(decoding->blocks, user_decoding::block_state{});
+    }
+    d_queued_users = 0;
 }
 
-void decoder::flush_polar()
+void decoder::feed_back(const phy::codeword& word, const user_decoding& decoding, float* planes)
 {
-    const size_t bits = d_polar->code().payload_bits();
-    d_bits.resize(d_words.size() * bits);
-    d_passed.resize(d_words.size());
-    d_polar->decode(std::span<const float>(d_soft).first(d_soft_used), d_bits, d_passed);
-    for (size_t i = 0; i < d_words.size(); ++i) {
-        const auto [decoding, index] = d_words[i];
-        decoding->blocks[index].decoded = d_passed[i];
-        fec::pack_bits(std::span(d_bits).subspan(i * bits, bits),
-                       std::span(decoding->bytes).subspan(index * bits / 8, bits / 8));
-    }
-    d_words.clear();
-}
-
-void decoder::feed_back(int user, int transmission, const user_decoding& decoding, float* planes)
-{
-    const auto& code = d_link->code(user);
-    d_bits.resize(code.coded_bits());
-    for (size_t index = 0; index < code.blocks().size(); ++index) {
-        const auto& block = code.blocks()[index];
-        const waveform::block_interleaver interleaver(*d_link, user, block, transmission);
+    d_bits.resize(word.code.coded_bits());
+    for (size_t index = 0; index < word.maps.size(); ++index) {
+        const auto& block = word.code.blocks()[index];
         if (decoding.blocks[index].decoded) {
-            code.encode(block, decoding.bytes, d_bits);
-            interleaver.place_bits(&d_bits[block.first_coded], planes);
+            word.code.encode(block, decoding.bytes, d_bits);
+            word.maps[index].write_bits(&d_bits[block.first_coded], planes);
         } else {
-            interleaver.place_soft(&decoding.posterior[block.first_coded],
-                                   decoding.blocks[index].llr_step, planes);
+            word.maps[index].write_soft(&decoding.posterior[block.first_coded],
+                                        decoding.blocks[index].llr_step, planes);
         }
     }
+    auto sizes = decoding.control.confidence;
+    for (float& size : sizes)
+        size = std::min(size, phy::certain);
+    phy::write_control(word, decoding.control.bits, sizes, planes);
 }
 
 } // namespace gr::blindrx::receiver

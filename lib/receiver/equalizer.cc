@@ -11,7 +11,8 @@ namespace gr::blindrx::receiver::HWY_NAMESPACE
 {
 
 using namespace simd::HWY_NAMESPACE;
-using namespace waveform;
+using namespace dsp;
+using namespace phy;
 
 /// G and m on a vector of subcarriers. With one layer, the second's entries stay zero.
 struct matched_filter {
@@ -53,19 +54,19 @@ HWY_INLINE matched_filter match(const symbol_view& symbol, int k)
 
 /// Writes A (m - G DFT(x)) and the moments of one symbol. `turn` is each layer's phase there.
 template <int Layers>
-void filter_symbol(symbol_view symbol, per_layer<sample> turn, symbol_beliefs& beliefs, int index)
+void filter_symbol(symbol_view symbol, per_layer<sample> turn, soft_symbols& soft, int index)
 {
-    const int length = beliefs.estimate.length(), half = symbol.half;
-    const bool has_prior = beliefs.has_prior;
-    symbol_beliefs::symbol_moments* moments[Layers];
+    const int length = soft.estimate.length(), half = symbol.half;
+    const bool has_prior = soft.has_prior;
+    soft_symbols::symbol_moments* moments[Layers];
     const float* prior[Layers];
     float* out[Layers];
     real_vec v[Layers], gain[Layers], diagonal[Layers];
     for (int l = 0; l < Layers; ++l) {
-        const int row = l * beliefs.estimate.count() / Layers + index;
-        moments[l] = &beliefs.moments[row];
-        prior[l] = beliefs.spectrum[row];
-        out[l] = beliefs.estimate[row];
+        const int row = l * soft.estimate.count() / Layers + index;
+        moments[l] = &soft.moments[row];
+        prior[l] = soft.spectrum[row];
+        out[l] = soft.estimate[row];
         v[l] = all(has_prior ? moments[l]->variance : 1);
         gain[l] = diagonal[l] = all(0.0f);
     }
@@ -108,42 +109,35 @@ void filter_symbol(symbol_view symbol, per_layer<sample> turn, symbol_beliefs& b
     }
 }
 
-void filter(const packet_layout& layout, const equalizer_job& job)
+void filter(const equalizer_job& job)
 {
-    const auto& link = layout.link();
-    const auto& estimate = header<channel_header>(job.channel);
-    symbol_view symbol{.grid = nullptr,
-                       .channel = job.channel + layout.channel(0, 0, level),
-                       .half = half_row(link.subcarriers()),
-                       .grid_stride = layout.grid(1, 0) - layout.grid(0, 0),
-                       .item_stride = layout.floats(),
-                       .antennas = layout.antennas(),
-                       .time = 0,
-                       .weight = {}};
-    for (int antenna = 0; antenna < layout.antennas(); ++antenna)
-        if (const float noise = estimate.noise[antenna]; std::isnormal(noise))
-            symbol.weight[antenna] = 1 / (noise * (1 + estimate.excess_noise));
-    const auto turns = turns_of(link, estimate);
-    for (int index = 0; index < link.spec().data_symbols; ++index) {
-        const int at = link.data_symbols()[index];
-        symbol.grid = job.item + layout.grid(0, at);
-        symbol.time = link.time_of(at);
-        (link.layers() == 1 ? filter_symbol<1> : filter_symbol<2>)(symbol, turns[at], *job.beliefs,
-                                                                   index);
+    const auto& where = job.grid.plan.allocation;
+    const auto& layout = job.grid.layout;
+    const float* channel = job.channel;
+    int index = 0;
+    for (const hop& span : where.hops) {
+        const auto& estimate = header<channel_header>(channel);
+        symbol_view symbol{.grid = nullptr,
+                           .channel = channel + layout.channel(0, 0, level),
+                           .half = half_row(where.subcarriers),
+                           .grid_stride = layout.grid(1, 0) - layout.grid(0, 0),
+                           .item_stride = layout.floats(),
+                           .antennas = layout.antennas(),
+                           .time = 0,
+                           .weight = {}};
+        for (int antenna = 0; antenna < layout.antennas(); ++antenna)
+            if (const float noise = estimate.noise[antenna]; std::isnormal(noise))
+                symbol.weight[antenna] = 1 / (noise * (1 + estimate.excess_noise));
+        const auto phases = phases_of(span, where.layers, estimate);
+        for (; index < where.data_count() && span.holds(where.data_symbols[index]); ++index) {
+            const int at = where.data_symbols[index];
+            symbol.grid = job.grid.row(0, at);
+            symbol.time = span.time_of(at);
+            (where.layers == 1 ? filter_symbol<1> : filter_symbol<2>)(symbol, phases[at], *job.soft,
+                                                                      index);
+        }
+        channel += layout.hop_floats();
     }
-}
-
-/// out = a p + b q over a row. Returns the mean of |out|^2.
-float blend(float a, const float* p, float b, const float* q, int length, float* out)
-{
-    const int half = half_row(length);
-    auto energy = all(0.0f);
-    for (int k = 0; k < length; k += lanes) {
-        const auto sum = mul_add(load(p + k, half), all(a), load(q + k, half) * all(b));
-        store(sum, out + k, half);
-        energy += norm(sum);
-    }
-    return sum_lanes(energy) / length;
 }
 
 } // namespace gr::blindrx::receiver::HWY_NAMESPACE
@@ -155,10 +149,10 @@ HWY_AFTER_NAMESPACE();
 namespace gr::blindrx::receiver
 {
 
-using namespace waveform;
+using namespace dsp;
+using namespace phy;
 
 HWY_EXPORT(filter);
-HWY_EXPORT(blend);
 
 namespace
 {
@@ -177,76 +171,122 @@ extrinsic propagate(float variance, float error)
     return {share, variance * (1 + share) * overconfidence};
 }
 
-} // namespace
-
-equalizer::equalizer(packet_layout layout)
-    : d_layout(std::move(layout)), d_spread(dft::forward, d_layout.link().subcarriers()),
-      d_despread(dft::inverse, d_layout.link().subcarriers())
+/// The error variance that `count` symbols show by their distance from the constellation, if chance
+/// cannot explain that with the `predicted` one.
+float shown_error(int bits_per_symbol, float predicted, float distance, int count)
 {
+    // A mean of squared distances has a relative deviation of at most 1 / sqrt(count).
+    constexpr float significant = 2.5f;
+    const float deviation = 1 / std::sqrt(float(count));
+    if (!(distance > nearest_distance(bits_per_symbol, predicted) * (1 + significant * deviation)))
+        return predicted;
+    return std::max(predicted, variance_behind(bits_per_symbol, distance));
 }
 
-int equalizer::group_size() const
+/// Returns the mean squared distance from the constellation.
+///
+/// The predicted error holds only the noise that the pilots see. A transmitter's distortion, a
+/// channel that bends more than its model, and a symbol hit by a ramp or a burst show only here. At
+/// a high SNR they are most of the error, and LLRs that ignored them would mislead the decoder.
+float demap_layer(const equalizer_job& job, int layer)
 {
-    const int rows = d_layout.link().layers() * d_layout.link().spec().data_symbols;
-    return std::clamp((128 << 10) / d_layout.bytes(), 1, widest / std::gcd(rows, widest));
+    const auto& planned = job.grid.plan;
+    const int width = planned.allocation.subcarriers, symbols = planned.data_count(layer);
+    const int first = layer * planned.allocation.data_count(),
+              bits = planned.bits_per_symbol(layer);
+    auto& soft = *job.soft;
+    const auto demap_symbol = [&](int index) {
+        return demap(planned.format(layer, index), soft.estimate[first + index],
+                     soft.moments[first + index].error,
+                     job.planes + planned.plane_offset(layer, index));
+    };
+
+    std::array<float, max_symbols> distances;
+    float distance = 0, predicted = 0;
+    for (int index = 0; index < symbols; ++index) {
+        const int row = first + index;
+        float* z = soft.estimate[row];
+        blend(1 / soft.moments[row].gain, z, soft.has_prior ? 1 : 0,
+              soft.has_prior ? soft.mean[row] : z, width, z);
+        distances[index] = demap_symbol(index);
+        distance += distances[index] / symbols;
+        predicted += soft.moments[row].error / symbols;
+    }
+    if (!job.calibrate || !std::isfinite(predicted))
+        return distance;
+
+    // The median symbol stands for what all share, and is not moved by a few bad ones.
+    auto sorted = distances;
+    std::nth_element(sorted.begin(), sorted.begin() + symbols / 2, sorted.begin() + symbols);
+    const float common =
+        shown_error(bits, predicted, std::min(distance, sorted[symbols / 2]), symbols * width) -
+        predicted;
+    for (int index = 0; index < symbols; ++index) {
+        float& error = soft.moments[first + index].error;
+        if (const float shown = shown_error(bits, error + common, distances[index], width);
+            shown > error) {
+            error = shown;
+            demap_symbol(index);
+        }
+    }
+    return distance;
+}
+
+} // namespace
+
+int equalizer::group_size(const received_grid& grid)
+{
+    const int rows = grid.plan.allocation.layers * grid.plan.allocation.data_count();
+    return std::clamp((128 << 10) / grid.layout.bytes(), 1, widest / std::gcd(rows, widest));
 }
 
 void equalizer::take_prior(std::span<const equalizer_job> jobs)
 {
-    const auto& link = d_layout.link();
-    const int symbols = link.spec().data_symbols;
-    const auto blend = HWY_DYNAMIC_DISPATCH(blend);
     for (const auto& job : jobs) {
-        auto& beliefs = *job.beliefs;
-        const uint64_t number = header<packet_header>(job.item).number;
-        for (int layer = 0; layer < link.layers(); ++layer)
-            for (int index = 0; job.fresh[layer] && index < symbols; ++index) {
+        const auto& planned = job.grid.plan;
+        const int symbols = planned.allocation.data_count(), width = planned.allocation.subcarriers;
+        auto& soft = *job.soft;
+        for (int layer = 0; layer < planned.allocation.layers; ++layer) {
+            if (!job.fresh[layer])
+                continue;
+            dft& spread = d_spread.of_size(width);
+            const int estimated = soft.has_estimate ? planned.data_count(layer) : 0;
+            for (int index = 0; index < symbols; ++index) {
                 const int row = layer * symbols + index;
-                auto& moments = beliefs.moments[row];
-                float* mean = beliefs.mean[row];
-                const float variance = map_soft(link.format(number, layer, index),
-                                                job.planes + link.plane_offset(layer, index), mean);
-                const auto prior = beliefs.has_estimate ? propagate(variance, moments.error)
-                                                        : extrinsic{0, variance};
-                moments.energy = blend(1 + prior.share, mean, -prior.share, beliefs.estimate[row],
-                                       link.subcarriers(), mean);
+                auto& moments = soft.moments[row];
+                float* mean = soft.mean[row];
+                const float variance =
+                    map_soft(planned.format(layer, index),
+                             job.planes + planned.plane_offset(layer, index), mean);
+                const auto prior =
+                    index < estimated ? propagate(variance, moments.error) : extrinsic{0, variance};
+                moments.energy =
+                    blend(1 + prior.share, mean, -prior.share, soft.estimate[row], width, mean);
                 moments.variance = prior.variance;
-                d_spread.add(mean, beliefs.spectrum[row]);
-                beliefs.has_prior = true;
+                spread.add(mean, soft.spectrum[row]);
             }
+            soft.has_prior = true;
+        }
     }
     d_spread.flush();
 }
 
 void equalizer::equalize(std::span<equalizer_job> jobs)
 {
-    const auto& link = d_layout.link();
-    const int symbols = link.spec().data_symbols;
     for (const auto& job : jobs) {
-        HWY_DYNAMIC_DISPATCH(filter)(d_layout, job);
-        for (int row = 0; row < job.beliefs->estimate.count(); ++row)
+        HWY_DYNAMIC_DISPATCH(filter)(job);
+        auto& estimate = job.soft->estimate;
+        dft& despread = d_despread.of_size(estimate.length());
+        for (int row = 0, symbols = job.grid.plan.allocation.data_count(); row < estimate.count();
+             ++row)
             if (job.wanted[row / symbols])
-                d_despread.add(job.beliefs->estimate[row], job.beliefs->estimate[row]);
+                despread.add(estimate[row], estimate[row]);
     }
     d_despread.flush();
-
-    const auto blend = HWY_DYNAMIC_DISPATCH(blend);
     for (auto& job : jobs) {
-        auto& beliefs = *job.beliefs;
-        const uint64_t number = header<packet_header>(job.item).number;
-        job.squared_evm = {};
-        for (int layer = 0; layer < link.layers(); ++layer)
-            for (int index = 0; job.wanted[layer] && index < symbols; ++index) {
-                const int row = layer * symbols + index;
-                float* z = beliefs.estimate[row];
-                blend(1 / beliefs.moments[row].gain, z, beliefs.has_prior ? 1 : 0,
-                      beliefs.has_prior ? beliefs.mean[row] : z, link.subcarriers(), z);
-                job.squared_evm[layer] +=
-                    demap(link.format(number, layer, index), z, beliefs.moments[row].error,
-                          job.planes + link.plane_offset(layer, index)) /
-                    symbols;
-            }
-        beliefs.has_estimate = true;
+        for (int layer = 0; layer < job.grid.plan.allocation.layers; ++layer)
+            job.squared_evm[layer] = job.wanted[layer] ? demap_layer(job, layer) : 0;
+        job.soft->has_estimate = true;
     }
 }
 

@@ -11,26 +11,26 @@ namespace gr::blindrx::receiver::HWY_NAMESPACE
 {
 
 using namespace simd::HWY_NAMESPACE;
-using namespace waveform;
+using namespace dsp;
+using namespace phy;
 
 constexpr int basis = delay_model::basis_size;
 
 /// Observes one pilot symbol, into the term with its index. Returns the energy on the probes.
-float observe_pilot(observations& seen, const float* item, int antenna, int layer, int index,
-                    float* raw)
+float observe_pilot(observations& seen, int antenna, int layer, int index, float* raw)
 {
-    const auto& link = seen.layout.link();
-    const int half = half_row(link.subcarriers());
-    const float* pilot = link.pilot(header<packet_header>(item).number, layer, index);
-    const float* received = item + seen.layout.grid(antenna, link.pilot_symbols()[index]);
-    for (int k = 0; k < link.subcarriers(); k += lanes)
+    const int half = half_row(seen.subcarriers);
+    const float* pilot = seen.packet->plan.pilot(layer, seen.first_pilot + index);
+    const float* received =
+        seen.packet->row(antenna, seen.allocation().pilot_symbols[seen.first_pilot + index]);
+    for (int k = 0; k < seen.subcarriers; k += lanes)
         store(conj_mul(load(pilot + k, half), load(received + k, half)), raw + k, half);
 
     constexpr int outputs = basis + delay_model::probes;
     auto noise = all(0.0f);
     for (int segment = 0; segment < seen.segments; ++segment) {
         float out[2 * outputs];
-        multiply({raw + seen.start_of(segment), half}, whole(link.spec().delays.separate[layer]),
+        multiply({raw + seen.start_of(segment), half}, whole(seen.model->separate[layer]),
                  {out, outputs});
         for (int i = 0; i < basis; i += lanes)
             store(load(out + i, outputs), &seen.at(antenna, layer, index, segment)[i], basis);
@@ -73,6 +73,8 @@ struct reference {
     const float* received;
     per_layer<const float*> sent;
     per_layer<sample> turn;
+    /// The data symbol's index, or -1 for a pilot.
+    int index;
     float time, weight;
 };
 
@@ -88,7 +90,7 @@ float correct(const observations& seen, int antenna, std::span<const reference> 
         complex_vec h[Layers][channel_terms], step[Layers][channel_terms];
         for (int l = 0; l < Layers; ++l)
             for (int term = 0; term < channel_terms; ++term) {
-                h[l][term] = load(channel + seen.layout.channel(antenna, l, term) + k, half);
+                h[l][term] = load(channel + seen.layout().channel(antenna, l, term) + k, half);
                 step[l][term] = zero();
             }
         for (const auto& symbol : symbols) {
@@ -116,23 +118,28 @@ float correct(const observations& seen, int antenna, std::span<const reference> 
     return sum_lanes(residual);
 }
 
-/// The pilots and, with `beliefs`, the data symbols of one antenna. Returns their number.
-int list_references(const packet_layout& layout, const float* item, const symbol_beliefs* beliefs,
+/// The hop's pilots and, with `soft`, its data symbols on one antenna. Returns their number.
+int list_references(const observations& seen, const soft_symbols* soft,
                     const channel_header& estimate, int antenna, reference* symbols)
 {
-    const auto& link = layout.link();
-    const int pilots = std::ssize(link.pilot_symbols()), data = link.spec().data_symbols;
-    const int count = pilots + (beliefs ? data : 0);
-    const auto turns = turns_of(link, estimate);
-    for (int i = 0; i < count; ++i) {
-        const int symbol = i < pilots ? link.pilot_symbols()[i] : link.data_symbols()[i - pilots];
-        symbols[i].received = item + layout.grid(antenna, symbol);
-        symbols[i].time = link.time_of(symbol);
-        symbols[i].turn = turns[symbol];
-        for (int l = 0; l < link.layers(); ++l)
-            symbols[i].sent[l] = i < pilots ? link.pilot(header<packet_header>(item).number, l, i)
-                                            : beliefs->spectrum[l * data + i - pilots];
+    const auto& where = seen.allocation();
+    const auto phases = phases_of(seen.hop, seen.layers, estimate);
+    int count = 0;
+    const auto add = [&](int symbol, int index) -> reference& {
+        return symbols[count++] = {seen.packet->row(antenna, symbol), {}, phases[symbol], index,
+                                   seen.hop.time_of(symbol),          0};
+    };
+    for (int i = seen.first_pilot; i < seen.first_pilot + seen.pilots; ++i) {
+        auto& pilot = add(where.pilot_symbols[i], -1);
+        for (int l = 0; l < seen.layers; ++l)
+            pilot.sent[l] = seen.packet->plan.pilot(l, i);
     }
+    for (int i = 0; soft && i < where.data_count(); ++i)
+        if (seen.hop.holds(where.data_symbols[i])) {
+            auto& data = add(where.data_symbols[i], i);
+            for (int l = 0; l < seen.layers; ++l)
+                data.sent[l] = soft->spectrum[l * where.data_count() + i];
+        }
     return count;
 }
 
@@ -142,54 +149,51 @@ struct noise_reading {
 };
 
 /// Observes all symbols of one antenna around the present estimate.
-noise_reading observe_all(observations& seen, const float* item, const symbol_beliefs* beliefs,
-                          const float* channel, int antenna, rows& raw)
+noise_reading observe_all(observations& seen, const soft_symbols* soft, const float* channel,
+                          int antenna, rows& raw)
 {
-    const auto& link = seen.layout.link();
     const auto& estimate = header<channel_header>(channel);
     reference storage[max_symbols];
-    const std::span symbols(
-        storage, list_references(seen.layout, item, beliefs, estimate, antenna, storage));
-    const int pilots = std::ssize(link.pilot_symbols()), data = link.spec().data_symbols;
+    const std::span symbols(storage, list_references(seen, soft, estimate, antenna, storage));
+    const int data = seen.allocation().data_count();
     const float noise = estimate.noise[antenna];
 
     auto& energy = seen.energy[antenna];
     std::fill_n(&energy[0][0], max_layers * channel_terms, 0.0f);
     float weights = 0, interference_sum = 0;
-    for (int i = 0; i < std::ssize(symbols); ++i) {
-        auto& symbol = symbols[i];
-        per_layer<symbol_beliefs::symbol_moments> moments;
+    for (auto& symbol : symbols) {
+        per_layer<soft_symbols::symbol_moments> moments;
         float interference = 0;
-        for (int l = 0; l < link.layers(); ++l) {
-            moments[l] = i < pilots ? symbol_beliefs::symbol_moments{.energy = 1, .variance = 0}
-                                    : beliefs->moments[l * data + i - pilots];
+        for (int l = 0; l < seen.layers; ++l) {
+            moments[l] = symbol.index < 0 ? soft_symbols::symbol_moments{.energy = 1, .variance = 0}
+                                          : soft->moments[l * data + symbol.index];
             interference += estimate.power[antenna][l] * moments[l].variance;
         }
         symbol.weight = noise / (noise + interference);
         weights += symbol.weight * symbol.weight;
         interference_sum += symbol.weight * symbol.weight * interference;
-        for (int l = 0; l < link.layers(); ++l) {
+        for (int l = 0; l < seen.layers; ++l) {
             energy[l][level] += symbol.weight * moments[l].energy;
             if (symbols.size() > 1)
                 energy[l][slope] += symbol.weight * moments[l].energy * symbol.time * symbol.time;
         }
     }
     const float residual =
-        (link.layers() == 1 ? correct<1> : correct<2>)(seen, antenna, symbols, channel, raw);
+        (seen.layers == 1 ? correct<1> : correct<2>)(seen, antenna, symbols, channel, raw);
 
     for (int row = 0; row < raw.count(); ++row)
         for (int segment = 0; segment < seen.segments; ++segment)
             multiply({raw[row] + seen.start_of(segment), half_row(raw.length())},
-                     whole(link.spec().delays.project),
+                     whole(seen.model->project),
                      {seen.at(antenna, row / channel_terms, row % channel_terms, segment).data(),
                       basis});
     return {(residual / raw.length() - interference_sum) / weights, weights * raw.length()};
 }
 
-/// Antennas share one noise estimate, unless chance cannot explain how theirs differ. The floor,
-/// 50 dB below the signal, keeps the equaliser's determinant within the precision of floats.
-void settle_noise(const packet_layout& layout, const float* item,
-                  std::span<const noise_reading> readings, channel_header& estimate)
+/// Antennas and hops share one noise estimate, unless chance cannot explain how theirs differ.
+/// `readings` has each hop's antennas in turn. Returns the samples behind one estimate.
+float settle_noise(std::span<const observations> hops, std::span<const noise_reading> readings,
+                   float* channel)
 {
     float mean = 0;
     for (const auto& reading : readings)
@@ -197,28 +201,31 @@ void settle_noise(const packet_layout& layout, const float* item,
     const bool alike = std::all_of(readings.begin(), readings.end(), [&](const auto& reading) {
         return std::abs(reading.variance - mean) < 2.5f * mean / std::sqrt(reading.samples);
     });
-    const auto& link = layout.link();
-    for (int antenna = 0; antenna < layout.antennas(); ++antenna) {
-        const float signal =
-            mean_power(item + layout.grid(antenna, link.pilot_symbols()[0]), link.subcarriers());
-        estimate.noise[antenna] =
-            std::max(alike ? mean : readings[antenna].variance, 1e-5f * signal + 1e-14f);
+    auto reading = readings.begin();
+    for (const auto& seen : hops) {
+        const int pilot = seen.allocation().pilot_symbols[seen.first_pilot];
+        for (int antenna = 0; antenna < seen.antennas; ++antenna, ++reading)
+            header<channel_header>(channel).set_noise(
+                antenna, alike ? mean : reading->variance,
+                mean_power(seen.packet->row(antenna, pilot), seen.subcarriers));
+        channel += seen.layout().hop_floats();
     }
+    return readings[0].samples * (alike ? readings.size() : 1);
 }
 
 /// Turns the observations of two pilots into the layer's rotation, level and slope.
 void combine_pilots(observations& seen, int layer, channel_header& estimate)
 {
-    const float t = seen.layout.link().time_of(seen.layout.link().pilot_symbols()[1]);
+    const float t = seen.hop.time_of(seen.allocation().pilot_symbols[1]);
     sample turn = 0;
-    for (int antenna = 0; antenna < seen.layout.antennas(); ++antenna)
+    for (int antenna = 0; antenna < seen.antennas; ++antenna)
         for (int segment = 0; segment < seen.segments; ++segment)
             turn += correlate(seen.at(antenna, layer, 0, segment),
                               seen.at(antenna, layer, 1, segment)) /
                     estimate.noise[antenna];
     estimate.rotation[layer] = std::arg(turn) / (2 * t);
     turn = std::polar(1.0f, estimate.rotation[layer] * t);
-    for (int antenna = 0; antenna < seen.layout.antennas(); ++antenna) {
+    for (int antenna = 0; antenna < seen.antennas; ++antenna) {
         for (int segment = 0; segment < seen.segments; ++segment)
             level_and_slope(seen.at(antenna, layer, 0, segment),
                             seen.at(antenna, layer, 1, segment), turn, t);
@@ -227,39 +234,46 @@ void combine_pilots(observations& seen, int layer, channel_header& estimate)
     }
 }
 
-void observe_pilots(observations& seen, const float* item, rows& raw, channel_header& estimate)
+/// Returns the number of samples behind the noise estimate.
+float observe_pilots(std::span<observations> hops, rows& raw, float* channel)
 {
-    const auto& link = seen.layout.link();
-    const int pilots = std::ssize(link.pilot_symbols()), antennas = seen.layout.antennas();
-    const float samples = link.spec().delays.used_probes * link.layers() * pilots * seen.segments;
-    std::array<noise_reading, max_antennas> readings;
-    for (int antenna = 0; antenna < antennas; ++antenna) {
-        readings[antenna] = {0, samples};
-        for (int layer = 0; layer < link.layers(); ++layer) {
-            for (int index = 0; index < pilots; ++index)
-                readings[antenna].variance +=
-                    observe_pilot(seen, item, antenna, layer, index, raw[0]) / samples;
-            seen.energy[antenna][layer][level] = 1;
-            seen.energy[antenna][layer][slope] = 0;
+    std::array<noise_reading, 2 * max_antennas> readings;
+    auto reading = readings.begin();
+    for (auto& seen : hops) {
+        const float samples = seen.model->used_probes * seen.layers * seen.pilots * seen.segments;
+        for (int antenna = 0; antenna < seen.antennas; ++antenna, ++reading) {
+            *reading = {0, samples};
+            for (int layer = 0; layer < seen.layers; ++layer) {
+                for (int index = 0; index < seen.pilots; ++index)
+                    reading->variance +=
+                        observe_pilot(seen, antenna, layer, index, raw[0]) / samples;
+                seen.energy[antenna][layer][level] = 1;
+                seen.energy[antenna][layer][slope] = 0;
+            }
         }
     }
-    settle_noise(seen.layout, item, std::span(readings).first(antennas), estimate);
-    for (int layer = 0; pilots == 2 && layer < link.layers(); ++layer)
-        combine_pilots(seen, layer, estimate);
+    const float samples = settle_noise(hops, {readings.begin(), reading}, channel);
+    for (int layer = 0; hops[0].pilots == 2 && layer < hops[0].layers; ++layer)
+        combine_pilots(hops[0], layer, header<channel_header>(channel));
+    return samples;
 }
 
-void observe_again(observations& seen, const float* item, const symbol_beliefs* beliefs, rows& raw,
+void observe_again(std::span<observations> hops, const soft_symbols* soft, rows& raw,
                    float* channel)
 {
-    auto& estimate = header<channel_header>(channel);
-    std::array<noise_reading, max_antennas> readings;
-    for (int antenna = 0; antenna < seen.layout.antennas(); ++antenna) {
-        readings[antenna] = observe_all(seen, item, beliefs, channel, antenna, raw);
-        // Wrong soft symbols can fit the noise, so one reading may lower the estimate only so far.
-        readings[antenna].variance =
-            std::max(readings[antenna].variance, 0.7f * estimate.noise[antenna]);
+    std::array<noise_reading, 2 * max_antennas> readings;
+    auto reading = readings.begin();
+    for (const float* own = channel; auto& seen : hops) {
+        for (int antenna = 0; antenna < seen.antennas; ++antenna, ++reading) {
+            *reading = observe_all(seen, soft, own, antenna, raw);
+            // Wrong soft symbols can fit the noise, so a reading may lower the estimate only so
+            // far.
+            reading->variance = std::max(
+                reading->variance, 0.7f * header<channel_header>(own).measured_noise[antenna]);
+        }
+        own += seen.layout().hop_floats();
     }
-    settle_noise(seen.layout, item, std::span(readings).first(seen.layout.antennas()), estimate);
+    settle_noise(hops, {readings.begin(), reading}, channel);
 }
 
 } // namespace gr::blindrx::receiver::HWY_NAMESPACE
@@ -269,53 +283,52 @@ HWY_AFTER_NAMESPACE();
 namespace gr::blindrx::receiver
 {
 
-using namespace waveform;
+using namespace dsp;
+using namespace phy;
 
 HWY_EXPORT(observe_pilots);
 HWY_EXPORT(observe_again);
 
-estimator::estimator(packet_layout layout)
-    : d_seen(std::move(layout)),
-      d_raw(d_seen.layout.link().layers() * channel_terms, d_seen.layout.link().subcarriers())
+std::span<observations> estimator::prepare(const received_grid& packet)
 {
+    const auto& where = packet.plan.allocation;
+    const auto& layers = packet.plan.sequences;
+    const std::array key{where.subcarriers, where.layers,
+                         layers[where.layers - 1]->cyclic_shift - layers[0]->cyclic_shift};
+    if (key != d_model_key)
+        d_model = delay_model::of(key[0], key[1], key[2]);
+    d_model_key = key;
+    d_raw.reshape(where.layers * channel_terms, where.subcarriers);
+    d_seen.resize(std::max(d_seen.size(), where.hops.size()));
+    for (int hop = 0; hop < std::ssize(where.hops); ++hop)
+        d_seen[hop].start(packet, hop, *d_model);
+    return std::span(d_seen).first(where.hops.size());
 }
 
-void estimator::from_pilots(const float* item, float* channel)
+void estimator::from_pilots(const received_grid& packet, float* channel, per_layer<float> rotation)
 {
-    std::fill_n(channel, layout().channel_floats(), 0.0f);
-    HWY_DYNAMIC_DISPATCH(observe_pilots)(d_seen, item, d_raw, header<channel_header>(channel));
-    smooth(d_seen, channel);
-    for (int round = 0; round < layout().link().spec().delays.extra_rounds; ++round)
-        refine(item, nullptr, channel);
+    const auto hops = prepare(packet);
+    const int stride = packet.layout.hop_floats();
+    std::fill_n(channel, packet.layout.channel_floats(), 0.0f);
+    for (size_t hop = 0; hop < hops.size(); ++hop)
+        header<channel_header>(channel + hop * stride).rotation = rotation;
+    const float samples = HWY_DYNAMIC_DISPATCH(observe_pilots)(hops, d_raw, channel);
+    for (size_t hop = 0; hop < hops.size(); ++hop)
+        smooth(hops[hop], channel + hop * stride);
+    for (int round = 0; round < d_model->extra_rounds; ++round)
+        refine(packet, nullptr, channel);
+    // The ratio so far takes the noise as known. This is its counterpart for a measured one.
+    for (size_t hop = 0; hop < hops.size(); ++hop)
+        for (float& evidence : header<channel_header>(channel + hop * stride).evidence)
+            evidence = samples * std::log1p(std::max(evidence, 0.0f) / samples);
 }
 
-void estimator::refine(const float* item, const symbol_beliefs* beliefs, float* channel)
+void estimator::refine(const received_grid& packet, const soft_symbols* soft, float* channel)
 {
-    HWY_DYNAMIC_DISPATCH(observe_again)(d_seen, item, beliefs, d_raw, channel);
-    smooth(d_seen, channel);
-}
-
-void estimator::assume(const float* item, std::span<const sample> response, float noise,
-                       float* channel) const
-{
-    const int width = layout().link().subcarriers();
-    const float gain = header<packet_header>(item).gain;
-    std::fill_n(channel, layout().channel_floats(), 0.0f);
-    auto& estimate = header<channel_header>(channel);
-    estimate.known = true;
-    estimate.noise.fill(noise * gain * gain);
-    auto next = response.begin();
-    for (int antenna = 0; antenna < layout().antennas(); ++antenna)
-        for (int layer = 0; layer < layout().link().layers(); ++layer)
-            for (const int term : {level, slope})
-                for (int k = 0; k < width; ++k) {
-                    const sample value = *next++ * gain;
-                    float* row = channel + layout().channel(antenna, layer, term);
-                    row[k] = value.real();
-                    row[half_row(width) + k] = value.imag();
-                    if (term == level)
-                        estimate.power[antenna][layer] += std::norm(value) / width;
-                }
+    const auto hops = prepare(packet);
+    HWY_DYNAMIC_DISPATCH(observe_again)(hops, soft, d_raw, channel);
+    for (size_t hop = 0; hop < hops.size(); ++hop)
+        smooth(hops[hop], channel + hop * packet.layout.hop_floats());
 }
 
 } // namespace gr::blindrx::receiver

@@ -6,169 +6,159 @@
 namespace gr::blindrx::receiver
 {
 
-using namespace waveform;
+using namespace phy;
 
-namespace
+int threads_for(int item_bytes)
 {
+    // From about 10 MHz, one core cannot keep up and a pass takes far longer than starting a
+    // thread.
+    static const int cores = static_cast<int>(std::thread::hardware_concurrency());
+    return item_bytes < (128 << 10) ? 1 : std::clamp(cores, 1, 4);
+}
 
-float snr_db(const packet_layout& layout, const channel_header& estimate, int user)
+float snr_db(const received_grid& grid, const float* channel, int user)
 {
+    const auto& where = grid.plan.allocation;
     float signal = 0, noise = 0;
-    for (int antenna = 0; antenna < layout.antennas(); ++antenna) {
-        noise += estimate.noise[antenna];
-        for (int layer = 0; layer < layout.link().layers(); ++layer)
-            if (layout.link().user_of(layer) == user)
-                signal += estimate.power[antenna][layer];
+    for (size_t hop = 0; hop < where.hops.size(); ++hop) {
+        const auto& estimate = header<channel_header>(channel + hop * grid.layout.hop_floats());
+        for (int antenna = 0; antenna < grid.layout.antennas(); ++antenna) {
+            noise += estimate.measured_noise[antenna];
+            for (int layer = 0; layer < where.layers; ++layer)
+                if (grid.plan.user_of(layer) == user)
+                    signal += estimate.power[antenna][layer];
+        }
     }
     constexpr float lowest = 1e-5f;
-    return 10 * std::log10(signal > lowest * noise ? signal / noise : lowest);
+    return 10 * std::log10(signal > lowest * noise && noise > 0 ? signal / noise : lowest);
 }
 
-/// Calls `visit` with consecutive parts of `all`, each of at most `size`.
-template <class Visit>
-void in_parts(std::span<const int> all, size_t size, const Visit& visit)
+loop::loop(int turbo_iterations) : d_turbo_iterations(turbo_iterations)
 {
-    for (size_t first = 0; first < all.size(); first += size)
-        visit(all.subspan(first, std::min(size, all.size() - first)));
+    d_workers.emplace_back(turbo_iterations);
 }
 
-} // namespace
-
-loop::worker::worker(const packet_layout& layout, int turbo_iterations)
-    : estimator(layout), equalizer(layout), decoder(layout.shared_link(), turbo_iterations),
-      planes(equalizer.group_size() * layout.link().plane_floats())
+void loop::begin(std::span<const packet> packets, int threads)
 {
-}
-
-loop::loop(const packet_layout& layout, int turbo_iterations)
-    : d_layout(layout), d_turbo_iterations(turbo_iterations), d_reports(layout.link())
-{
-    d_workers.emplace_back(layout, turbo_iterations);
-    for (int user = 0; user < layout.link().users(); ++user)
-        d_harq_start.push_back(d_harq_start.back() + layout.link().code(user).coded_bits());
-}
-
-void loop::begin(const packet_batch& batch)
-{
-    for (int packet = 0; packet < std::ssize(d_states); ++packet)
-        release(packet);
-    d_batch = batch;
-    while (std::ssize(d_workers) < batch.threads)
-        d_workers.emplace_back(d_layout, d_turbo_iterations);
-    d_states.resize(batch.count);
-    d_progress.assign(batch.count, {});
-    d_blocks_decoded.assign(batch.count, 0);
-    std::fill_n(batch.reports, size_t(batch.count) * d_reports.bytes(), 0);
-    for (int packet = 0; packet < batch.count; ++packet) {
-        const auto& received = header<packet_header>(item(packet));
-        d_progress[packet].stalled = !received.usable;
-        for (int user = 0; user < layout().link().users(); ++user)
-            d_reports.report(report(packet), user) = {
-                .packet = received.number,
-                .snr_db = snr_db(layout(), header<channel_header>(channel(packet)), user),
-                .evm = 0,
-                .turbo_iterations = 0,
-                .status = status::failed,
-                .passes = 0};
+    for (int index = 0; index < std::ssize(d_states); ++index)
+        release(index);
+    d_packets = packets;
+    for (d_threads = threads; std::ssize(d_workers) < threads;)
+        d_workers.emplace_back(d_turbo_iterations);
+    d_states.resize(packets.size());
+    d_progress.assign(packets.size(), {});
+    for (int index = 0; index < std::ssize(packets); ++index) {
+        const packet& own = packets[index];
+        const auto& received = header<grid_header>(own.grid.item);
+        const bool alike = index > 0 && plan(index).codewords == plan(index - 1).codewords;
+        d_progress[index].stalled = !received.usable;
+        d_progress[index].load =
+            alike ? d_progress[index - 1].load : 1.0f / d_workers[0].decoder.capacity(plan(index));
+        for (int user = 0; user < plan(index).users; ++user)
+            *own.users[user].report = {.packet = received.number,
+                                       .snr_db = snr_db(own.grid, own.channel, user)};
     }
 }
 
-bool loop::delivered(int packet) const
+/// The packet's own estimate serves the first pass, and later ones improve a copy.
+const float* loop::channel(int index) const
 {
-    return d_progress[packet].users_delivered == layout().link().users();
+    const auto& copy = d_states[index]->channel;
+    return copy.empty() ? d_packets[index].channel : copy.data();
 }
 
-/// The item's own estimate serves the first pass, and later ones improve a copy.
-const float* loop::channel(int packet) const
+void loop::acquire(int index)
 {
-    const auto& state = d_states[packet];
-    return state && !state->channel.empty() ? state->channel.data()
-                                            : item(packet) + layout().grid_floats();
-}
-
-void loop::acquire(int packet)
-{
-    const auto& link = layout().link();
-    if (d_spare.empty()) {
-        d_spare.push_back(
-            std::make_unique<packet_state>(packet_state{symbol_beliefs(link), {}, {}}));
-        for (int user = 0; user < link.users(); ++user)
-            d_spare.back()->users.push_back(d_workers[0].decoder.make_decoding(user));
-    }
-    auto& state = *(d_states[packet] = std::move(d_spare.back()));
+    if (d_spare.empty())
+        d_spare.push_back(std::make_unique<packet_state>());
+    auto& state = *(d_states[index] = std::move(d_spare.back()));
     d_spare.pop_back();
-    state.beliefs.has_prior = state.beliefs.has_estimate = false;
+    state.soft.start(plan(index).allocation);
     state.channel.clear();
     state.cancelled = {};
-    for (auto& user : state.users)
-        user.clear();
+    for (int user = 0; user < plan(index).users; ++user)
+        d_workers[0].decoder.start(plan(index).code(user), state.users[user]);
 }
 
-void loop::release(int packet)
+void loop::release(int index)
 {
-    if (d_states[packet])
-        d_spare.push_back(std::move(d_states[packet]));
+    if (d_states[index])
+        d_spare.push_back(std::move(d_states[index]));
 }
 
 void loop::pass(std::span<const int> chosen, const std::function<bool(int)>& goes_on)
 {
-    const size_t round = d_batch.threads > 1 ? chosen.size() : d_workers[0].decoder.capacity();
-    in_parts(chosen, round, [&](std::span<const int> packets) {
-        for (const int packet : packets)
-            if (d_progress[packet].passes == 0)
-                acquire(packet);
-        share_out(packets);
-        for (const int packet : packets)
-            if (!goes_on(packet))
-                release(packet);
-    });
+    // Each part fills the decoder's lanes. Threads take parts until none are left.
+    d_parts.clear();
+    for (size_t first = 0, last = 0; first < chosen.size(); first = last) {
+        for (float load = 0; load < full_load && last < chosen.size(); ++last)
+            load += d_progress[chosen[last]].load;
+        d_parts.push_back(chosen.subspan(first, last - first));
+    }
+    const size_t round = d_threads > 1 ? d_parts.size() : 1;
+    for (size_t first = 0; first < d_parts.size(); first += round) {
+        const auto parts = std::span(d_parts).subspan(first, round);
+        const std::span packets(parts.front().begin(), parts.back().end());
+        for (const int index : packets)
+            if (d_progress[index].passes == 0)
+                acquire(index);
+
+        std::atomic<size_t> taken = 0;
+        const auto work = [&](worker& own) {
+            for (size_t next; (next = taken++) < parts.size();)
+                run_part(own, parts[next]);
+        };
+        std::vector<std::future<void>> others;
+        for (int i = 1; i < std::min<int>(d_threads, parts.size()); ++i)
+            others.push_back(std::async(std::launch::async, work, std::ref(d_workers[i])));
+        work(d_workers[0]);
+        for (auto& other : others)
+            other.get();
+
+        for (const int index : packets)
+            if (!goes_on(index))
+                release(index);
+    }
 }
 
-/// Each thread takes as many packets as its decoder holds, until none are left.
-void loop::share_out(std::span<const int> packets)
+void loop::run_part(worker& own, std::span<const int> part)
 {
-    const size_t part = d_workers[0].decoder.capacity();
-    std::atomic<size_t> taken = 0;
-    const auto work = [&](worker& own) {
-        for (size_t first; (first = taken.fetch_add(part)) < packets.size();) {
-            const auto queued = packets.subspan(first, std::min(part, packets.size() - first));
-            in_parts(queued, own.equalizer.group_size(), [&](auto group) { equalize(own, group); });
-            own.decoder.flush();
-            for (const int packet : queued)
-                conclude(packet);
-        }
-    };
-    std::vector<std::future<void>> others;
-    for (int i = 1; i < d_batch.threads && i * part < packets.size(); ++i)
-        others.push_back(std::async(std::launch::async, work, std::ref(d_workers[i])));
-    work(d_workers[0]);
-    for (auto& other : others)
-        other.get();
+    for (auto rest = part; !rest.empty();) {
+        const size_t size = equalizer::group_size(d_packets[rest[0]].grid);
+        const auto group = rest.first(std::min(size, rest.size()));
+        equalize(own, group);
+        rest = rest.subspan(group.size());
+    }
+    own.decoder.flush();
+    for (const int index : part)
+        conclude(own, index);
 }
 
 /// Puts the decoders' feedback into `planes`.
-equalizer_job loop::prepare(worker& own, int packet, float* planes)
+equalizer_job loop::prepare(worker& own, int index, float* planes)
 {
-    auto& state = *d_states[packet];
-    if (d_progress[packet].passes == 1)
-        state.channel.assign(channel(packet), channel(packet) + layout().channel_floats());
-    equalizer_job job{item(packet), channel(packet), &state.beliefs, planes};
-    if (d_progress[packet].passes == 0)
+    auto& state = *d_states[index];
+    const packet& given = d_packets[index];
+    if (d_progress[index].passes == 1 && !given.known_channel)
+        state.channel.assign(given.channel, given.channel + given.grid.layout.channel_floats());
+    equalizer_job job{given.grid, channel(index), &state.soft, planes};
+    if (d_progress[index].passes == 0)
         return job;
 
-    const auto& link = layout().link();
+    const auto& planned = plan(index);
     // A polar word's feedback is all or nothing, and holds none of the last estimate.
-    state.beliefs.has_estimate &= !link.spec().polar;
-    for (int user = 0; user < link.users(); ++user) {
+    state.soft.has_estimate &= !planned.code(0).polar();
+    for (int user = 0; user < planned.users; ++user) {
         auto& decoding = state.users[user];
         const bool fresh = !state.cancelled[user];
         if (fresh)
-            own.decoder.feed_back(user, d_batch.transmission, decoding, planes);
-        if (delivered(packet))
-            std::fill(decoding.blocks.begin(), decoding.blocks.end(), user_decoding::block_state{});
+            own.decoder.feed_back(*planned.codewords[user], decoding,
+                                  planes + planned.plane_offset(user));
+        if (delivered(index))
+            std::ranges::fill(decoding.blocks, user_decoding::block_state{});
         state.cancelled[user] = decoding.decoded();
-        for (int layer = 0; layer < link.layers(); ++layer)
-            if (link.user_of(layer) == user) {
+        for (int layer = 0; layer < planned.allocation.layers; ++layer)
+            if (planned.user_of(layer) == user) {
                 job.fresh[layer] = fresh;
                 job.wanted[layer] = !state.cancelled[user];
             }
@@ -178,72 +168,101 @@ equalizer_job loop::prepare(worker& own, int packet, float* planes)
 
 void loop::equalize(worker& own, std::span<const int> group)
 {
+    size_t floats = 0;
+    for (const int index : group)
+        floats += plan(index).plane_floats();
+    own.planes.resize(std::max(floats, own.planes.size()));
     own.jobs.clear();
-    for (const int packet : group)
-        own.jobs.push_back(
-            prepare(own, packet, &own.planes[own.jobs.size() * layout().link().plane_floats()]));
-    own.equalizer.take_prior(own.jobs);
-    for (const int packet : group) {
-        auto& state = *d_states[packet];
-        if (state.beliefs.has_prior && !header<channel_header>(channel(packet)).known)
-            own.estimator.refine(item(packet), &state.beliefs, state.channel.data());
+    for (float* planes = own.planes.data(); const int index : group) {
+        own.jobs.push_back(prepare(own, index, planes));
+        planes += plan(index).plane_floats();
     }
+    own.equalizer.take_prior(own.jobs);
+    for (const int index : group)
+        if (auto& state = *d_states[index]; !state.channel.empty())
+            own.estimator.refine(d_packets[index].grid, &state.soft, state.channel.data());
     own.equalizer.equalize(own.jobs);
     for (size_t i = 0; i < group.size(); ++i)
         queue_for_decoding(own, group[i], own.jobs[i]);
 }
 
-void loop::queue_for_decoding(worker& own, int packet, const equalizer_job& job)
+void loop::queue_for_decoding(worker& own, int index, const equalizer_job& job)
 {
-    const auto& link = layout().link();
-    for (int user = 0; user < link.users(); ++user) {
-        const size_t start = size_t(packet) * harq_floats() + d_harq_start[user];
-        const auto [earlier, combined] = d_batch.harq;
-        own.decoder.add(
-            user, d_batch.transmission, job.planes,
-            {earlier ? earlier + start : nullptr, combined ? combined + start : nullptr},
-            d_states[packet]->users[user]);
-
-        auto& measured = d_reports.report(report(packet), user);
-        if (measured.status == status::delivered)
+    const auto& planned = plan(index);
+    for (int user = 0; user < planned.users; ++user) {
+        const user_port& port = d_packets[index].users[user];
+        own.decoder.add(*planned.codewords[user], job.planes + planned.plane_offset(user),
+                        port.harq, d_states[index]->users[user]);
+        if (port.report->status == status::delivered || !job.wanted[user])
             continue;
-        float squared_evm = 0;
-        for (int layer = 0; layer < link.layers(); ++layer)
-            if (link.user_of(layer) == user)
-                squared_evm += job.squared_evm[layer] * link.users() / link.layers();
-        measured.evm = std::sqrt(squared_evm);
+        const int layers = planned.allocation.layers / planned.users;
+        port.report->evm =
+            std::sqrt((job.squared_evm[user] + job.squared_evm[user + layers - 1]) / 2);
     }
 }
 
-void loop::conclude(int packet)
+void loop::conclude(worker& own, int index)
 {
-    const auto& link = layout().link();
-    auto& progress = d_progress[packet];
+    const auto& planned = plan(index);
+    auto& progress = d_progress[index];
     ++progress.passes;
     int blocks_decoded = 0;
-    for (int user = 0; user < link.users(); ++user) {
-        const auto& decoding = d_states[packet]->users[user];
-        for (const auto& block : decoding.blocks)
+    bool has_soft_output = false;
+    for (int user = 0; user < planned.users; ++user) {
+        const auto& decoding = d_states[index]->users[user];
+        for (const auto& block : decoding.blocks) {
             blocks_decoded += block.decoded;
-        auto& outcome = d_reports.report(report(packet), user);
-        outcome.passes = progress.passes;
-        outcome.turbo_iterations = decoding.turbo_iterations;
-        if (outcome.status != status::delivered &&
-            decoding.deliver(link.code(user), d_reports.payload(report(packet), user))) {
-            outcome.status = status::delivered;
+            has_soft_output |= !block.decoded && block.llr_step > 0;
+        }
+        const user_port& port = d_packets[index].users[user];
+        port.report->passes = progress.passes;
+        port.report->turbo_iterations = decoding.turbo_iterations;
+        if (port.report->status == status::delivered)
+            continue;
+        if (port.control)
+            *port.control = decoding.control;
+        const auto& code = planned.code(user);
+        if (decoding.deliver(code, {port.payload, size_t(code.payload_bytes())})) {
+            port.report->status = status::delivered;
+            port.report->repeat = decoding.repeat;
             ++progress.users_delivered;
+            measure_evm(own, index, user);
         }
     }
-    progress.stalled = link.spec().polar && blocks_decoded == d_blocks_decoded[packet];
-    d_blocks_decoded[packet] = blocks_decoded;
+    progress.stalled = !has_soft_output && blocks_decoded == progress.blocks_decoded;
+    progress.blocks_decoded = blocks_decoded;
 }
 
-void loop::shed(int packet)
+/// Replaces a delivered user's distance from the nearest points by that from the sent ones.
+void loop::measure_evm(worker& own, int index, int user)
 {
-    release(packet);
-    for (int user = 0; user < layout().link().users(); ++user)
-        if (auto& outcome = d_reports.report(report(packet), user);
-            outcome.status == status::failed)
+    const auto& planned = plan(index);
+    const auto& where = planned.allocation;
+    float& evm = d_packets[index].users[user].report->evm;
+    if (nearest_is_sent(planned.bits_per_symbol(user), evm * evm))
+        return;
+    const auto& state = *d_states[index];
+    own.planes.resize(std::max<size_t>(planned.plane_floats(), own.planes.size()));
+    own.sent.reshape(1, where.subcarriers);
+    own.decoder.feed_back(*planned.codewords[user], state.users[user],
+                          &own.planes[planned.plane_offset(user)]);
+    float sum = 0, symbols = 0;
+    for (int layer = 0; layer < where.layers; ++layer)
+        for (int i = 0; planned.user_of(layer) == user && i < planned.data_count(layer); ++i) {
+            map_soft(planned.format(layer, i), &own.planes[planned.plane_offset(layer, i)],
+                     own.sent[0]);
+            sum += dsp::blend(1, state.soft.estimate[layer * where.data_count() + i], -1,
+                              own.sent[0], where.subcarriers, own.sent[0]);
+            ++symbols;
+        }
+    evm = std::sqrt(sum / symbols);
+}
+
+void loop::shed(int index)
+{
+    release(index);
+    for (int user = 0; user < plan(index).users; ++user)
+        if (auto& outcome = *d_packets[index].users[user].report; outcome.status == status::failed)
             outcome.status = status::shed;
 }
 

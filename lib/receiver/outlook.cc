@@ -74,31 +74,32 @@ float log_odds(float chance, float floor = 0)
 
 pass_trace trace_of(const loop& loop, int packet)
 {
-    const auto& link = loop.layout().link();
+    const auto& planned = loop.plan(packet);
+    const auto& where = planned.allocation;
     const auto& state = loop.state(packet);
     per_layer<layer_signs> layers;
-    for (int user = 0; user < link.users(); ++user) {
+    for (int user = 0; user < planned.users; ++user) {
         const auto& decoding = state.users[user];
         for (int index = 0; index < std::ssize(decoding.blocks); ++index) {
             if (decoding.blocks[index].decoded)
                 continue;
-            const auto& block = link.code(user).blocks()[index];
+            const auto& block = planned.code(user).blocks()[index];
             const auto signs = signs_of_block(
                 std::span(decoding.posterior).subspan(block.first_coded, block.coded_bits),
                 decoding.blocks[index].llr_step);
-            if (auto& worst = layers[link.layer_of(user, index)]; signs.doubt >= worst.doubt)
+            if (auto& worst = layers[planned.layer_of(user, index)]; signs.doubt >= worst.doubt)
                 worst = signs;
         }
     }
-    const int symbols = link.spec().data_symbols;
-    for (int row = 0; row < link.layers() * symbols; ++row)
-        layers[row / symbols].error += state.beliefs.moments[row].error / symbols;
-    if (link.layers() == 1)
+    const int symbols = where.data_count();
+    for (int row = 0; row < where.layers * symbols; ++row)
+        layers[row / symbols].error += state.soft.moments[row].error / symbols;
+    if (where.layers == 1)
         layers[1] = layers[0];
     if (std::pair(layers[0].doubt, layers[0].error) < std::pair(layers[1].doubt, layers[1].error))
         std::swap(layers[0], layers[1]);
 
-    pass_trace trace{1 - float(loop.progress(packet).users_delivered) / link.users()};
+    pass_trace trace{1 - float(loop.progress(packet).users_delivered) / planned.users};
     auto sign = trace.signs.begin();
     for (const auto& layer : layers) {
         *sign++ = std::log(layer.doubt + 0.01f);

@@ -34,23 +34,29 @@ policy::policy(const std::string& text, receiver::limits chosen) : limits(chosen
             limits.loss.value_or(0));
 }
 
-scheduler::scheduler(const waveform::packet_layout& layout, receiver::policy chosen,
-                     int turbo_iterations, give_up_rule rule)
-    : d_loop(layout, turbo_iterations), d_policy(std::move(chosen)),
-      d_triage(d_policy.limits, std::move(rule), layout.batch())
+scheduler::scheduler(receiver::policy chosen, int turbo_iterations, int batch, give_up_rule rule)
+    : d_loop(turbo_iterations), d_policy(std::move(chosen)),
+      d_triage(d_policy.limits, std::move(rule), batch)
 {
 }
 
-void scheduler::receive(const packet_batch& batch, const routing& route)
+void scheduler::receive(std::span<const packet> batch, const routes& route, int threads)
 {
-    require(d_policy.kind != policy::branch || std::ssize(route.branches) == batch.count,
+    require(d_policy.kind != policy::branch || route.branches.size() == batch.size(),
             "the policy 'branch' needs a branch for each packet");
-    d_loop.begin(batch);
+    d_loop.begin(batch, threads);
     if (d_policy.kind == policy::adaptive &&
-        d_triage.begin(batch.count, route.predicted, route.waiting))
+        d_triage.begin(std::ssize(batch), route.predicted, route.waiting))
         run_by_worth(batch);
     else
-        run_in_full(batch.count, route);
+        run_in_full(std::ssize(batch), route);
+}
+
+void scheduler::retry(std::span<const packet> batch, int threads)
+{
+    d_loop.begin(batch, threads);
+    const std::vector<int> branches(batch.size(), d_policy.branches.back());
+    run_in_full(std::ssize(batch), {branches});
 }
 
 bool scheduler::finished(int packet) const
@@ -59,7 +65,7 @@ bool scheduler::finished(int packet) const
     return d_loop.delivered(packet) || progress.stalled || progress.passes == max_passes;
 }
 
-void scheduler::run_in_full(int packets, const routing& route)
+void scheduler::run_in_full(int packets, const routes& route)
 {
     const auto goes_on = [&](int packet) {
         const int passes = d_loop.progress(packet).passes;
@@ -75,22 +81,28 @@ void scheduler::run_in_full(int packets, const routing& route)
     };
     // New packets take the places of finished ones, so the lanes stay full and the cache warm.
     for (int packet = 0; packet < packets || !d_next.empty();) {
-        for (; packet < packets && std::ssize(d_next) < d_loop.best_round(); ++packet)
-            if (!finished(packet))
+        float load = 0;
+        for (const int going_on : d_next)
+            load += d_loop.progress(going_on).load;
+        for (; packet < packets && load < d_loop.best_load(); ++packet)
+            if (!finished(packet)) {
                 d_next.push_back(packet);
+                load += d_loop.progress(packet).load;
+            }
         d_waiting.swap(d_next);
         d_next.clear();
         d_loop.pass(d_waiting, goes_on);
     }
 }
 
-void scheduler::run_by_worth(const packet_batch& batch)
+void scheduler::run_by_worth(std::span<const packet> batch)
 {
-    // A later HARQ transmission builds on the soft bits of this one, however hopeless.
-    const bool soft_bits_needed = batch.harq.combined != nullptr;
-    for (int packet = 0; packet < batch.count; ++packet)
+    for (int packet = 0; packet < std::ssize(batch); ++packet) {
+        // A later HARQ transmission builds on the soft bits of this one, however hopeless.
+        const bool soft_bits_needed = batch[packet].users[0].harq.combined != nullptr;
         if (!finished(packet) && !d_triage.offer(packet, std::nullopt, soft_bits_needed))
             d_loop.shed(packet);
+    }
     const auto goes_on = [&](int packet) {
         if (finished(packet))
             return false;

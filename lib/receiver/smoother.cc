@@ -14,7 +14,8 @@ namespace gr::blindrx::receiver::HWY_NAMESPACE
 {
 
 using namespace simd::HWY_NAMESPACE;
-using namespace waveform;
+using namespace dsp;
+using namespace phy;
 
 constexpr int basis = delay_model::basis_size;
 
@@ -118,6 +119,8 @@ struct profile_fit {
     int first_mode, modes;
     /// Of a level observation, summed over the modes.
     float snr;
+    /// The log-likelihood ratio against noise alone.
+    float score = -INFINITY;
 };
 
 float total_energy(const coefficients& values)
@@ -132,13 +135,12 @@ profile_fit fit_profile(observations& seen, int user, const channel_header& esti
 {
     // A few segments settle the choice, however wide the band.
     constexpr int most_segments = 4;
-    const auto& link = seen.layout.link();
-    const auto& model = link.spec().delays;
+    const auto& model = *seen.model;
     const int skip = (seen.segments + most_segments - 1) / most_segments;
     std::fill(seen.mode_scores.begin(), seen.mode_scores.end(), 0.0f);
     float total = 0, all_count = 0, scored_count = 0;
-    for (int layer = 0; layer < link.layers(); ++layer)
-        for (int antenna = 0; link.user_of(layer) == user && antenna < seen.layout.antennas();
+    for (int layer = 0; layer < seen.layers; ++layer)
+        for (int antenna = 0; seen.packet->plan.user_of(layer) == user && antenna < seen.antennas;
              ++antenna) {
             const float precision = seen.energy[antenna][layer][level] / estimate.noise[antenna];
             for (int segment = 0; segment < seen.segments; ++segment, ++all_count) {
@@ -155,14 +157,11 @@ profile_fit fit_profile(observations& seen, int user, const channel_header& esti
     score_modes(model.variance, snr, scored_count, seen.mode_scores.data());
 
     profile_fit best{0, 0, snr};
-    float best_score = -INFINITY;
     for (size_t p = 0; p + 1 < model.first_mode.size(); ++p) {
         const int first = model.first_mode[p], modes = model.first_mode[p + 1] - first;
         const float* scores = &seen.mode_scores[first];
-        if (const float score = std::accumulate(scores, scores + modes, 0.0f); score > best_score) {
-            best_score = score;
-            best = {first, modes, snr};
-        }
+        if (const float score = std::accumulate(scores, scores + modes, 0.0f); score > best.score)
+            best = {first, modes, snr, score};
     }
     return best;
 }
@@ -189,8 +188,8 @@ slope_fit fit_slope(const mode_sums& sums, const std::array<float, basis>& gains
 
 void smooth_layer(observations& seen, int layer, profile_fit fit, float* channel)
 {
-    const auto& layout = seen.layout;
-    const auto& model = layout.link().spec().delays;
+    const auto& layout = seen.layout();
+    const auto& model = *seen.model;
     auto& estimate = header<channel_header>(channel);
     const float* variance = &model.variance[fit.first_mode];
     const auto gains = wiener_gains(variance, fit.modes, fit.snr);
@@ -219,7 +218,7 @@ void smooth_layer(observations& seen, int layer, profile_fit fit, float* channel
     const auto slope_gains =
         wiener_gains(variance, fit.modes, fit.snr * share * slope_energy / level_energy);
 
-    const int half = half_row(layout.link().subcarriers());
+    const int half = half_row(seen.subcarriers);
     for (int antenna = 0; antenna < layout.antennas(); ++antenna)
         for (int segment = 0; segment < seen.segments; ++segment) {
             shrink_slope(slope_gains.data(), rotation,
@@ -233,18 +232,18 @@ void smooth_layer(observations& seen, int layer, profile_fit fit, float* channel
         }
     const float kept = std::accumulate(gains.begin(), gains.end(), 0.0f) +
                        std::accumulate(slope_gains.begin(), slope_gains.end(), 0.0f);
+    estimate.evidence[layer] = fit.score;
     estimate.excess_noise += kept / (level_energy * model.width());
 }
 
 void smooth(observations& seen, float* channel)
 {
-    const auto& link = seen.layout.link();
     auto& estimate = header<channel_header>(channel);
     estimate.excess_noise = 0;
-    for (int user = 0; user < link.users(); ++user) {
+    for (int user = 0; user < seen.packet->plan.users; ++user) {
         const auto fit = fit_profile(seen, user, estimate);
-        for (int layer = 0; layer < link.layers(); ++layer)
-            if (link.user_of(layer) == user)
+        for (int layer = 0; layer < seen.layers; ++layer)
+            if (seen.packet->plan.user_of(layer) == user)
                 smooth_layer(seen, layer, fit, channel);
     }
 }
@@ -258,13 +257,23 @@ namespace gr::blindrx::receiver
 
 HWY_EXPORT(smooth);
 
-observations::observations(waveform::packet_layout packets)
-    : layout(std::move(packets)), width(layout.link().spec().delays.width()),
-      segments((layout.link().subcarriers() + width - 1) / width),
-      values(layout.antennas() * layout.link().layers() * waveform::channel_terms * segments),
-      modes(1, layout.link().spec().delays.to_modes.length()), segment(1, width),
-      mode_scores(waveform::half_row(modes.length()))
+void observations::start(const phy::received_grid& received, int hop_index,
+                         const delay_model& tables)
 {
+    packet = &received;
+    model = &tables;
+    hop = allocation().hops[hop_index];
+    pilots = allocation().pilot_symbols.size() / allocation().hops.size();
+    first_pilot = hop_index * pilots;
+    antennas = layout().antennas();
+    layers = allocation().layers;
+    subcarriers = allocation().subcarriers;
+    width = tables.width();
+    segments = (subcarriers + width - 1) / width;
+    values.resize(antennas * layers * phy::channel_terms * segments);
+    modes.reshape(1, tables.to_modes.length());
+    segment.reshape(1, width);
+    mode_scores.resize(dsp::half_row(modes.length()));
 }
 
 void smooth(observations& seen, float* channel)

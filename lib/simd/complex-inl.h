@@ -1,4 +1,4 @@
-// Vectors of complex floats, with the real and imaginary parts apart as in waveform/rows.h.
+// Vectors of complex floats, with the real and imaginary parts apart as in dsp/rows.h.
 
 #if defined(BLINDRX_COMPLEX_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef BLINDRX_COMPLEX_INL_H

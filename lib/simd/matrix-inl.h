@@ -1,4 +1,4 @@
-// A complex vector times a small matrix whose rows are those of waveform/rows.h.
+// A complex vector times a small matrix whose rows are those of dsp/rows.h.
 
 #if defined(BLINDRX_MATRIX_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef BLINDRX_MATRIX_INL_H
@@ -7,7 +7,7 @@
 #define BLINDRX_MATRIX_INL_H
 #endif
 
-#include <gnuradio/blindrx/waveform/rows.h>
+#include <gnuradio/blindrx/dsp/rows.h>
 
 #include "simd/complex-inl.h"
 
@@ -23,11 +23,11 @@ struct planar {
 };
 
 struct submatrix {
-    const waveform::rows& matrix;
+    const dsp::rows& matrix;
     int first_row, rows, first_column, columns;
 };
 
-inline submatrix whole(const waveform::rows& matrix)
+inline submatrix whole(const dsp::rows& matrix)
 {
     return {matrix, 0, matrix.count(), 0, matrix.length()};
 }
@@ -40,7 +40,7 @@ HWY_INLINE void multiply_columns(planar<const float> in, const submatrix& part, 
     complex_vec by_real[Vectors], by_imag[Vectors];
     for (int v = 0; v < Vectors; ++v)
         by_real[v] = by_imag[v] = zero();
-    const int half = waveform::half_row(part.matrix.length());
+    const int half = dsp::half_row(part.matrix.length());
     const float* row = part.matrix[part.first_row] + part.first_column + column;
     for (int i = 0; i < part.rows; ++i, row += 2 * half) {
         const auto real = all(in.real[i]), imag = all(in.real[in.half + i]);

@@ -27,6 +27,7 @@ requirements:
     - pybind11
     - fftw
     - libhwy
+    - eigen
   run:
     - python
     - click >=8.1

@@ -10,6 +10,13 @@ __version__ = "0.1.0"
 
 # Public names written in Python, by module. Every other one is a C++ block.
 _HOMES = {
+    "Cell": "phy.cell",
+    "CellReceiver": "reception.cell_receiver",
+    "Contents": "phy.grant_table",
+    "GrantTable": "phy.grant_table",
+    "cell_receiver": "reception.cell_receiver",
+    "cell_source": "radio.cell_sending",
+    "decode_cell": "radio.cell_listening",
     "Channel": "phy.channel",
     "DelayProfile": "phy.profiles",
     "equalize": "phy.front_end",
@@ -20,9 +27,9 @@ _HOMES = {
     "nr_polar_code": "phy.nr_polar",
     "TurboCode": "phy.turbo",
     "give_up_rule": "routing.model",
-    "Receiver": "routing.receiver",
+    "Receiver": "reception.receiver",
     "Router": "routing.router",
-    "packet_receiver": "routing.packet_receiver",
+    "packet_receiver": "reception.packet_receiver",
     "packet_router": "routing.packet_router",
     "recognize_polar": "recognition.recognize",
     "polar_recognizer": "recognition.polar_recognizer",

@@ -12,7 +12,7 @@ ONE_LAYER = blindrx.Link.load("lte-1.4mhz")
 
 def responses(channel, count=4000, transmission=0):
     """(packets, antennas, layers, subcarriers), with a mean power of 1."""
-    level = channel.truth(count, 0, transmission=transmission).response[..., 0, :]
+    level = channel.truth(count, 0, transmission=transmission).response[:, 0]
     return level / np.sqrt(channel.unit_noise / channel.layers)
 
 
@@ -50,6 +50,13 @@ def test_antenna_correlation(name, antennas, layers):
     h = responses(blindrx.Channel(LINK, "eva", correlation=name))
     assert np.mean(h[:, 0] * h[:, 1].conj()) == pytest.approx(antennas, abs=0.04)
     assert np.mean(h[:, :, 0] * h[:, :, 1].conj()) == pytest.approx(layers, abs=0.04)
+
+
+def test_two_devices_fade_independently_however_their_antennas_correlate():
+    pair = blindrx.Link.load("lte-1.4mhz", user=[{"mcs": 0}, {"mcs": 0, "dci_cyclic_shift": 1}])
+    h = responses(blindrx.Channel(pair, "eva", correlation="high"), 2000)
+    assert np.mean(h[:, 0] * h[:, 1].conj()) == pytest.approx(0.9, abs=0.05)
+    assert np.mean(h[:, :, 0] * h[:, :, 1].conj()) == pytest.approx(0, abs=0.05)
 
 
 @pytest.mark.parametrize("profile", ["awgn", "etu"])

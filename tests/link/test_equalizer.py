@@ -49,16 +49,23 @@ def samples(link, grid):
 @pytest.mark.parametrize(("modulation", "bits"), [("qpsk", 2), ("16qam", 4)])
 @pytest.mark.parametrize(("layers", "antennas"), [(1, 1), (1, 4), (2, 1), (2, 2), (2, 4)])
 def test_equals_the_equations(target, rng, layers, antennas, modulation, bits, prior_size):
-    # A polar-coded link neither scrambles nor interleaves.
-    link = blindrx.Link.load("paper-polar", layers=layers, modulation=modulation, payload_bytes=32)
+    # A polar-coded link does not interleave.
+    link = blindrx.Link.load(
+        "paper-polar", layers=layers, modulation=modulation, payload_bytes=32, scrambling=False
+    )
     grid = rng.normal(size=(link.symbols, 64, antennas, 2)) @ [1, 1j]
     h = rng.normal(size=(64, antennas, layers, 2)) @ [1, 1j]
     prior = prior_size * rng.normal(size=(layers, 4, 64, bits))
 
-    response = np.stack([h, 0 * h]).transpose(2, 3, 0, 1)[None]
+    response = np.broadcast_to(h.transpose(1, 2, 0), (1, link.symbols, antennas, layers, 64))
+    truth = TrueChannel(response, np.full(response.shape[:3], NOISE))
     front = FrontEnd(link, antennas)
-    [(_, items)] = front.batches(samples(link, grid)[None], [0], TrueChannel(response, NOISE))
-    llrs, symbols = front.layout.equalize(items, prior.reshape(1, -1) if prior_size else None)
+    [(part, items)] = front.batches(samples(link, grid)[None], [0])
+    llrs, symbols = front.layout.equalize(
+        items,
+        prior.reshape(1, -1) if prior_size else None,
+        front.known_channels(items, truth, part),
+    )
 
     for index, symbol in enumerate(link.data_symbols):
         z, llr = model(grid[symbol], h, prior[:, index])
@@ -67,7 +74,7 @@ def test_equals_the_equations(target, rng, layers, antennas, modulation, bits, p
 
 
 def test_soft_bits_are_true_llrs_with_an_estimated_channel(rng):
-    link = blindrx.Link.load("paper-polar")
+    link = blindrx.Link.load("paper-polar", scrambling=False)
     payloads = link.random_payloads(2000, rng)
     sent = link.encode(payloads).view(np.float32).reshape(2000, -1) < 0
     llrs, _ = blindrx.equalize(link, blindrx.Channel(link).apply(link.transmit(payloads), 8))

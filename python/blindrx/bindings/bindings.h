@@ -27,6 +27,16 @@ std::span<T> mutable_view(array<T>& values)
     return {values.mutable_data(), static_cast<size_t>(values.size())};
 }
 
+/// Pointers to consecutive rows of an array.
+template <class T>
+std::vector<T*> rows_of(T* values, size_t first, int count, size_t length)
+{
+    std::vector<T*> pointers(count);
+    for (int row = 0; row < count; ++row)
+        pointers[row] = values + (first + row) * length;
+    return pointers;
+}
+
 /// Runs a kernel while other Python threads go on.
 template <class Function>
 auto without_gil(const Function& function)
@@ -39,6 +49,8 @@ void bind_turbo(py::module& blocks, py::module& kernels);
 void bind_polar(py::module& blocks, py::module& kernels);
 void bind_recognition(py::module& blocks, py::module& kernels);
 void bind_link(py::module& blocks, py::module& kernels);
+void bind_channel(py::module& kernels);
+void bind_cell(py::module& blocks, py::module& kernels);
 void bind_receiver(py::module& kernels);
 void bind_link_blocks(py::module& blocks);
 void bind_radio(py::module& blocks, py::module& kernels);

@@ -16,7 +16,7 @@ namespace
 {
 
 using namespace gr::blindrx;
-using link_ptr = std::shared_ptr<waveform::link>;
+using link_ptr = std::shared_ptr<phy::link>;
 
 template <class Block>
 using block_class = py::class_<Block, gr::block, gr::basic_block, std::shared_ptr<Block>>;
@@ -34,8 +34,7 @@ template <class Block, class... Arguments>
 auto layout_constructor()
 {
     return py::init([](const link_ptr& link, int antennas, const Arguments&... arguments) {
-        return gnuradio::make_block_sptr<Block>(waveform::packet_layout(link, antennas),
-                                                arguments...);
+        return gnuradio::make_block_sptr<Block>(phy::packet_layout(link, antennas), arguments...);
     });
 }
 
@@ -44,7 +43,7 @@ auto make_receiver(const link_ptr& link, int antennas, const std::string& policy
                    bool live, const receiver::give_up_rule& rule)
 {
     return gnuradio::make_block_sptr<iterative_receiver>(
-        waveform::packet_layout(link, antennas), receiver::policy(policy, {budget, loss, live}),
+        phy::packet_layout(link, antennas), receiver::policy(policy, {budget, loss, live}),
         turbo_iterations, rule);
 }
 
@@ -60,13 +59,17 @@ void bind_link_blocks(py::module& blocks)
     block_class<scfdma_modulator>(blocks, "scfdma_modulator", "Constellation symbols to samples.")
         .def(constructor<scfdma_modulator, link_ptr>(), link);
     block_class<fading_channel>(blocks, "fading_channel", "A Channel in a flowgraph.")
-        .def(constructor<fading_channel, waveform::fading_spec, float, int>(), "channel"_a,
+        .def(constructor<fading_channel, channel::fading_spec, float, int>(), "channel"_a,
              "snr_db"_a, "packet_samples"_a = 0)
         .def("set_snr_db", &fading_channel::set_snr_db, "snr_db"_a)
         .def("delay", &fading_channel::delay);
     block_class<scfdma_demodulator>(blocks, "scfdma_demodulator",
                                     "Aligned samples to packet items.")
-        .def(layout_constructor<scfdma_demodulator>(), link, antennas);
+        .def(layout_constructor<scfdma_demodulator>(), link, antennas)
+        .def(py::init([](const phy::lte::schedule& grants, int count) {
+                 return gnuradio::make_block_sptr<scfdma_demodulator>(grants.carrier(), count);
+             }),
+             link, antennas);
     block_class<channel_estimator>(blocks, "channel_estimator",
                                    "Channel and noise from the pilots.")
         .def(layout_constructor<channel_estimator>(), link, antennas);

@@ -7,12 +7,12 @@
 
 #include <shared_mutex>
 
-namespace gr::blindrx::receiver
+namespace gr::blindrx::routing
 {
 namespace
 {
 
-using waveform::sample;
+using namespace receiver;
 
 /// `source` is packet items or (packets, antennas, samples), whichever the input reads.
 array<float> extract(router_input& input, const py::array& source)
@@ -71,7 +71,7 @@ network from_python(const python_network& function)
     };
 }
 
-array<float> predict(const waveform::link& link, const array<float>& features,
+array<float> predict(const phy::link& link, const array<float>& features,
                      const python_network& function, bool thrifty)
 {
     array<float> predicted({py::len(features), size_t{max_passes}});
@@ -109,20 +109,20 @@ auto make_block(const router_input& input, const python_network& function, bool 
 }
 
 } // namespace
-} // namespace gr::blindrx::receiver
+} // namespace gr::blindrx::routing
 
 void bind_predictor(py::module& kernels)
 {
     using namespace gr::blindrx;
-    using namespace receiver;
+    using namespace routing;
     py::class_<router_input>(kernels, "router_input")
-        .def(py::init<waveform::packet_layout, std::string>(), "layout"_a, "name"_a)
+        .def(py::init<phy::packet_layout, std::string>(), "layout"_a, "name"_a)
         .def_property_readonly(
             "shape", [](const router_input& in) { return std::pair(in.rows(), in.columns()); })
         .def_property_readonly("reads_samples", &router_input::reads_samples)
         .def("extract", &extract, "source"_a);
     py::class_<max_min>(kernels, "max_min")
-        .def(py::init<const waveform::link&>(), "link"_a)
+        .def(py::init<const phy::link&>(), "link"_a)
         .def_property_readonly("required_db", &max_min::required_db)
         .def("margins_db", &margins, "pilot"_a);
     kernels.def("predict", &predict, "link"_a, "features"_a, "network"_a, "thrifty"_a);

@@ -1,38 +1,35 @@
 // The receiver's kernels. Packet items are the rows of a float array.
 #include "routing.h"
 
+#include <gnuradio/blindrx/phy/scfdma.h>
+#include <gnuradio/blindrx/receiver/link_receiver.h>
 #include <gnuradio/blindrx/receiver/single_pass.h>
-#include <gnuradio/blindrx/waveform/scfdma.h>
 
 namespace gr::blindrx::receiver
 {
 namespace
 {
 
-using waveform::packet_layout;
-using waveform::sample;
-
+using phy::packet_layout;
 /// Demodulator and estimator, with room for one batch of items.
 class front_end
 {
 public:
-    explicit front_end(const packet_layout& layout) : d_demodulator(layout), d_estimator(layout) {}
+    explicit front_end(const packet_layout& layout)
+        : d_layout(layout), d_demodulator(layout.link().carrier(), layout.antennas())
+    {
+    }
 
-    const packet_layout& layout() const { return d_estimator.layout(); }
+    const packet_layout& layout() const { return d_layout; }
 
-    /// The items are valid until the next call. With a `response`, the channel is taken as known.
-    array<float> run(const array<sample>& iq, const array<uint64_t>& numbers,
-                     const std::optional<array<sample>>& response, float noise)
+    /// The items are valid until the next call.
+    array<float> run(const array<sample>& iq, const array<uint64_t>& numbers)
     {
         const auto& link = layout().link();
         const py::ssize_t packets = numbers.size(), antennas = layout().antennas();
-        const size_t terms =
-            antennas * link.layers() * waveform::channel_terms * link.subcarriers();
         require(packets <= layout().batch() &&
                     iq.size() == packets * antennas * link.packet_samples(),
                 "iq does not fit the link");
-        require(!response || size_t(response->size()) == packets * terms,
-                "the true channel does not fit iq");
         d_items.reserve(size_t(layout().batch()) * layout().floats());
         d_items.resize(std::max<size_t>(d_items.size(), packets * layout().floats()));
         without_gil([&] {
@@ -45,11 +42,7 @@ public:
                 d_demodulator.flush();
                 for (int packet = first; packet < last; ++packet) {
                     float* item = layout().item(d_items.data(), packet);
-                    if (response)
-                        d_estimator.assume(item, view(*response).subspan(packet * terms, terms),
-                                           noise, item + layout().grid_floats());
-                    else
-                        d_estimator.from_pilots(item, item + layout().grid_floats());
+                    d_estimator.from_pilots(layout().received(item), item + layout().grid_floats());
                 }
             }
         });
@@ -61,13 +54,14 @@ private:
     void demodulate(uint64_t number, const sample* iq, size_t packet)
     {
         const size_t antennas = layout().antennas();
-        const sample* rows[waveform::max_antennas];
+        const sample* rows[phy::max_antennas];
         for (size_t antenna = 0; antenna < antennas; ++antenna)
             rows[antenna] = iq + (packet * antennas + antenna) * layout().link().packet_samples();
         d_demodulator.add(number, {rows, antennas}, layout().item(d_items.data(), packet));
     }
 
-    waveform::demodulator d_demodulator;
+    packet_layout d_layout;
+    phy::demodulator d_demodulator;
     estimator d_estimator;
     aligned_vector<float> d_items;
 };
@@ -75,10 +69,12 @@ private:
 /// The grid, the channel estimate and the noise of items, on the scale of the samples.
 py::dict unpack(const packet_layout& layout, const array<float>& items)
 {
-    using namespace waveform;
+    using namespace dsp;
+    using namespace phy;
     const auto& link = layout.link();
     const py::ssize_t packets = count_items(layout, items), antennas = layout.antennas();
-    const py::ssize_t width = link.subcarriers(), layers = link.layers(), symbols = link.symbols();
+    const py::ssize_t width = link.subcarriers(), layers = link.layers(),
+                      symbols = link.carrier().symbols;
     array<sample> grid({packets, antennas, symbols, width});
     array<sample> channel({packets, antennas, layers, py::ssize_t{channel_terms}, width});
     array<float> noise({packets, antennas}), rotation({packets, layers}), excess(packets),
@@ -86,7 +82,7 @@ py::dict unpack(const packet_layout& layout, const array<float>& items)
     for (py::ssize_t p = 0; p < packets; ++p) {
         const float *item = items.data(p), *rows = item + layout.grid_floats();
         const auto& estimate = header<channel_header>(rows);
-        gain.mutable_at(p) = header<packet_header>(item).gain;
+        gain.mutable_at(p) = header<grid_header>(item).gain;
         excess.mutable_at(p) = estimate.excess_noise;
         std::copy_n(estimate.noise.begin(), antennas, noise.mutable_data(p));
         std::copy_n(estimate.rotation.begin(), layers, rotation.mutable_data(p));
@@ -103,8 +99,14 @@ py::dict unpack(const packet_layout& layout, const array<float>& items)
                     "rotation"_a = rotation, "excess_noise"_a = excess, "gain"_a = gain);
 }
 
+true_channels make_truth(const packet_layout& layout, const array<float>& items,
+                         const array<sample>& response, const array<float>& noise)
+{
+    return {layout, count_items(layout, items), items.data(), view(response), view(noise)};
+}
+
 py::tuple equalize(const packet_layout& layout, const array<float>& items,
-                   const std::optional<array<float>>& priors)
+                   const std::optional<array<float>>& priors, const true_channels* truth)
 {
     const auto& link = layout.link();
     const py::ssize_t packets = count_items(layout, items), bits = link.sent_bits();
@@ -114,7 +116,7 @@ py::tuple equalize(const packet_layout& layout, const array<float>& items,
     array<sample> symbols({packets, py::ssize_t{link.layers()}, py::ssize_t{link.layer_symbols()}});
     without_gil([&, soft = llrs.mutable_data(), points = symbols.mutable_data()] {
         equalizer_pass(layout).run(packets, items.data(), priors ? priors->data() : nullptr, soft,
-                                   points);
+                                   points, truth);
     });
     return py::make_tuple(llrs, symbols);
 }
@@ -122,30 +124,30 @@ py::tuple equalize(const packet_layout& layout, const array<float>& items,
 using optional_floats = std::optional<py::array_t<float, py::array::c_style>>;
 
 /// Returns the reports as bytes. `combined` and `traces` are written in place.
-array<uint8_t> receive(scheduler& scheduler, const array<float>& items, const array<int>& branches,
+array<uint8_t> receive(link_receiver& kernel, const array<float>& items, const array<int>& branches,
                        const array<float>& predicted, int transmission,
                        const optional_floats& earlier, optional_floats combined,
-                       const optional_floats& traces)
+                       const optional_floats& traces, const true_channels* truth)
 {
-    const auto& loop = scheduler.loop();
-    const py::ssize_t packets = count_items(loop.layout(), items);
-    require(transmission >= 0 && transmission < loop.layout().link().transmissions(),
+    const py::ssize_t packets = count_items(kernel.layout(), items);
+    require(transmission >= 0 && transmission < kernel.layout().link().transmissions(),
             "the link has no rv for transmission ", transmission);
     for (const auto& buffer : {earlier, combined})
-        require(!buffer || buffer->size() == packets * loop.harq_floats(),
+        require(!buffer || buffer->size() == packets * kernel.harq_floats(),
                 "the HARQ buffer does not fit the link");
-    array<uint8_t> reports({packets, py::ssize_t{loop.reports().bytes()}});
-    const packet_batch batch{
-        int(packets),
-        items.data(),
-        reports.mutable_data(),
-        transmission,
-        {earlier ? earlier->data() : nullptr, combined ? combined->mutable_data() : nullptr}};
-    routing route{view(branches), rows_as<const chances>(predicted)};
+    array<uint8_t> reports({packets, py::ssize_t{kernel.reports().bytes()}});
+    const item_batch batch{int(packets),
+                           items.data(),
+                           reports.mutable_data(),
+                           transmission,
+                           earlier ? earlier->data() : nullptr,
+                           combined ? combined->mutable_data() : nullptr,
+                           truth};
+    routes route{view(branches), rows_as<const chances>(predicted)};
     if (traces)
         route.traces = rows_as<packet_traces>(*traces);
     require(!traces || std::ssize(route.traces) == packets, "traces must have a row a packet");
-    without_gil([&] { scheduler.receive(batch, route); });
+    without_gil([&] { kernel.receive(batch, route); });
     return reports;
 }
 
@@ -156,22 +158,24 @@ void bind_receiver(py::module& kernels)
 {
     using namespace gr::blindrx;
     using namespace receiver;
+    using phy::packet_layout;
     py::class_<packet_layout>(kernels, "packet_layout")
-        .def(py::init<std::shared_ptr<waveform::link>, int>(), "link"_a.none(false), "antennas"_a)
+        .def(py::init<std::shared_ptr<phy::link>, int>(), "link"_a.none(false), "antennas"_a)
         .def_property_readonly("batch", &packet_layout::batch)
         .def("unpack", &unpack, "items"_a)
-        .def("equalize", &equalize, "items"_a, "priors"_a = py::none());
+        .def("equalize", &equalize, "items"_a, "priors"_a = py::none(), "truth"_a = py::none());
+    py::class_<true_channels>(kernels, "true_channels")
+        .def(py::init(&make_truth), "layout"_a, "items"_a, "response"_a, "noise"_a);
     py::class_<front_end>(kernels, "front_end")
         .def(py::init<packet_layout>())
-        .def("run", &front_end::run, "iq"_a, "numbers"_a, "response"_a = py::none(), "noise"_a = 0);
+        .def("run", &front_end::run, "iq"_a, "numbers"_a);
     bind_routing(kernels);
     bind_predictor(kernels);
-    py::class_<scheduler>(kernels, "scheduler")
+    py::class_<link_receiver>(kernels, "link_receiver")
         .def(py::init<packet_layout, policy, int, give_up_rule>(), "layout"_a, "policy"_a,
              "turbo_iterations"_a, "rule"_a = give_up_rule())
-        .def_property_readonly("harq_floats",
-                               [](const scheduler& s) { return s.loop().harq_floats(); })
+        .def_property_readonly("harq_floats", &link_receiver::harq_floats)
         .def("receive", &receive, "items"_a, "branches"_a = py::tuple(), "chances"_a = py::tuple(),
              "transmission"_a = 0, "earlier"_a = py::none(), "combined"_a.noconvert() = py::none(),
-             "traces"_a.noconvert() = py::none());
+             "traces"_a.noconvert() = py::none(), "truth"_a = py::none());
 }

@@ -8,7 +8,7 @@
 namespace gr::blindrx::receiver
 {
 
-inline int count_items(const waveform::packet_layout& layout, const array<float>& items)
+inline int count_items(const phy::packet_layout& layout, const array<float>& items)
 {
     require(items.ndim() == 2 && items.shape(1) == layout.floats() &&
                 reinterpret_cast<uintptr_t>(items.data()) % vector_bytes == 0,

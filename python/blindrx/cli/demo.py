@@ -18,8 +18,8 @@ from ..phy.channel import Channel
 from ..phy.front_end import equalize
 from ..phy.link import Link, Status
 from ..radio.flow import Flow
+from ..reception.packet_receiver import packet_receiver
 from ..recognition.recognize import recognize_polar
-from ..routing.packet_receiver import packet_receiver
 from ..routing.router import Router
 from .console import print_table, progress, say
 

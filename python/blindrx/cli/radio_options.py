@@ -36,7 +36,11 @@ class Number(click.FloatRange):
 POSITIVE = Number(0, min_open=True)
 
 link_option = click.option(
-    "--link", "link_name", default="paper", metavar="LINK", help="A preset or a link file."
+    "--link",
+    "link_name",
+    default="paper",
+    metavar="LINK",
+    help="A preset, a link file or a cell file.",
 )
 format_option = click.option(
     "--format",

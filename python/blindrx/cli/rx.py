@@ -24,6 +24,8 @@ from .radio_options import (
 @click.option(
     "-o", "--output", type=PATH, help="Write the file that tx sent here, or - for stdout."
 )
+@click.option("--grants", type=PATH, help="With a cell file as --link: its grants, as CSV.")
+@click.option("--pcap", type=PATH, help="Write a cell's delivered blocks for Wireshark.")
 @json_option
 @click.option("--test-pattern", is_flag=True, help="Score the test pattern that tx sent.")
 @click.option("--aligned", is_flag=True, help="Packets lie back to back from sample 0.")
@@ -71,9 +73,15 @@ def command(recordings: tuple[Path, ...], **options: Any) -> None:
         raise click.UsageError("--aligned and --start are for recordings")
     if options["output"] and options["test_pattern"]:
         raise click.UsageError("a test pattern holds no file for -o")
-    if [options["output"], options["record"]].count(STANDARD_STREAM) + options["as_json"] > 1:
-        raise click.UsageError("only one of --json, -o and --record can have stdout")
+    if [options[name] for name in ("output", "record", "pcap")].count(STANDARD_STREAM) + options[
+        "as_json"
+    ] > 1:
+        raise click.UsageError("only one of --json, -o, --pcap and --record can have stdout")
     with stop_on_signals() as stop:
-        from .reception import Reception
+        from ..phy.cell import Cell, load_link_or_cell
+        from .cell_reception import CellReception
+        from .link_reception import LinkReception
 
-        Reception(recordings, usrp, options, stop).run()
+        link = load_link_or_cell(options["link_name"])
+        kind = CellReception if isinstance(link, Cell) else LinkReception
+        kind(link, recordings, usrp, options, stop).run()

@@ -5,10 +5,13 @@ from typing import Any
 
 import click
 
+from ..experiments.cell_sweep import CellSweep
 from ..experiments.scenario import Scenario
 from ..experiments.sweep import Sweep
 from ..experiments.workers import workers
 from ..files import check_plot, check_writable, save_figure, save_json
+from ..phy.cell import Cell, load_link_or_cell
+from ..phy.grant_table import GrantTable
 from .console import json_option, print_json, print_rows, progress
 from .simulation_options import numbers, scenario_options, worker_options
 
@@ -16,7 +19,10 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command("simulate")
-@scenario_options(link="paper", profile="eva")
+@scenario_options(link="paper", profile="eva", load=load_link_or_cell)
+@click.option(
+    "--grants", type=_FILE, help="With a cell file as --link: its grants. Default: random ones."
+)
 @click.option("--snr", type=numbers, default="6:20:2", help="In dB: a list, or START:STOP:STEP.")
 @click.option(
     "--policy",
@@ -34,7 +40,10 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     "--min-errors", type=click.IntRange(1), default=200, help="A point ends at this many errors,"
 )
 @click.option(
-    "--max-packets", type=click.IntRange(1), default=100_000, help="or at this many packets."
+    "--max-packets",
+    type=click.IntRange(1),
+    default=100_000,
+    help="or at this many packets, or a cell's subframes.",
 )
 @click.option("-o", "--output", type=_FILE, help="Save the results as JSON. A killed run resumes.")
 @click.option("--plot", type=_FILE, help="Save a plot: PNG, PDF or SVG.")
@@ -42,6 +51,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @worker_options
 def command(
     scenario: Scenario,
+    grants: Path | None,
     snr: list[float],
     policies: tuple[str, ...],
     true_channel: bool,
@@ -58,7 +68,12 @@ def command(
     check_writable(output)
     check_plot(plot)
     receiver = {name: value for name, value in receiver.items() if value is not None}
-    sweep = Sweep(scenario, policies, snr, min_errors, max_packets, true_channel, receiver)
+    settings = scenario, policies, snr, min_errors, max_packets, true_channel, receiver
+    sweep = Sweep(*settings)
+    if is_cell := isinstance(scenario.link, Cell):
+        sweep = CellSweep(*settings, GrantTable.load(scenario.link, grants) if grants else None)
+    elif grants:
+        raise click.UsageError("--grants needs a cell file as --link")
     checkpoint = output and output.with_name(output.name + ".partial")
     points = []
     with workers(worker_count, scheduler) as pool, progress() as bar:
@@ -68,7 +83,7 @@ def command(
             if as_json:
                 print_json(points[-1] | {"settings": sweep.describe()})
 
-    harq = scenario.link.transmissions > 1
+    harq = is_cell or scenario.link.transmissions > 1
     title = f"{scenario.link.name} on {', '.join(map(str, scenario.profiles)).upper()}"
     title += ", true channel" * true_channel
     rows = [_row(point, harq) for point in points]
@@ -88,6 +103,7 @@ def _row(point: dict[str, Any], harq: bool) -> dict[str, str]:
         "SNR dB": f"{point['snr_db']:g}",
         "Packets": str(point["packets"]),
         "Errors": " + ".join(map(str, point["errors"])),
+        "Undetected": str(point["undetected"]),
         "PER": f"{point['per']:.2e}",
         "95% interval": "{:.1e} - {:.1e}".format(*point["per_interval"]),
         "Passes": f"{point['mean_passes']:.2f}",

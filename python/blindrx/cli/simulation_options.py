@@ -40,7 +40,9 @@ worker_options = option_group(
 )
 
 
-def scenario_options(link: str, profile: str) -> Callable[[Any], Any]:
+def scenario_options(
+    link: str, profile: str, load: Callable[[str], Any] = Link.load
+) -> Callable[[Any], Any]:
     """Adds the options of a `Scenario`, with these defaults, and passes it as `scenario`."""
     add_options = option_group(
         click.option("--link", default=link, help="A preset or a TOML file."),
@@ -77,8 +79,10 @@ def scenario_options(link: str, profile: str) -> Callable[[Any], Any]:
             names = ("doppler_hz", "correlation", "power_db", "delay_us", "offset_hz")
             options = {name: rest.pop(name) for name in names}
             written = [rest[name] for name in ("output", "plot") if rest.get(name)]
-            refuse_overwriting(written, settings_files(link, rest.get("model")))
-            scenario = Scenario(Link.load(link), tuple(profile.split(",")), antennas, seed, options)
+            read = settings_files(link, rest.get("model"))
+            read += [rest["grants"]] if rest.get("grants") else []
+            refuse_overwriting(written, read)
+            scenario = Scenario(load(link), tuple(profile.split(",")), antennas, seed, options)
             command(scenario=scenario, **rest)
 
         return add_options(with_scenario)

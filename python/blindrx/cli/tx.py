@@ -49,7 +49,21 @@ _HARMFUL_CLIPPING = 1e-3
     help="Send it N times in all. With 0 or no number, until Ctrl-C.",
 )
 @click.option("--test-pattern", is_flag=True, help="Send known packets in place of a file.")
-@click.option("--packets", type=click.IntRange(1), default=1000, help="Length of the test pattern.")
+@click.option(
+    "--packets",
+    type=click.IntRange(1),
+    default=1000,
+    help="Length of the test pattern, or a random scheduler's subframes.",
+)
+@click.option(
+    "--grants",
+    type=PATH,
+    help="With a cell file as --link: its grants, as CSV. Default: random ones.",
+)
+@click.option("--save-grants", type=PATH, help="Write a cell's grants here, for rx.")
+@click.option(
+    "--seed", type=click.IntRange(0), default=0, help="Of a cell's contents, and its random grants."
+)
 @click.option(
     "--amplitude",
     type=Number(0, 1, min_open=True),
@@ -60,13 +74,12 @@ _HARMFUL_CLIPPING = 1e-3
 def command(file: Path | None, outputs: tuple[Path, ...], **options: Any) -> None:
     """Send FILE (- for stdin) as bursts, to a recording or a USRP.
 
-    A pipe is sent as it comes, unless it is to be repeated.
+    A pipe is sent as it comes, unless it is to be repeated. With a cell file as --link there is no
+    FILE: its devices send seeded random contents.
 
     Transmit only on frequencies and at powers that you are allowed to use.
     """
     usrp = usrp_settings(options, required=("freq", "gain"))
-    if (file is None) != options["test_pattern"]:
-        raise click.UsageError("give either a FILE or --test-pattern")
     if bool(outputs) == bool(usrp):
         raise click.UsageError("give either -o or --usrp")
     if options["repeat"] == 0 and not all(map(_is_pipe, outputs)):
@@ -81,6 +94,40 @@ def _is_pipe(path: Path) -> bool:
     return path == STANDARD_STREAM or (path.exists() and not path.is_file())
 
 
+def _link_message(
+    link: Any, file: Path | None, options: dict[str, Any], stop: threading.Event
+) -> Any:
+    from ..radio.message import file_message, pattern_message
+
+    if options["grants"] or options["save_grants"]:
+        raise click.UsageError(
+            "grants need a cell file as --link: an LTE link file with no mcs or tbs"
+        )
+    if (file is None) != options["test_pattern"]:
+        raise click.UsageError("give either a FILE or --test-pattern")
+    if file:
+        return file_message(link, file, options["repeat"], stop)
+    return pattern_message(link, options["packets"] * options["repeat"])
+
+
+def _cell_message(cell: Any, file: Path | None, options: dict[str, Any]) -> Any:
+    from ..phy.grant_table import GrantTable
+    from ..radio.cell_sending import cell_subframes
+    from ..radio.message import Message
+
+    if file or options["repeat"] != 1:
+        raise click.UsageError(
+            "a cell sends random contents under its grants, once: give no FILE and no --repeat"
+        )
+    if options["grants"]:
+        grants = GrantTable.load(cell, options["grants"])
+    else:
+        grants = GrantTable.random(cell, options["packets"], options["seed"])
+    if options["save_grants"]:
+        grants.save(options["save_grants"])
+    return Message(f"{len(grants):,} grants", cell_subframes(grants, options["seed"]))
+
+
 def _send(
     file: Path | None,
     outputs: tuple[Path, ...],
@@ -88,22 +135,28 @@ def _send(
     options: dict[str, Any],
     stop: threading.Event,
 ) -> None:
+    from ..blindrx_python import kernels
     from ..io.recorder import files_of, open_recorder
-    from ..phy.link import Link
-    from ..radio.message import file_message, pattern_message
+    from ..phy.cell import Cell, load_link_or_cell
     from ..radio.sending import Sender
     from .settings_files import settings_files
 
-    link = Link.load(options["link_name"])
+    link = load_link_or_cell(options["link_name"])
     rate = options["rate"] or link.sample_rate
-    read = settings_files(options["link_name"]) + ([file] if file else [])
-    refuse_overwriting([name for path in outputs for name in files_of(path)], read)
+    read = settings_files(options["link_name"]) + [
+        path for path in (file, options["grants"]) if path
+    ]
+    written = [name for path in outputs for name in files_of(path)]
+    refuse_overwriting(written + [options["save_grants"]] * bool(options["save_grants"]), read)
     with ExitStack() as stack:
-        if file:
-            message = stack.enter_context(file_message(link, file, options["repeat"], stop))
+        if isinstance(link, Cell):
+            link = link.at_rate(rate)
+            message = _cell_message(link, file, options)
         else:
-            message = pattern_message(link, options["packets"] * options["repeat"])
-        sender = Sender(link, message, options["amplitude"], rate, stop)
+            message = stack.enter_context(_link_message(link, file, options, stop))
+        sender = Sender(
+            link, message, options["amplitude"] or kernels.default_amplitude, rate, stop
+        )
         status = stack.enter_context(StatusLine(sender.summary, live=bool(usrp)))
         has_warned = False
 

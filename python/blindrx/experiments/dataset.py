@@ -63,7 +63,7 @@ class Labeller:
     def __init__(self, link: Link, antennas: int, inputs: Iterable[str]) -> None:
         self._front = FrontEnd(link, antennas)
         layout = self._front.layout
-        self._scheduler = kernels.scheduler(layout, kernels.policy("cascade"), 4)
+        self._scheduler = kernels.link_receiver(layout, kernels.policy("cascade"), 4)
         self._inputs = {name: kernels.router_input(layout, name) for name in inputs}
 
     def label(self, packets: Packets) -> Arrays:

@@ -23,7 +23,8 @@ class Point:
 
     `drawn` is the number of packet numbers used up: with HARQ, retransmissions take some. Errors
     come in `groups` that are independent of each other. A group is a packet or, with HARQ, a run
-    on one fading process, and `squared_errors` is summed over them.
+    on one fading process, and `squared_errors` is summed over them. The `undetected` errors
+    are the wrong payloads that passed their CRC.
     """
 
     policy: str
@@ -35,9 +36,10 @@ class Point:
     squared_errors: int = 0
     errors: list[int] = field(default_factory=list)
     transmissions: list[int] = field(default_factory=list)
+    undetected: int = 0
 
     def add(self, other: Point) -> None:
-        for name in ("packets", "drawn", "passes", "groups", "squared_errors"):
+        for name in ("packets", "drawn", "passes", "undetected", "groups", "squared_errors"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.errors = np.add(self.errors or 0, other.errors).tolist()
         self.transmissions = np.add(self.transmissions or 0, other.transmissions).tolist()
@@ -53,6 +55,7 @@ class Point:
             "snr_db": self.snr_db,
             "packets": self.packets,
             "errors": self.errors,
+            "undetected": self.undetected,
             "per": errors / trials,
             "per_interval": wilson_interval(errors / bunching, trials / bunching),
             "user_per": [each / self.packets for each in self.errors],

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from ..blindrx_python import kernels
 from ..phy.link import Link
+from ..reception.receiver import Receiver
 from ..routing import networks
-from ..routing.receiver import Receiver
 from ..routing.router import Router
 from .dataset import DataSet
 from .evaluation import by_snr, isnr_rule

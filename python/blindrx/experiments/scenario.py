@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..phy.channel import Channel, TrueChannel
-from ..phy.link import Link
 from ..phy.profiles import DelayProfile
 
 
@@ -20,7 +19,8 @@ class Scenario:
     overlap are independent.
     """
 
-    link: Link
+    #: A `Cell` only for a `CellSweep`.
+    link: Any
     profiles: tuple[str | DelayProfile, ...] = ("eva",)
     antennas: int = 2
     seed: int = 0
@@ -57,7 +57,7 @@ class Scenario:
             channel.truth(len(range(i, count, len(self.channels))), snr_db, first, transmission)
             for i, channel in enumerate(self.channels)
         ]
-        return TrueChannel(_interleave([part.response for part in parts]), parts[0].noise)
+        return TrueChannel(*(_interleave(list(each)) for each in zip(*parts, strict=True)))
 
     def describe(self) -> dict[str, Any]:
         """For the record of a result."""
@@ -71,10 +71,10 @@ class Scenario:
         }
 
 
-def _interleave(parts: list[NDArray[np.complex64]]) -> NDArray[np.complex64]:
+def _interleave(parts: list[NDArray[Any]]) -> NDArray[Any]:
     if len(parts) == 1:
         return parts[0]
-    whole = np.empty((sum(map(len, parts)), *parts[0].shape[1:]), np.complex64)
+    whole = np.empty((sum(map(len, parts)), *parts[0].shape[1:]), parts[0].dtype)
     for i, part in enumerate(parts):
         whole[i :: len(parts)] = part
     return whole

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from .. import __version__
 from ..files import load_checkpoint, save_checkpoint
-from ..routing.receiver import Receiver
+from ..reception.receiver import Receiver
 from .point import Point
 from .scenario import Scenario
 from .workers import Workers
@@ -32,7 +32,7 @@ class Sweep:
     """Each point ends at `min_errors` or at `max_packets`. All points meet the same fading.
 
     `receiver` has further arguments of `Receiver`. A link with several rv is sent again until it
-    is delivered. A delivered payload that is wrong counts as an error.
+    is delivered. A delivered payload that is wrong counts as an error, and as undetected.
     """
 
     scenario: Scenario
@@ -61,7 +61,7 @@ class Sweep:
     ) -> Iterator[Point]:
         """Yields the finished points. A `checkpoint` with the same settings is resumed."""
         for policy in self.policies:
-            self._receiver(policy)
+            self._check(policy)
         points = self._resume(checkpoint)
         saved = time.monotonic()
         for index, point in enumerate(points):
@@ -99,6 +99,10 @@ class Sweep:
     def _source(self) -> Scenario:
         harq = {"continuous": self.scenario.link.transmissions > 1}
         return replace(self.scenario, options=self.scenario.options | harq)
+
+    def _check(self, policy: str) -> None:
+        """Raises what the workers would."""
+        self._receiver(policy)
 
     def _receiver(self, policy: str) -> Receiver:
         """Other policies that are compared with "adaptive" do not get its settings."""
@@ -140,6 +144,7 @@ class Sweep:
             packets=len(sent),
             drawn=count,
             passes=int(passes[sent].sum()),
+            undetected=int(np.sum((lost & ~waiting)[sent])),
             groups=group_errors.size,
             squared_errors=int(np.sum(group_errors**2)),
             errors=lost[sent].sum(axis=0).tolist(),

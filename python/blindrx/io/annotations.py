@@ -13,6 +13,8 @@ from ..files import read_json
 from .streams import open_output
 
 Annotation = dict[str, Any]
+#: A label, and the fields of our own.
+Mark = tuple[str, dict[str, Any]]
 
 _EXTENSION = {"name": "blindrx", "version": "1.0.0", "optional": True}
 # Marks in one place are of one packet if they agree in these.

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..blindrx_python import kernels
+from .cell import Carrier
 from .link import HARQ_ROUND_TRIP, Link
 from .profiles import PROFILES, DelayProfile
 
@@ -15,7 +16,7 @@ from .profiles import PROFILES, DelayProfile
 _PULSE_REACH = 6
 _LONGEST_DELAY_US = 1000
 
-# TS 36.104 annex B.5: between the outer receive antennas, and between the layers.
+# TS 36.104 annex B.5: between the outer receive antennas, and between one device's layers.
 CORRELATIONS = {"low": (0.0, 0.0), "medium": (0.9, 0.3), "high": (0.9, 0.9)}
 
 
@@ -23,8 +24,9 @@ class TrueChannel(NamedTuple):
     """What `Receiver.decode` takes in place of its own estimate, as a reference."""
 
     response: NDArray[np.complex64]
-    """(packets, antennas, layers, 2, subcarriers): mid-packet, and the change in one symbol."""
-    noise: float
+    """(packets, symbols, antennas, layers, subcarriers): the mean over each symbol."""
+    noise: NDArray[np.float32]
+    """(packets, symbols, antennas), with the interference of a change within the symbol."""
 
 
 class Channel(kernels.fading_spec):
@@ -42,7 +44,7 @@ class Channel(kernels.fading_spec):
 
     def __init__(
         self,
-        link: Link,
+        link: Carrier,
         profile: str | DelayProfile = "eva",
         antennas: int = 2,
         *,
@@ -81,7 +83,7 @@ class Channel(kernels.fading_spec):
             paths=len(path_power),
             delays=taps,
             pulses=(pulses * amplitude[..., None]).ravel(),
-            mixing=_mixing(antennas, link.layers, correlation).ravel(),
+            mixing=_mixing(antennas, link, correlation).ravel(),
             fixed_gains=[] if gains is None else np.asarray(gains, complex).ravel().tolist(),
             doppler=doppler / link.sample_rate,
             offsets=_per_layer(link, offset_hz, "offset_hz", 2000) / link.sample_rate,
@@ -110,21 +112,32 @@ class Channel(kernels.fading_spec):
             self, samples, snr_db, *self._when(len(samples), first_packet, transmission)
         )
 
+    def apply_stream(
+        self, sent: ArrayLike, snr_db: float, realisation: int = 0, first_sample: int = 0
+    ) -> NDArray[np.complex64]:
+        """(layers, samples) -> (antennas, samples): a stretch of one fading process."""
+        return kernels.fade(self, np.asarray(sent)[None], snr_db, [realisation], [first_sample])[0]
+
     def truth(
         self, packets: int, snr_db: float, first_packet: int = 0, transmission: int = 0
     ) -> TrueChannel:
-        """The channel that `apply` gives the same packets, as a line through their symbols."""
+        """The channel that `apply` gives the same packets of a link."""
         link = self.link
+        assert isinstance(link, Link)
         realisations, starts = self._when(packets, first_packet, transmission)
-        middles = [link.symbol_start(s + 1) - link.fft_size // 2 for s in range(link.symbols)]
-        taps = kernels.fading_taps(self, realisations, np.add.outer(starts, middles))
-        time = np.arange(link.symbols) - (link.symbols - 1) / 2
-        line = np.linalg.pinv(np.stack([np.ones_like(time), time], 1)).astype(np.float32)
+        # Gauss-Legendre's two nodes give a symbol's mean, and the variance of a steady change.
+        ends = np.array([link.symbol_start(s + 1) for s in range(link.symbols)])
+        nodes = np.rint(ends[:, None] - link.fft_size * (1 + np.array([1, -1]) / np.sqrt(3)) / 2)
+        taps = kernels.fading_taps(self, realisations, np.add.outer(starts, nodes.ravel()))
         tones = (link.first_subcarrier + 0.5 + np.arange(link.subcarriers)) / link.fft_size
         to_subcarriers = np.exp(-2j * np.pi * np.outer(self.delays, tones))
-        to_subcarriers *= np.sqrt(self.unit_noise / link.layers)
-        response = np.einsum("ts,psald->paltd", line, taps) @ to_subcarriers.astype(np.complex64)
-        return TrueChannel(response, self.unit_noise * 10 ** (-snr_db / 10))
+        to_subcarriers = (to_subcarriers * np.sqrt(self.unit_noise / link.layers)).astype(
+            np.complex64
+        )
+        early, late = taps[:, ::2], taps[:, 1::2]
+        change = np.abs((late - early) / 2 @ to_subcarriers) ** 2
+        noise = self.unit_noise * 10 ** (-snr_db / 10) + change.mean(axis=-1).sum(axis=-1)
+        return TrueChannel((early + late) / 2 @ to_subcarriers, noise.astype(np.float32))
 
     def _when(self, packets: int, first: int, transmission: int) -> tuple[Any, Any]:
         """Each packet's realisation of the fading, and its first sample there."""
@@ -152,7 +165,7 @@ def _check(paths: DelayProfile, antennas: int, seed: int) -> None:
         raise ValueError(f"seed must not be negative, not {seed}")
 
 
-def _per_layer(link: Link, values: ArrayLike, name: str, limit: float) -> NDArray[np.float64]:
+def _per_layer(link: Carrier, values: ArrayLike, name: str, limit: float) -> NDArray[np.float64]:
     given = np.asarray(values, float).ravel()
     if given.size not in (1, link.layers) or not np.all(np.abs(given) <= limit):
         raise ValueError(f"{name} needs one value or one for each layer, within +-{limit}")
@@ -176,7 +189,7 @@ def _pulses(delays: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.
     return taps[used], pulses[..., used]
 
 
-def _mixing(antennas: int, layers: int, correlation: str) -> NDArray[np.float64]:
+def _mixing(antennas: int, link: Carrier, correlation: str) -> NDArray[np.float64]:
     """The square root of the Kronecker product of both ends' correlation matrices."""
 
     def between(count: int, outer: float) -> NDArray[np.float64]:
@@ -184,5 +197,7 @@ def _mixing(antennas: int, layers: int, correlation: str) -> NDArray[np.float64]
         return outer ** (np.subtract.outer(place, place) ** 2)
 
     receive, transmit = _named(CORRELATIONS, correlation, "correlation")
-    power, vectors = np.linalg.eigh(np.kron(between(antennas, receive), between(layers, transmit)))
+    # Only the antennas of one device lie close together.
+    layers = between(link.layers, transmit) if link.users == 1 else np.eye(link.layers)
+    power, vectors = np.linalg.eigh(np.kron(between(antennas, receive), layers))
     return (vectors * np.sqrt(np.maximum(power, 0))) @ vectors.T

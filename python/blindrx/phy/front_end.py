@@ -34,14 +34,17 @@ class FrontEnd:
         self._kernel = kernels.front_end(self.layout)
 
     def batches(
-        self, iq: NDArray[Any], numbers: NDArray[np.uint64], truth: TrueChannel | None = None
+        self, iq: NDArray[Any], numbers: NDArray[np.uint64]
     ) -> Iterator[tuple[slice, NDArray[np.float32]]]:
         """Each batch's place in `iq`, and its items. The next batch overwrites them."""
         size = self.layout.batch
         for first in range(0, max(len(iq), 1), size):
             part = slice(first, first + size)
-            known = () if truth is None else (truth.response[part], truth.noise)
-            yield part, self._kernel.run(iq[part], numbers[part], *known)
+            yield part, self._kernel.run(iq[part], numbers[part])
+
+    def known_channels(self, items: NDArray[np.float32], truth: TrueChannel, part: slice) -> Any:
+        """What the kernels take in place of the estimates in one batch's items."""
+        return kernels.true_channels(self.layout, items, truth.response[part], truth.noise[part])
 
 
 def equalize(

@@ -5,28 +5,30 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tomli
 from numpy.typing import ArrayLike, NDArray
 
 from ..blindrx_python import kernels
 from ..files import StrPath
+from . import link_files
 from .frames import describe, polar_code
 
-_PRESETS = Path(__file__).with_name("presets")
 # LTE repeats a transport block 8 subframes later.
 HARQ_ROUND_TRIP = 8
 
 
 class Status(IntEnum):
-    """A report's `status`. A shed packet was skipped or given up to save time."""
+    """A report's `status`. A shed packet was skipped or given up to save time.
+
+    Only a cell's grants can be absent: nobody sent them.
+    """
 
     DELIVERED = 0
     FAILED = 1
     SHED = 2
+    ABSENT = 3
 
 
 class Link(kernels.link):
@@ -38,35 +40,25 @@ class Link(kernels.link):
     """
 
     def __init__(self, settings: Mapping[str, Any], name: str = "custom") -> None:
-        self.settings, spec = describe(settings)
-        super().__init__(spec)
+        self.settings, arguments = describe(settings)
+        super().__init__(*arguments)
         self.name = name
         self.frame: str = self.settings["frame"]
         self.user_bytes: tuple[int, ...] = tuple(self._user_bytes)
         self.payload_bytes = max(self.user_bytes)
+        #: With the preamble and the silence after the packet, if the frame has them.
+        self.burst_samples: int = kernels.burst_length(self)
 
     @staticmethod
     def presets() -> list[str]:
-        return sorted(path.stem for path in _PRESETS.glob("*.toml"))
+        return link_files.presets()
 
     @classmethod
     def load(cls, source: StrPath | Link, **changes: Any) -> Link:
         """A preset or a TOML file, with any of its keys changed."""
         if isinstance(source, Link):
             return cls(source.settings | changes, source.name) if changes else source
-        preset = str(source) in cls.presets()
-        path = _PRESETS / f"{source}.toml" if preset else Path(source)
-        if not path.exists():
-            raise ValueError(
-                f"link {str(source)!r} is no file and no preset; "
-                f"the presets are {', '.join(cls.presets())}"
-            )
-        try:
-            return cls(tomli.loads(path.read_text(encoding="utf-8-sig")) | changes, path.stem)
-        except UnicodeDecodeError as error:
-            raise ValueError(f"{source}: not UTF-8 text; save it as UTF-8") from error
-        except ValueError as error:
-            raise ValueError(f"{source}: {error}") from error
+        return link_files.load(source, lambda keys, name: cls(keys | changes, name))
 
     @cached_property
     def polar_code(self) -> Any:
@@ -85,10 +77,22 @@ class Link(kernels.link):
                     "turbo_iterations",
                     "status",
                     "passes",
+                    "repeat",
+                    "rv",
                     "payload",
                 ],
-                "formats": ["u8", "f4", "f4", "u4", "u1", "u1", ("u1", (self.payload_bytes,))],
-                "offsets": [0, 8, 12, 16, 20, 21, 24],
+                "formats": [
+                    "u8",
+                    "f4",
+                    "f4",
+                    "u4",
+                    "u1",
+                    "u1",
+                    "?",
+                    "u1",
+                    ("u1", (self.payload_bytes,)),
+                ],
+                "offsets": [0, 8, 12, 16, 20, 21, 22, 23, 24],
                 "itemsize": self.report_size // self.users,
             }
         )

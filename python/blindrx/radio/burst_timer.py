@@ -12,8 +12,7 @@ import numpy as np
 import pmt
 from gnuradio import gr
 
-from ..blindrx_python import kernels
-from ..phy.link import Link
+from ..phy.cell import Carrier
 from ..python_block import is_new_run, keep_alive
 from .resampling import rate_ratio
 from .usrp import STALL_SECONDS, set_buffers
@@ -40,12 +39,12 @@ class burst_timer(gr.basic_block):
     """
 
     def __init__(
-        self, link: Link, clock: Callable[[], float], lead: float = 0.2, sample_rate: float = 0
+        self, link: Carrier, clock: Callable[[], float], lead: float = 0.2, sample_rate: float = 0
     ) -> None:
         if not 0 < lead <= 1:
             raise ValueError(f"lead must be above 0 and at most 1 second, not {lead}")
         self._rate = Fraction(sample_rate or link.sample_rate)
-        self._burst = kernels.burst_length(link) / rate_ratio(link, float(self._rate))
+        self._burst = link.burst_samples / rate_ratio(link, float(self._rate))
         streams = [np.complex64] * link.layers
         super().__init__("burst_timer", streams, streams)
         keep_alive(self)

@@ -10,7 +10,7 @@ from ..blindrx_python import kernels
 from ..io.formats import COMMON_FORMATS, SampleFormat
 from ..io.recording import MAX_ANTENNAS, Recording
 from ..phy.link import Link
-from ..routing.receiver import Receiver
+from ..reception.receiver import Receiver
 from .listening import Tuning
 from .monitor import Monitor
 from .occupancy import Occupancy, loudest_place

@@ -11,18 +11,15 @@ from gnuradio import gr
 from ..files import StrPath
 from ..io.recording import Recording
 from ..io.streams import open_output
+from ..phy.cell import Carrier
 from ..phy.link import Link, Status
 from ..python_block import is_new_run, keep_alive
-from .flow import WORK_DONE, ChunkSource
+from .flow import WORK_DONE, ChunkSource, complain
 from .framing import Framing
 from .message import Message, file_message, pattern_message, payload_bytes
 from .reassembly import FileCollector
 from .resampling import Resampling
 from .transfer import Transfer
-
-
-def _complain(error: Exception) -> None:
-    print(f"blindrx: {error}", file=sys.stderr)
 
 
 class recording_source(gr.hier_block2):
@@ -34,7 +31,7 @@ class recording_source(gr.hier_block2):
 
     def __init__(
         self,
-        link: Link,
+        link: Carrier,
         path: StrPath,
         antennas: int = 2,
         format: str = "",
@@ -56,7 +53,7 @@ class recording_source(gr.hier_block2):
             lambda: resampling.padded(recording.chunks(), antennas),
             np.complex64,
             antennas,
-            _complain,
+            complain,
         )
         keep_alive(source)
         for antenna in range(antennas):
@@ -86,7 +83,7 @@ class file_packet_source(ChunkSource):
             with opened.pop() if opened else message() as sent:
                 yield from ([payload_bytes(link, batch)] for batch in sent.batches)
 
-        super().__init__(chunks, np.uint8, 1, _complain)
+        super().__init__(chunks, np.uint8, 1, complain)
         keep_alive(self)
 
 
@@ -124,7 +121,7 @@ class file_packet_sink(gr.sync_block):
                 if self._files.done:
                     self._save()
             except OSError as error:
-                _complain(error)
+                complain(error)
                 return WORK_DONE
         return len(inputs[0])
 
@@ -134,7 +131,7 @@ class file_packet_sink(gr.sync_block):
             if not self._is_saved:
                 self._save()
         except OSError as error:
-            _complain(error)
+            complain(error)
         return True
 
     def _save(self) -> None:

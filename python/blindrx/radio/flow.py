@@ -1,6 +1,7 @@
 """Python ends for flowgraphs, and a way to run one that always stops in order."""
 
 import itertools
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -15,6 +16,11 @@ TagTaker = Callable[[Any], None]
 
 WORK_DONE = -1
 _BUFFER_BYTES = 1 << 20
+
+
+def complain(error: Exception) -> None:
+    """For a block in the user's own flowgraph, where nobody could catch the error."""
+    print(f"blindrx: {error}", file=sys.stderr)
 
 
 class Flow(gr.top_block):

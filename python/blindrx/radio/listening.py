@@ -11,8 +11,9 @@ import numpy as np
 
 from ..blindrx_python import burst_sync, kernels
 from ..io.recording import Recording
+from ..phy.cell import Carrier
 from ..phy.link import Link
-from ..routing.packet_receiver import packet_receiver
+from ..reception.packet_receiver import packet_receiver
 from .flow import Flow
 from .monitor import Monitor
 from .packets import Packets, Tally
@@ -40,36 +41,25 @@ class Tuning:
 
 
 class Listener:
-    """One run of the receiver. `decoding` are the options of `packet_receiver`."""
+    """One run of a receiver: brings the samples of a recording or a USRP to it, at its rate."""
+
+    tally: Any
+    consumers: list[Callable[[Any], None]]
 
     def __init__(
-        self,
-        link: Link,
-        antennas: int,
-        monitor: Monitor,
-        tuning: Tuning,
-        stop: threading.Event,
-        **decoding: Any,
+        self, link: Carrier, antennas: int, monitor: Monitor, tuning: Tuning, stop: threading.Event
     ) -> None:
-        self.monitor, self.tally = monitor, Tally()
-        #: Each is called with every batch of packets.
-        self.consumers: list[Callable[[Packets], None]] = [self.tally.add]
-        self._link, self._antennas, self._tuning = link, antennas, tuning
+        self.monitor = monitor
+        self._antennas, self._tuning = antennas, tuning
         self._flow = Flow(stop)
         self._resampling = Resampling(link, monitor.sample_rate, tuning.freq_offset, tuning.mirror)
-        self._receiver = self._flow.keep(packet_receiver(link, antennas, **decoding))
         self._first_wanted = min(round(tuning.start * monitor.sample_rate), _ENDLESS)
-        # Where the flowgraph's input starts: in samples of the source, and in aligned packets.
-        self.first_sample = self._first_packet = 0
+        #: The source's sample with which the flowgraph's input starts.
+        self.first_sample = self._first_wanted
         self._recording: Recording | None = None
 
     def play(self, recording: Recording, tick: Callable[[], None]) -> None:
-        self._recording, self.first_sample = recording, self._first_wanted
-        if self._tuning.aligned:
-            # From a whole radio frame on, so that the receiver's count gives the right subframe.
-            packet = self._link.packet_samples / self._resampling.ratio
-            self._first_packet = self._first_wanted // (10 * packet) * 10
-            self.first_sample = round(self._first_packet * packet)
+        self._recording = recording
         count = self._wanted_samples() + self._first_wanted - self.first_sample
 
         def chunks() -> Any:
@@ -79,7 +69,7 @@ class Listener:
 
         padded = self._resampling.padded(chunks(), self._antennas)
         self._connect(self._flow.source(padded, np.complex64, self._antennas))
-        self._flow.run_until(tick)
+        self._run(tick)
         first, end = recording.stored_index(np.add(self.first_sample, [0, self.monitor.samples]))
         for capture in recording.files[0].captures:
             if capture.lost and first < capture.start < end:
@@ -105,7 +95,7 @@ class Listener:
                     gate.set_length(0)
             tick()
 
-        self._flow.run_until(watch)
+        self._run(watch)
 
     def finish(self) -> None:
         """Takes no more samples."""
@@ -117,20 +107,64 @@ class Listener:
 
     def _connect(self, *sources: Any) -> None:
         """`sources` is one block with all antennas, or one block for each."""
+        front = self._make_receiver()
+        for port in range(self._antennas):
+            source = sources[port] if len(sources) > 1 else (sources[0], port)
+            self._flow.connect(source, *self._resampling.blocks(), (front, port))
+
+    def _make_receiver(self) -> Any:
+        """Builds all that follows the resampler, and returns the block that takes the antennas."""
+        raise NotImplementedError
+
+    def _run(self, tick: Callable[[], None]) -> None:
+        self._flow.run_until(tick)
+
+    def _source_samples(self, samples: np.ndarray) -> np.ndarray:
+        return self.first_sample + np.rint(samples / float(self._resampling.ratio)).astype(np.int64)
+
+    def _stored_samples(self, samples: np.ndarray) -> np.ndarray:
+        """From the receiver's count to the input's."""
+        starts = self._source_samples(samples)
+        return self._recording.stored_index(starts) if self._recording else starts
+
+
+class LinkListener(Listener):
+    """`decoding` are the options of `packet_receiver`."""
+
+    def __init__(
+        self,
+        link: Link,
+        antennas: int,
+        monitor: Monitor,
+        tuning: Tuning,
+        stop: threading.Event,
+        **decoding: Any,
+    ) -> None:
+        super().__init__(link, antennas, monitor, tuning, stop)
+        self.tally = Tally()
+        #: Each is called with every batch of packets.
+        self.consumers = [self.tally.add]
+        self._link = link
+        self._receiver = self._flow.keep(packet_receiver(link, antennas, **decoding))
+        self._first_packet = 0
+        if tuning.aligned:
+            # From a whole radio frame on, so that the receiver's count gives the right subframe.
+            packet = link.packet_samples / self._resampling.ratio
+            self._first_packet = self._first_wanted // (10 * packet) * 10
+            self.first_sample = round(self._first_packet * packet)
+
+    def _make_receiver(self) -> Any:
         flow, receiver = self._flow, self._receiver
         reports = self._link.report_dtype, (self._link.users,)
         if self._tuning.aligned:
-            front = receiver
             flow.connect(receiver, flow.sink(self._take_aligned, [reports]))
-        else:
-            front = burst_sync(self._link, self._antennas, self._tuning.max_offset)
-            sink = flow.sink(self._take, [reports, kernels.arrival_dtype])
-            flow.connect_all(self._antennas, front, receiver)
-            flow.connect(receiver, (sink, 0))
-            flow.connect((front, self._antennas), (sink, 1))
-        for port in range(self._antennas):
-            source = sources[port] if len(sources) > 1 else (sources[0], port)
-            flow.connect(source, *self._resampling.blocks(), (front, port))
+            return receiver
+        sync = burst_sync(self._link, self._antennas, self._tuning.max_offset)
+        sink = flow.sink(self._take, [reports, kernels.arrival_dtype])
+        flow.connect_all(self._antennas, sync, receiver)
+        flow.connect(receiver, (sink, 0))
+        flow.connect((sync, self._antennas), (sink, 1))
+        return sync
 
     def _take_aligned(self, reports: np.ndarray) -> None:
         arrivals = np.zeros(len(reports), kernels.arrival_dtype)
@@ -142,17 +176,13 @@ class Listener:
             self._take(reports[wanted], arrivals[wanted])
 
     def _take(self, reports: np.ndarray, arrivals: np.ndarray) -> None:
-        starts = self._source_samples(arrivals["start"])
         packets = Packets(
             reports,
             arrivals["packet"].astype(np.int64),
-            self._recording.stored_index(starts) if self._recording else starts,
+            self._stored_samples(arrivals["start"]),
             arrivals["freq_offset"] + self._tuning.freq_offset,
         )
         for consume in self.consumers:
             consume(packets)
         if len(reports) * self._link.packet_samples < _WORTHWHILE_SAMPLES:
             time.sleep(_PAUSE_SECONDS)
-
-    def _source_samples(self, samples: np.ndarray) -> np.ndarray:
-        return self.first_sample + np.rint(samples / float(self._resampling.ratio)).astype(np.int64)

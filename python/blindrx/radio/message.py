@@ -13,6 +13,7 @@ from typing import BinaryIO
 import numpy as np
 
 from ..io.streams import open_input, read_some, read_within
+from ..phy.cell import Carrier
 from ..phy.link import Link
 from .framing import Framing, Manifest
 
@@ -25,7 +26,10 @@ _LOCK_SUBFRAMES = 8
 
 
 class Message(ExitStack):
-    """`batches` are (packets, users, bytes). An empty one means that nothing is ready now."""
+    """`batches` are (packets, users, bytes), or a cell's (subframes, samples).
+
+    An empty one means that nothing is ready now.
+    """
 
     def __init__(self, description: str, batches: Iterator[np.ndarray]) -> None:
         super().__init__()
@@ -37,7 +41,7 @@ def payload_bytes(link: Link, batch: np.ndarray) -> np.ndarray:
     return batch[:, np.arange(link.payload_bytes) < np.array(link.user_bytes)[:, None]].ravel()
 
 
-def spare_packets(link: Link, sent: int) -> int:
+def spare_packets(link: Carrier, sent: int) -> int:
     """How many must follow `sent` packets and precede a pause, for a receiver to give out the last.
 
     LTE has no silence after a packet, and its synchroniser reads a little past each.

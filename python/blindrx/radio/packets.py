@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..io.annotations import Annotations
+from ..io.annotations import Mark
 from ..phy.link import Link, Status
 
-STATUSES = tuple(status.name.lower() for status in Status)
+STATUSES = tuple(status.name.lower() for status in Status if status != Status.ABSENT)
 
 
 @dataclass
@@ -23,7 +23,8 @@ class Packets:
 
     @property
     def delivered(self) -> np.ndarray:
-        return self.reports["status"] == Status.DELIVERED
+        """Where a payload arrives for the first time."""
+        return (self.reports["status"] == Status.DELIVERED) & ~self.reports["repeat"]
 
     @property
     def payloads(self) -> np.ndarray:
@@ -77,22 +78,20 @@ def json_lines(link: Link, packets: Packets) -> str:
         f'{{"packet": {number}, "user": {user}, "crc_ok": {"true" if payload else "false"}, '
         f'"status": "{STATUSES[status]}", "payload": {payload or "null"}, "passes": {passes}, '
         f'"snr_db": {_number(snr, ".2f")}, "evm": {_number(evm, ".4f")}, "sample": {start}, '
-        f'"freq_offset": {offset:.1f}{subframe}}}\n'
-        for number, start, offset, subframe, user, status, passes, snr, evm, payload in _rows(
+        f'"freq_offset": {offset:.1f}{extra}}}\n'
+        for number, start, offset, extra, user, status, passes, snr, evm, payload in _rows(
             link, packets
         )
     )
 
 
-def annotate(
-    link: Link, packets: Packets, annotations: Annotations, samples: int, base: int = 0
-) -> None:
-    """A packet is `samples` long, and the recording's first sample has the index `base`."""
-    for number, start, offset, _, user, status, passes, snr, _, _ in _rows(link, packets):
+def marks(link: Link, packets: Packets) -> Iterator[Mark]:
+    """One for each packet and user."""
+    for number, _, offset, _, user, status, passes, snr, _, _ in _rows(link, packets):
         fields = {"packet": number, "user": user, "status": STATUSES[status], "passes": passes}
         fields |= {"freq_offset": round(offset, 1)}
         fields |= {"snr_db": round(snr, 2)} if math.isfinite(snr) else {}
-        annotations.add(base + max(0, start), samples, f"{number} {STATUSES[status]}", fields)
+        yield f"{number} {STATUSES[status]}", fields
 
 
 def _rows(link: Link, packets: Packets) -> Iterator[tuple]:
@@ -105,13 +104,16 @@ def _rows(link: Link, packets: Packets) -> Iterator[tuple]:
         np.repeat(each, len(sizes)).tolist()
         for each in (packets.numbers, packets.starts, packets.freq_offsets)
     )
+    harq = packets.reports[["rv", "repeat"]].ravel().tolist() if link.transmissions > 1 else ()
     for row, (number, start, offset, status, *rest) in enumerate(
         zip(*places, *fields, strict=True)
     ):
         user = row % len(sizes)
         payload = "" if status else f'"{hexes[row * room : row * room + 2 * sizes[user]]}"'
-        subframe = "" if first is None else f', "subframe": {(first + number) % 10}'
-        yield number, start, offset, subframe, user, status, *rest, payload
+        extra = "" if first is None else f', "subframe": {(first + number) % 10}'
+        if harq:
+            extra += f', "rv": {harq[row][0]}, "repeat": {str(harq[row][1]).lower()}'
+        yield number, start, offset, extra, user, status, *rest, payload
 
 
 def _number(value: float, style: str) -> str:

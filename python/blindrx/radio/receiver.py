@@ -6,7 +6,7 @@ from gnuradio import blocks, gr
 
 from ..blindrx_python import burst_sync, kernels, packet_payloads
 from ..phy.link import Link
-from ..routing.packet_receiver import packet_receiver
+from ..reception.packet_receiver import packet_receiver
 
 
 class receiver(gr.hier_block2):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..phy.link import Link
+from ..phy.cell import Carrier
 from .flow import Flow
 
 MAX_DECIMATION = 256
@@ -17,19 +17,19 @@ _PASSBAND, _HALF_LENGTH, _KAISER_BETA = 0.4, 12, 7.0
 _LARGEST_TERM = 20_000
 
 
-def band(link: Link) -> tuple[float, float]:
+def band(link: Carrier) -> tuple[float, float]:
     """The link's lowest and highest frequency, in Hz from the centre."""
     spacing = link.sample_rate / link.fft_size
     return link.first_subcarrier * spacing, (link.first_subcarrier + link.subcarriers) * spacing
 
 
-def rate_limits(link: Link) -> tuple[float, float]:
+def rate_limits(link: Carrier) -> tuple[float, float]:
     """The lowest and the highest sample rate that can carry the link."""
     least = min(link.sample_rate, max(map(abs, band(link))) / _PASSBAND)
     return least, MAX_DECIMATION * link.sample_rate
 
 
-def rate_ratio(link: Link, sample_rate: float) -> Fraction:
+def rate_ratio(link: Carrier, sample_rate: float) -> Fraction:
     """The link's samples for each one at `sample_rate`."""
     least, most = rate_limits(link)
     if not least <= sample_rate <= most:
@@ -63,7 +63,7 @@ class Resampling:
     """
 
     def __init__(
-        self, link: Link, sample_rate: float, freq_offset: float = 0.0, mirror: bool = False
+        self, link: Carrier, sample_rate: float, freq_offset: float = 0.0, mirror: bool = False
     ) -> None:
         #: Samples out for each sample in.
         self.ratio = rate_ratio(link, sample_rate)

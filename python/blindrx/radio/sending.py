@@ -2,12 +2,14 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
+from gnuradio import blocks
 
-from ..blindrx_python import kernels
 from ..io.recorder import Recorder
+from ..phy.cell import Carrier
 from ..phy.link import Link
 from .burst_timer import LENGTH_TAG, EventCounter, burst_timer
 from .flow import Flow
@@ -22,13 +24,16 @@ _LINGER_SECONDS = 0.25
 
 
 class Sender:
-    """One run of the transmitter. Its samples are resampled to `sample_rate`."""
+    """One run of the transmitter. Its samples are resampled to `sample_rate`.
+
+    A link's message is payloads, and a cell's the samples of its subframes.
+    """
 
     def __init__(
         self,
-        link: Link,
+        link: Carrier,
         message: Message,
-        amplitude: float | None,
+        amplitude: float,
         sample_rate: float,
         stop: threading.Event,
     ) -> None:
@@ -36,7 +41,14 @@ class Sender:
         self.clipping = ClipMeter(has_full_scale=True)
         self._link, self._message = link, message
         self._flow = Flow(stop)
-        self._transmitter = transmitter(link, amplitude or kernels.default_amplitude)
+        self._flatten: Callable[[np.ndarray], np.ndarray]
+        self._item: type
+        if isinstance(link, Link):
+            self._transmitter = transmitter(link, amplitude)
+            self._flatten, self._item = partial(payload_bytes, link), np.uint8
+        else:
+            self._transmitter = blocks.multiply_const_cc(amplitude)
+            self._flatten, self._item = np.ravel, np.complex64
         self._set_rate(sample_rate)
         # Packets that have left, and those of the whole message once it has ended.
         self._sent = 0
@@ -100,7 +112,7 @@ class Sender:
 
     def _set_rate(self, sample_rate: float) -> None:
         self._rate, self._ratio = sample_rate, 1 / rate_ratio(self._link, sample_rate)
-        self._burst = kernels.burst_length(self._link) * self._ratio
+        self._burst = self._link.burst_samples * self._ratio
 
     def _chunks(self) -> Iterator[list[np.ndarray]]:
         """A resampler keeps back the end of a packet until the next comes. So before a pause and at
@@ -115,13 +127,13 @@ class Sender:
                 spare = spare_packets(self._link, queued - paused_at) + is_resampled
                 batch, paused_at = np.repeat(last, spare, axis=0), queued + spare
             queued += len(batch)
-            yield [payload_bytes(self._link, batch)]
+            yield [self._flatten(batch)]
         self._total = queued
         if is_resampled:
-            yield [payload_bytes(self._link, last)]
+            yield [self._flatten(last)]
 
     def _run(self, tick: Callable[[], None], chunks: Iterator[list[np.ndarray]], *end: Any) -> None:
-        self._flow.connect(self._flow.source(chunks, np.uint8), self._transmitter)
+        self._flow.connect(self._flow.source(chunks, self._item), self._transmitter)
         for layer in range(self._link.layers):
             ends = ((block, layer) for block in end)
             self._flow.connect((self._transmitter, layer), *self._resampling(), *ends)
@@ -130,8 +142,6 @@ class Sender:
     def _resampling(self) -> list[Any]:
         if self._ratio == 1:
             return []
-        from gnuradio import blocks
-
         delay = blocks.delay(np.complex64().nbytes, filter_reach(self._ratio))
         return [delay, resampler(self._ratio)]
 

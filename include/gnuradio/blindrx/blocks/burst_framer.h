@@ -13,7 +13,7 @@ public:
     static constexpr double default_amplitude = 0.2;
 
     /// `amplitude` is the RMS value of each output during a burst.
-    explicit burst_framer(const waveform::link::sptr& link, double amplitude = default_amplitude);
+    explicit burst_framer(const phy::link::sptr& link, double amplitude = default_amplitude);
 
 private:
     void process(int packets, const gr_vector_const_void_star& in,

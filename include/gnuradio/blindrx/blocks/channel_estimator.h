@@ -10,12 +10,13 @@ namespace gr::blindrx
 class channel_estimator : public packet_block
 {
 public:
-    explicit channel_estimator(const waveform::packet_layout& layout);
+    explicit channel_estimator(const phy::packet_layout& layout);
 
 private:
     void process(int packets, const gr_vector_const_void_star& in,
                  const gr_vector_void_star& out) override;
 
+    phy::packet_layout d_layout;
     receiver::estimator d_estimator;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gnuradio/blindrx/blocks/packet_block.h>
-#include <gnuradio/blindrx/waveform/fading.h>
+#include <gnuradio/blindrx/channel/fading.h>
 
 #include <atomic>
 
@@ -16,18 +16,19 @@ namespace gr::blindrx
 class fading_channel : public packet_block
 {
 public:
-    fading_channel(const waveform::fading_spec& channel, float snr_db, int packet_samples = 0);
+    fading_channel(const channel::fading_spec& channel, float snr_db, int packet_samples = 0);
 
     void set_snr_db(float snr_db);
     int delay() const { return d_packet_samples ? 0 : d_fading.lead(); }
 
 private:
+    void begin_stream() override;
     void process(int packets, const gr_vector_const_void_star& in,
                  const gr_vector_void_star& out) override;
     void process_stream(int count, const gr_vector_const_void_star& in,
                         const gr_vector_void_star& out);
 
-    waveform::fading d_fading;
+    channel::fading d_fading;
     std::atomic<float> d_snr_db;
     int d_packet_samples;
     /// For each layer of a stream, the samples that the filter still needs.

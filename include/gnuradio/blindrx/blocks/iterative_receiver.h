@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gnuradio/blindrx/blocks/packet_block.h>
-#include <gnuradio/blindrx/receiver/scheduler.h>
+#include <gnuradio/blindrx/receiver/link_receiver.h>
 
 namespace gr::blindrx
 {
@@ -9,11 +9,11 @@ namespace gr::blindrx
 /// The equaliser-decoder loop. Estimated packet items in, and optionally the router's stream.
 /// One report out for each packet. Under the policy "branch" it follows the `branch` tags of either
 /// input, and a packet without one goes to the last branch. "adaptive" reads the chances
-/// in the router's stream.
+/// in the router's stream. On a link with several rv it combines retransmissions.
 class iterative_receiver : public packet_block
 {
 public:
-    iterative_receiver(const waveform::packet_layout& layout,
+    iterative_receiver(const phy::packet_layout& layout,
                        const receiver::policy& policy = receiver::policy("cascade"),
                        int turbo_iterations = 4,
                        const receiver::give_up_rule& rule = receiver::give_up_rule());
@@ -22,7 +22,7 @@ private:
     void process(int packets, const gr_vector_const_void_star& in,
                  const gr_vector_void_star& out) override;
 
-    receiver::scheduler d_scheduler;
+    receiver::link_receiver d_receiver;
 };
 
 } // namespace gr::blindrx

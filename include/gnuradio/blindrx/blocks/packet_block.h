@@ -1,8 +1,9 @@
 #pragma once
 
-#include <gnuradio/blindrx/waveform/packet.h>
-#include <gnuradio/block.h>
+#include <gnuradio/blindrx/blocks/durable_block.h>
+#include <gnuradio/blindrx/phy/packet.h>
 
+#include <deque>
 #include <optional>
 #include <span>
 
@@ -13,8 +14,8 @@ namespace gr::blindrx
 ///
 /// It works on as many packets as are waiting and never waits for more. Its buffers, and those
 /// before it, hold two batches. A tag anywhere in a packet moves to the packet's first item on each
-/// output. Items that end a stream short of a whole packet give no output.
-class packet_block : public gr::block
+/// output. Items that end a stream short of a whole packet give no output, unless its port `pads`.
+class packet_block : public durable_block
 {
 public:
     struct port {
@@ -24,12 +25,9 @@ public:
         bool optional = false;
         /// The antennas of a USRP carry the same tags, which must not come out twice.
         bool passes_tags = true;
+        /// For a block's only input: zeros complete the stream's last packet.
+        bool pads = false;
     };
-
-    void forecast(int noutput_items, gr_vector_int& ninput_items_required) override;
-    int general_work(int noutput_items, gr_vector_int& ninput_items,
-                     gr_vector_const_void_star& input_items,
-                     gr_vector_void_star& output_items) override;
 
 protected:
     packet_block(const std::string& name, std::vector<port> inputs, std::vector<port> outputs,
@@ -54,24 +52,36 @@ protected:
     /// than the number of the packet before.
     std::vector<uint64_t> packet_numbers(int packets);
 
+    void begin_stream() override { d_next_number = 0; }
+
     /// Packets that wait on every input, those given to `process` included.
     int waiting() const { return d_waiting; }
 
 private:
+    int needs(int port) const override;
+    void run(int room, const gr_vector_int& available, const gr_vector_const_void_star& in,
+             gr_vector_void_star& out) override;
     void collect_tags(int inputs, int packets);
 
     std::vector<port> d_inputs, d_outputs;
     int d_batch, d_waiting = 0;
     uint64_t d_next_number = 0;
     std::vector<packet_tag> d_tags;
-    std::vector<gr::tag_t> d_found;
+};
+
+/// Whether it is one of the tags that describe a single packet, and mean nothing on another.
+bool is_own_tag(const gr::tag_t& tag);
+
+/// Other blocks' tags that wait for a packet to leave with. Only the latest few thousand stay.
+struct waiting_tags : std::deque<gr::tag_t> {
+    void add(const gr::tag_t& tag);
 };
 
 /// Items for a buffer that holds `items` or more and that GNU Radio need not round up.
 long buffer_items(long items, int item_size);
 
 /// The batch of a block that knows a link but not its antennas.
-inline int transmit_batch(const waveform::link& link)
+inline int transmit_batch(const phy::link& link)
 {
     return std::clamp((1 << 17) / link.packet_samples(), 8, 256);
 }

@@ -11,7 +11,7 @@ namespace gr::blindrx
 class packet_decoder : public packet_block
 {
 public:
-    explicit packet_decoder(const waveform::link::sptr& link, int turbo_iterations = 4);
+    explicit packet_decoder(const phy::link::sptr& link, int turbo_iterations = 4);
 
 private:
     void process(int packets, const gr_vector_const_void_star& in,

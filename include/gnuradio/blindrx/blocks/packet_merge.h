@@ -8,17 +8,16 @@ namespace gr::blindrx
 
 /// Puts the reports of parallel receivers back in order. Input 0 is the order from `branch_switch`,
 /// so that it waits only for the branch that has the next packet.
-class packet_merge : public gr::block
+class packet_merge : public durable_block
 {
 public:
-    packet_merge(const waveform::link::sptr& link, int branches);
-
-    void forecast(int noutput_items, gr_vector_int& ninput_items_required) override;
-    int general_work(int noutput_items, gr_vector_int& ninput_items,
-                     gr_vector_const_void_star& input_items,
-                     gr_vector_void_star& output_items) override;
+    packet_merge(const phy::link::sptr& link, int branches);
 
 private:
+    int needs(int port) const override { return port == 0 || size_t(port) == d_awaited; }
+    void begin_stream() override { d_awaited = 0; }
+    void run(int room, const gr_vector_int& available, const gr_vector_const_void_star& in,
+             gr_vector_void_star& out) override;
     size_t d_item_size;
     /// The input that the next report must come from, or 0 while that is not known.
     size_t d_awaited = 0;

@@ -1,25 +1,31 @@
 #pragma once
 
+#include <gnuradio/blindrx/blocks/packet_block.h>
 #include <gnuradio/blindrx/receiver/report.h>
-#include <gnuradio/block.h>
 
 namespace gr::blindrx
 {
 
 /// A receiver's reports in, and the bytes of the delivered payloads out, each user's in turn.
-/// A packet's tags move to the first of its bytes, or are dropped with it.
-class packet_payloads : public gr::block
+///
+/// The first byte after a gap gets the tag `lost_bytes`. A packet's tags move to the first of its
+/// bytes. If it has none, other blocks' tags go on to the next packet that has.
+class packet_payloads : public durable_block
 {
 public:
-    explicit packet_payloads(const waveform::link::sptr& link);
-
-    void forecast(int, gr_vector_int& required) override { required[0] = 1; }
-    int general_work(int room, gr_vector_int& available, gr_vector_const_void_star& in,
-                     gr_vector_void_star& out) override;
+    explicit packet_payloads(const phy::link::sptr& link);
 
 private:
-    waveform::link::sptr d_link;
+    void begin_stream() override;
+    void run(int room, const gr_vector_int& available, const gr_vector_const_void_star& in,
+             gr_vector_void_star& out) override;
+    void write_tags(uint64_t offset, std::span<const tag_t> own);
+
+    phy::link::sptr d_link;
     receiver::report_layout d_layout;
+    std::optional<uint64_t> d_last_number;
+    uint64_t d_lost = 0;
+    waiting_tags d_tags;
 };
 
 } // namespace gr::blindrx

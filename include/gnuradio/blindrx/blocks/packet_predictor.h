@@ -1,8 +1,8 @@
 #pragma once
 
 #include <gnuradio/blindrx/blocks/packet_block.h>
-#include <gnuradio/blindrx/receiver/features.h>
-#include <gnuradio/blindrx/receiver/predictor.h>
+#include <gnuradio/blindrx/routing/features.h>
+#include <gnuradio/blindrx/routing/predictor.h>
 
 namespace gr::blindrx
 {
@@ -15,16 +15,16 @@ namespace gr::blindrx
 class packet_predictor : public packet_block
 {
 public:
-    packet_predictor(receiver::router_input input, receiver::predictor predictor,
+    packet_predictor(routing::router_input input, routing::predictor predictor,
                      std::vector<int> branches);
 
 private:
-    static std::vector<port> input_ports(const receiver::router_input& input);
+    static std::vector<port> input_ports(const routing::router_input& input);
     void process(int packets, const gr_vector_const_void_star& in,
                  const gr_vector_void_star& out) override;
 
-    receiver::router_input d_input;
-    receiver::predictor d_predictor;
+    routing::router_input d_input;
+    routing::predictor d_predictor;
     std::vector<int> d_branches;
     std::vector<float> d_features;
     bool d_has_failed = false;

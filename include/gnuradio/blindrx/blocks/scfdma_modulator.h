@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gnuradio/blindrx/blocks/packet_block.h>
-#include <gnuradio/blindrx/waveform/scfdma.h>
+#include <gnuradio/blindrx/phy/scfdma.h>
 
 namespace gr::blindrx
 {
@@ -10,14 +10,14 @@ namespace gr::blindrx
 class scfdma_modulator : public packet_block
 {
 public:
-    explicit scfdma_modulator(const waveform::link::sptr& link);
+    explicit scfdma_modulator(const phy::link::sptr& link);
 
 private:
     void process(int packets, const gr_vector_const_void_star& in,
                  const gr_vector_void_star& out) override;
 
-    waveform::link::sptr d_link;
-    waveform::modulator d_modulator;
+    phy::link::sptr d_link;
+    phy::modulator d_modulator;
 };
 
 } // namespace gr::blindrx

@@ -11,7 +11,7 @@ namespace gr::blindrx
 class soft_pic_equalizer : public packet_block
 {
 public:
-    explicit soft_pic_equalizer(const waveform::packet_layout& layout);
+    explicit soft_pic_equalizer(const phy::packet_layout& layout);
 
 private:
     void process(int packets, const gr_vector_const_void_star& in,

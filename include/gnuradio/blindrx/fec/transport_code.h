@@ -14,41 +14,33 @@ struct code_block {
     int first_byte, bytes, filler_bytes, data_bytes;
     /// The encoder's output, among that of all blocks.
     int first_coded, coded_bits;
-    /// What rate matching leaves of it.
-    int first_sent, sent_bits;
     /// Null for a polar word.
     std::shared_ptr<const turbo_code> turbo;
 };
 
-/// From one user's payload to the bits that are sent: CRC, segmentation, code and rate matching.
-/// `rv` has the redundancy version of each HARQ transmission.
+/// From one user's payload to coded blocks: CRC, segmentation and code.
 class transport_code
 {
 public:
     /// TS 36.212 5.1 and 5.2.2.
-    static transport_code lte(int payload_bytes, int sent_bits, int bits_per_symbol,
-                              const std::vector<int>& rv);
+    static transport_code lte(int payload_bytes);
     /// One CRC24A over one turbo block for each layer, as in the paper.
-    static transport_code across_layers(int payload_bytes, int layers, int layer_bits,
-                                        const std::vector<int>& rv);
+    static transport_code across_layers(int payload_bytes, int layers);
     /// One polar word for each layer, with a CRC of its own.
-    static transport_code polar_words(std::shared_ptr<const polar_code> code, int layers);
+    static transport_code polar_words(std::shared_ptr<const polar_code> code, int layers,
+                                      int list_size);
 
     int payload_bytes() const { return d_payload_bytes; }
     const std::vector<code_block>& blocks() const { return d_blocks; }
     /// Totals over the blocks.
     int block_bytes() const { return d_blocks.back().first_byte + d_blocks.back().bytes; }
     int coded_bits() const { return d_blocks.back().first_coded + d_blocks.back().coded_bits; }
-    int sent_bits() const { return d_blocks.back().first_sent + d_blocks.back().sent_bits; }
 
     const std::shared_ptr<const polar_code>& polar() const { return d_polar; }
+    int list_size() const { return d_list_size; }
     /// The CRC that tells a turbo decoder to stop, and the number of blocks that it runs over.
     const crc& stop_crc() const { return d_block_crc ? *d_block_crc : *d_payload_crc; }
     int crc_span() const { return d_block_crc || d_polar ? 1 : static_cast<int>(d_blocks.size()); }
-
-    int transmissions() const { return static_cast<int>(d_tables.size()); }
-    /// For each sent bit, its index in its block's coded bits.
-    const std::vector<uint16_t>& table(int transmission) const { return d_tables[transmission]; }
 
     void segment(std::span<const uint8_t> payload, std::span<uint8_t> block_bytes) const;
     /// Takes the payload out of decoded blocks. Returns whether a CRC around them all holds.
@@ -59,15 +51,14 @@ public:
 
 private:
     explicit transport_code(int payload_bytes) : d_payload_bytes(payload_bytes) {}
-    code_block& add_block(int bytes, int filler_bytes, int coded_bits, int sent_bits);
-    void add_turbo_block(int block_size, int filler_bits, int sent_bits);
-    void make_tables(const std::vector<int>& rv);
+    code_block& add_block(int bytes, int filler_bytes, int coded_bits);
+    void add_turbo_block(int block_size, int filler_bits);
 
     int d_payload_bytes;
     std::vector<code_block> d_blocks;
     const crc *d_payload_crc = nullptr, *d_block_crc = nullptr;
     std::shared_ptr<const polar_code> d_polar;
-    std::vector<std::vector<uint16_t>> d_tables;
+    int d_list_size = 1;
 };
 
 } // namespace gr::blindrx::fec

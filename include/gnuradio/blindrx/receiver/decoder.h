@@ -1,12 +1,19 @@
 #pragma once
 
-#include <gnuradio/blindrx/fec/polar_decoder.h>
-#include <gnuradio/blindrx/waveform/link.h>
+#include <gnuradio/blindrx/phy/encoder.h>
+#include <gnuradio/blindrx/receiver/block_decoder.h>
 
-#include <optional>
+#include <map>
 
 namespace gr::blindrx::receiver
 {
+
+/// A user's control fields as decoded.
+struct control_decisions {
+    phy::control_values bits;
+    /// For each field, the log odds that it is right. Zero if it is not known.
+    std::array<float, phy::control_fields> confidence;
+};
 
 /// One user's code blocks in one packet, from pass to pass.
 struct user_decoding {
@@ -18,71 +25,79 @@ struct user_decoding {
 
     std::vector<block_state> blocks;
     std::vector<uint8_t> bytes;
-    aligned_vector<int8_t> turbo_state, posterior;
-    int turbo_iterations = 0;
+    /// `state` has `state_stride` bytes for each block.
+    aligned_vector<int8_t> state, posterior;
+    int state_stride = 0, turbo_iterations = 0;
+    control_decisions control;
+    /// The blocks were not decoded, but recognised as the delivered payload.
+    bool repeat = false;
 
     bool decoded() const;
     /// Writes the best guess at the payload, and returns whether every CRC holds.
     bool deliver(const fec::transport_code& code, std::span<uint8_t> payload) const;
-    /// For a new packet.
-    void clear();
 };
 
-/// One user's coded LLRs over HARQ transmissions, `coded_bits()` long. Either may be null.
+/// What joins one user's transmission to the others of its transport block. Any may be null.
 struct harq_buffers {
-    /// The sum of the earlier transmissions.
+    /// The sum of the earlier transmissions' LLRs, `coded_bits()` long.
     const float* earlier = nullptr;
     /// Receives that sum with this transmission added.
     float* combined = nullptr;
+    /// The payload, if an earlier transmission has delivered it.
+    const uint8_t* delivered = nullptr;
 };
 
-/// From soft bits to code blocks and back. Blocks are queued across packets to fill vector lanes.
+/// From soft bits to code blocks and back. Blocks are queued by size, across packets, to fill
+/// vector lanes. `planes` are always the user's own.
 class decoder
 {
 public:
-    decoder(waveform::link::sptr link, int turbo_iterations);
+    explicit decoder(int turbo_iterations);
 
-    /// Packets that may be queued at once.
-    int capacity() const { return d_capacity; }
+    /// Packets like this one that fill the lanes.
+    int capacity(const phy::plan& planned);
 
-    user_decoding make_decoding(int user) const;
+    /// Makes `decoding` that of a new packet.
+    void start(const fec::transport_code& code, user_decoding& decoding);
 
-    /// Queues the user's blocks that are not decoded yet.
-    void add(int user, int transmission, const float* planes, harq_buffers harq,
+    /// Decodes the control fields, and queues the blocks that are not decoded yet.
+    void add(const phy::codeword& word, const float* planes, harq_buffers harq,
              user_decoding& decoding);
     void flush();
 
     /// Writes what is known of the user's sent bits: certain ones for a decoded block, else the
-    /// turbo decoder's posterior. A polar word that failed says nothing.
-    void feed_back(int user, int transmission, const user_decoding& decoding, float* planes);
+    /// decoder's posterior. A polar word that failed says nothing.
+    void feed_back(const phy::codeword& word, const user_decoding& decoding, float* planes);
 
 private:
     struct queued_block {
         user_decoding* decoding;
         int index;
     };
-    /// Turbo blocks of one size and CRC.
-    struct turbo_queue {
-        int block_size;
-        fec::turbo_options options;
-        fec::turbo_decoder kernel;
-        std::vector<fec::turbo_job> jobs;
-        std::vector<queued_block> blocks;
+    struct queue {
+        std::unique_ptr<block_decoder> kernel;
+        std::vector<block_job> jobs = {};
+        std::vector<queued_block> blocks = {};
+    };
+    /// The LLRs of a user's queued blocks, one after another.
+    struct queued_user {
+        user_decoding* decoding = nullptr;
+        aligned_vector<float> soft;
+        size_t used = 0;
     };
 
-    int find_queue(const fec::transport_code& code, const fec::code_block& block, int iterations);
-    void flush_polar();
+    queue& queue_for(const fec::transport_code& code, const fec::code_block& block);
+    void decode_control(const phy::codeword& word, const float* planes, user_decoding& decoding);
+    bool recognize(const phy::codeword& word, const float* planes, const uint8_t* payload,
+                   user_decoding& decoding);
 
-    waveform::link::sptr d_link;
-    std::vector<turbo_queue> d_queues;
-    /// For each user and block, its queue and where its turbo state starts. One more for the end.
-    std::vector<std::vector<int>> d_queue_of, d_state_start;
-    std::optional<fec::polar_decoder> d_polar;
-    std::vector<queued_block> d_words;
-    int d_capacity;
-    aligned_vector<float> d_soft;
-    size_t d_soft_used = 0;
-    std::vector<uint8_t> d_bits, d_passed;
+    int d_turbo_iterations;
+    std::map<block_decoder::key, queue> d_queues;
+    std::vector<queue*> d_busy;
+    std::vector<queued_user> d_users;
+    size_t d_queued_users = 0;
+    std::vector<float> d_scratch;
+    std::vector<uint8_t> d_bits;
 };
 
 } // namespace gr::blindrx::receiver

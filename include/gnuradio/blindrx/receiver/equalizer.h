@@ -1,20 +1,22 @@
 #pragma once
 
-#include <gnuradio/blindrx/receiver/beliefs.h>
-#include <gnuradio/blindrx/waveform/dft.h>
-#include <gnuradio/blindrx/waveform/packet.h>
+#include <gnuradio/blindrx/dsp/dft.h>
+#include <gnuradio/blindrx/phy/packet.h>
+#include <gnuradio/blindrx/receiver/soft_symbols.h>
 
 namespace gr::blindrx::receiver
 {
 
 struct equalizer_job {
-    const float* item;
+    phy::received_grid grid;
     const float* channel;
-    symbol_beliefs* beliefs;
+    soft_symbols* soft;
     /// The packet's soft bits: the decoder's on the way in, the equaliser's on the way out.
     float* planes;
     /// Layers that have a new prior in `planes`, and layers whose soft bits are wanted.
     per_layer<bool> fresh = {false, false}, wanted = {true, true};
+    /// Whether LLRs allow for more error than the equations predict, where the symbols show it.
+    bool calibrate = true;
     /// Result: the mean squared distance of a wanted layer's symbols from the constellation.
     per_layer<float> squared_evm = {};
 };
@@ -29,20 +31,17 @@ struct equalizer_job {
 class equalizer
 {
 public:
-    explicit equalizer(waveform::packet_layout layout);
+    /// Jobs like this that fill the transforms' lanes and still stay in the cache.
+    static int group_size(const phy::received_grid& grid);
 
-    /// Jobs that fill the transforms' lanes and still stay in the cache.
-    int group_size() const;
-
-    /// Turns soft bits into the prior. Where the beliefs hold an earlier estimate, the soft bits
-    /// are taken to include it, and expectation propagation takes part of it out again.
+    /// Turns soft bits into the prior. Where the soft symbols hold an earlier estimate, the soft
+    /// bits are taken to include it, and expectation propagation takes part of it out again.
     void take_prior(std::span<const equalizer_job> jobs);
 
     void equalize(std::span<equalizer_job> jobs);
 
 private:
-    waveform::packet_layout d_layout;
-    waveform::dft d_spread, d_despread;
+    dsp::dft_bank d_spread{dsp::dft::forward}, d_despread{dsp::dft::inverse};
 };
 
 } // namespace gr::blindrx::receiver

@@ -1,35 +1,34 @@
 #pragma once
 
-#include <gnuradio/blindrx/receiver/beliefs.h>
 #include <gnuradio/blindrx/receiver/smoother.h>
+#include <gnuradio/blindrx/receiver/soft_symbols.h>
 
 namespace gr::blindrx::receiver
 {
 
-/// Estimates channel and noise. `channel` is the estimate's part of a packet item, or a copy of it.
+/// Estimates channel and noise, for any allocation. `channel` has the layout of phy/packet.h.
 class estimator
 {
 public:
-    explicit estimator(waveform::packet_layout layout);
-
-    const waveform::packet_layout& layout() const { return d_seen.layout; }
-
     /// From the pilots alone. The noise is what they leave in directions that no channel reaches.
-    void from_pilots(const float* item, float* channel);
+    /// One pilot shows no frequency offset, so a hop that has only one takes the given `rotation`.
+    void from_pilots(const phy::received_grid& packet, float* channel,
+                     per_layer<float> rotation = {});
 
     /// Improves an estimate with the decoder's soft symbols as further pilots, each weighted by
-    /// how little interference it leaves. Without `beliefs`, it goes over the pilots again.
-    void refine(const float* item, const symbol_beliefs* beliefs, float* channel);
-
-    /// The true channel in place of an estimate. `response` is [antenna][layer][term][subcarrier],
-    /// and like `noise` on the scale of the samples.
-    void assume(const float* item, std::span<const waveform::sample> response, float noise,
-                float* channel) const;
+    /// how little interference it leaves. Without `soft`, it goes over the pilots again.
+    void refine(const phy::received_grid& packet, const soft_symbols* soft, float* channel);
 
 private:
-    observations d_seen;
+    std::span<observations> prepare(const phy::received_grid& packet);
+
+    /// The last packet's, which the next one usually shares.
+    std::shared_ptr<const delay_model> d_model;
+    std::array<int, 3> d_model_key{};
+    /// One for each hop.
+    std::vector<observations> d_seen;
     /// One row for each layer and term.
-    waveform::rows d_raw;
+    dsp::rows d_raw;
 };
 
 } // namespace gr::blindrx::receiver

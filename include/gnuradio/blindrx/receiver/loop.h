@@ -14,54 +14,63 @@ namespace gr::blindrx::receiver
 /// Receiver R_k makes k + 1 passes.
 constexpr int last_branch = 8, max_passes = last_branch + 1;
 
-/// Consecutive packet items with their channel estimates, and room for their reports.
-struct packet_batch {
-    int count;
-    const float* items;
-    uint8_t* reports;
-    /// For HARQ: `loop::harq_floats()` for each packet, with the users in turn.
-    int transmission = 0;
+/// Where one user's results go, and what HARQ adds.
+struct user_port {
+    user_report* report = nullptr;
+    uint8_t* payload = nullptr;
     harq_buffers harq = {};
-    /// To share the packets of a pass among. The results do not depend on it.
-    int threads = 1;
+    /// Optional.
+    control_decisions* control = nullptr;
+};
+
+/// One packet for the loop. Those of a batch may all have different plans.
+struct packet {
+    phy::received_grid grid;
+    /// The estimate from the pilots.
+    const float* channel;
+    per_layer<user_port> users = {};
+    /// `channel` is the true one, given as a reference. The loop leaves it alone.
+    bool known_channel = false;
 };
 
 /// How far the loop has come with one packet.
 struct packet_progress {
     int passes = 0;
-    int users_delivered = 0;
+    int users_delivered = 0, blocks_decoded = 0;
     /// Another pass would change nothing: the packet is unusable, or has nothing new to feed back.
     bool stalled = false;
+    /// The part of the decoder's vector lanes that its code blocks fill.
+    float load = 0;
 };
 
 /// What a packet holds between its passes.
 struct packet_state {
-    symbol_beliefs beliefs;
+    soft_symbols soft;
     aligned_vector<float> channel;
-    std::vector<user_decoding> users;
-    /// A decoded user's symbols are in the beliefs for good.
+    per_layer<user_decoding> users;
+    /// A decoded user's symbols are in `soft` for good.
     per_layer<bool> cancelled = {};
 };
+
+/// The threads among which passes on items of this size are best shared.
+int threads_for(int item_bytes);
+
+/// A user's power over the noise, from an estimate.
+float snr_db(const phy::received_grid& grid, const float* channel, int user);
 
 /// The iterative receiver. A pass feeds the decoders' soft bits back, estimates the channel again
 /// with them, equalises and decodes. The scheduler decides which packets get one.
 class loop
 {
 public:
-    loop(const waveform::packet_layout& layout, int turbo_iterations);
+    explicit loop(int turbo_iterations);
 
-    const waveform::packet_layout& layout() const { return d_layout; }
-    const report_layout& reports() const { return d_reports; }
-    int harq_floats() const { return d_harq_start.back(); }
+    /// Every report is valid from here on, and says `failed` until a pass delivers it. The packets
+    /// of a pass are shared among `threads`, on which the results do not depend.
+    void begin(std::span<const packet> packets, int threads);
 
-    /// Every report is valid from here on, and says `failed` until a pass delivers it.
-    void begin(const packet_batch& batch);
-
-    /// Packets in one `pass` that keep the batch's threads and their vector lanes busy.
-    int best_round() const
-    {
-        return d_workers[0].decoder.capacity() * (d_batch.threads > 1 ? 3 * d_batch.threads : 1);
-    }
+    /// The `load` of one `pass` that keeps the threads and their vector lanes busy.
+    float best_load() const { return d_threads > 1 ? 3 * d_threads : full_load; }
 
     /// One pass on each chosen packet. Each is then offered to `goes_on`, and if that says no its
     /// state is reused at once, while still in the cache. A delivered packet that goes on is
@@ -69,50 +78,47 @@ public:
     void pass(std::span<const int> chosen, const std::function<bool(int)>& goes_on);
 
     /// Marks the users of a packet that are not delivered as shed.
-    void shed(int packet);
+    void shed(int index);
 
-    const packet_progress& progress(int packet) const { return d_progress[packet]; }
-    bool delivered(int packet) const;
+    const phy::plan& plan(int index) const { return d_packets[index].grid.plan; }
+    const packet_progress& progress(int index) const { return d_progress[index]; }
+    bool delivered(int index) const { return progress(index).users_delivered == plan(index).users; }
     /// Only for a packet that has had a pass and goes on.
-    const packet_state& state(int packet) const { return *d_states[packet]; }
+    const packet_state& state(int index) const { return *d_states[index]; }
 
 private:
+    /// Just under 1, so that rounding in a sum of loads does not add a packet.
+    static constexpr float full_load = 0.999f;
+
     /// What one thread needs for a pass.
     struct worker {
-        worker(const waveform::packet_layout& layout, int turbo_iterations);
+        explicit worker(int turbo_iterations) : decoder(turbo_iterations) {}
 
         receiver::estimator estimator;
         receiver::equalizer equalizer;
         receiver::decoder decoder;
         std::vector<equalizer_job> jobs;
         aligned_vector<float> planes;
+        dsp::rows sent;
     };
 
-    const float* item(int packet) const { return layout().item(d_batch.items, packet); }
-    uint8_t* report(int packet) const
-    {
-        return d_batch.reports + size_t(packet) * d_reports.bytes();
-    }
-    const float* channel(int packet) const;
-
-    void acquire(int packet);
-    void release(int packet);
-    void share_out(std::span<const int> packets);
-    equalizer_job prepare(worker& own, int packet, float* planes);
+    const float* channel(int index) const;
+    void acquire(int index);
+    void release(int index);
+    void run_part(worker& own, std::span<const int> part);
+    equalizer_job prepare(worker& own, int index, float* planes);
     void equalize(worker& own, std::span<const int> group);
-    void queue_for_decoding(worker& own, int packet, const equalizer_job& job);
-    void conclude(int packet);
+    void queue_for_decoding(worker& own, int index, const equalizer_job& job);
+    void conclude(worker& own, int index);
+    void measure_evm(worker& own, int index, int user);
 
-    waveform::packet_layout d_layout;
-    int d_turbo_iterations;
+    int d_turbo_iterations, d_threads = 1;
     std::deque<worker> d_workers;
-    report_layout d_reports;
-    std::vector<int> d_harq_start{0};
 
-    packet_batch d_batch{};
+    std::span<const packet> d_packets;
     std::vector<packet_progress> d_progress;
-    std::vector<int> d_blocks_decoded;
     std::vector<std::unique_ptr<packet_state>> d_states, d_spare;
+    std::vector<std::span<const int>> d_parts;
 };
 
 } // namespace gr::blindrx::receiver

@@ -31,7 +31,7 @@ struct policy {
 };
 
 /// What comes with a batch, one entry for each packet.
-struct routing {
+struct routes {
     /// For the policy `branch`.
     std::span<const int> branches = {};
     /// For `adaptive`, which sheds blindly without them, and only if it must.
@@ -46,19 +46,22 @@ struct routing {
 class scheduler
 {
 public:
-    scheduler(const waveform::packet_layout& layout, policy chosen, int turbo_iterations,
+    /// `batch` is the number of packets that come together when there are plenty.
+    scheduler(receiver::policy chosen, int turbo_iterations, int batch,
               give_up_rule rule = give_up_rule());
 
-    const receiver::loop& loop() const { return d_loop; }
     const receiver::policy& policy() const { return d_policy; }
 
     /// Finishes every packet of the batch.
-    void receive(const packet_batch& batch, const routing& route = {});
+    void receive(std::span<const packet> batch, const routes& route = {}, int threads = 1);
+    /// The same for packets that it has had before, under another plan. No router knows of those,
+    /// so they go to the last branch and are not shed.
+    void retry(std::span<const packet> batch, int threads);
 
 private:
     bool finished(int packet) const;
-    void run_in_full(int packets, const routing& route);
-    void run_by_worth(const packet_batch& batch);
+    void run_in_full(int packets, const routes& route);
+    void run_by_worth(std::span<const packet> batch);
 
     receiver::loop d_loop;
     receiver::policy d_policy;

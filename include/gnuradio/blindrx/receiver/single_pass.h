@@ -5,24 +5,25 @@
 #include <gnuradio/blindrx/receiver/decoder.h>
 #include <gnuradio/blindrx/receiver/equalizer.h>
 #include <gnuradio/blindrx/receiver/report.h>
+#include <gnuradio/blindrx/receiver/true_channels.h>
 
 namespace gr::blindrx::receiver
 {
 
-/// The soft-PIC equations as they stand, on the channel estimate that the items bring.
+/// The soft-PIC equations, on the channel estimate that the items bring.
 class equalizer_pass
 {
 public:
-    explicit equalizer_pass(const waveform::packet_layout& layout);
+    explicit equalizer_pass(phy::packet_layout layout);
 
     /// `priors` and `symbols` may be null. The equalised symbols come layer by layer.
-    void run(int packets, const float* items, const float* priors, float* llrs,
-             waveform::sample* symbols);
+    void run(int packets, const float* items, const float* priors, float* llrs, sample* symbols,
+             const true_channels* truth = nullptr);
 
 private:
-    waveform::packet_layout d_layout;
+    phy::packet_layout d_layout;
     equalizer d_equalizer;
-    std::vector<symbol_beliefs> d_beliefs;
+    std::vector<soft_symbols> d_soft;
     aligned_vector<float> d_planes;
 };
 
@@ -30,20 +31,20 @@ private:
 class decoder_pass
 {
 public:
-    decoder_pass(const waveform::link::sptr& link, int turbo_iterations);
+    decoder_pass(const phy::link::sptr& link, int turbo_iterations);
 
     /// One packet for each number. `posteriors` may be null.
     void run(std::span<const uint64_t> numbers, const float* llrs, uint8_t* reports,
              float* posteriors);
 
 private:
-    void conclude(uint64_t number, std::span<user_decoding> users, uint8_t* report,
+    void conclude(uint64_t number, const per_layer<user_decoding>& users, uint8_t* report,
                   float* posterior);
 
-    waveform::link::sptr d_link;
+    phy::link::sptr d_link;
     decoder d_decoder;
     report_layout d_reports;
-    std::vector<user_decoding> d_decodings;
+    std::vector<per_layer<user_decoding>> d_decodings;
     aligned_vector<float> d_planes;
 };
 

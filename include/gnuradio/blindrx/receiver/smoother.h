@@ -1,41 +1,46 @@
 #pragma once
 
-#include <gnuradio/blindrx/waveform/packet.h>
+#include <gnuradio/blindrx/phy/packet.h>
+#include <gnuradio/blindrx/receiver/delay_model.h>
 
 namespace gr::blindrx::receiver
 {
 
 /// A segment of a channel in the delay model's basis, as a row.
-using coefficients = std::array<float, 2 * waveform::delay_model::basis_size>;
+using coefficients = std::array<float, 2 * delay_model::basis_size>;
 
-/// One packet's noisy view of its channel, and the scratch to smooth it.
+/// One hop's noisy view of its channel, and the scratch to smooth it.
 struct observations {
-    explicit observations(waveform::packet_layout packets);
+    void start(const phy::received_grid& received, int hop_index, const delay_model& tables);
+
+    const phy::allocation& allocation() const { return packet->plan.allocation; }
+    const phy::item_layout& layout() const { return packet->layout; }
 
     coefficients& at(int antenna, int layer, int term, int segment)
     {
-        const int pair = antenna * layout.link().layers() + layer;
-        return values[(pair * waveform::channel_terms + term) * segments + segment];
+        const int pair = antenna * layers + layer;
+        return values[(pair * phy::channel_terms + term) * segments + segment];
     }
 
     /// The last segment overlaps the one before it, if the band does not divide evenly.
-    int start_of(int segment) const
-    {
-        return std::min(segment * width, layout.link().subcarriers() - width);
-    }
+    int start_of(int segment) const { return std::min(segment * width, subcarriers - width); }
 
-    waveform::packet_layout layout;
-    int width, segments;
+    const phy::received_grid* packet = nullptr;
+    const delay_model* model = nullptr;
+    phy::hop hop{};
+    /// The hop's part of the allocation's pilot symbols.
+    int first_pilot = 0, pilots = 0;
+    int antennas = 0, layers = 0, subcarriers = 0, width = 0, segments = 0;
     aligned_vector<coefficients> values;
     /// The symbol energy behind each observation, whose noise is the antenna's divided by it.
-    float energy[waveform::max_antennas][waveform::max_layers][waveform::channel_terms] = {};
+    float energy[phy::max_antennas][phy::max_layers][phy::channel_terms] = {};
 
-    waveform::rows modes, segment;
+    dsp::rows modes, segment;
     aligned_vector<float> mode_scores;
 };
 
-/// LMMSE smoothing across frequency and time. It reads the noise in `channel`, writes the rows,
-/// powers and excess noise there, and uses up the observations.
+/// LMMSE smoothing across frequency and time. It reads the noise in the hop's `channel`, writes
+/// the rows, powers, evidence and excess noise there, and uses up the observations.
 ///
 /// For each user it picks the delay profile under which the observations are most likely, and
 /// shrinks each mode by its SNR. A short channel so keeps two or three modes of a segment where one

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <gnuradio/blindrx/blocks/durable_block.h>
+#include <gnuradio/blindrx/receiver/pusch_receiver.h>
+
+namespace gr::blindrx
+{
+
+/// A cell's resource grids in, and their arrivals from `burst_sync`. Each transport block comes
+/// out of "pdus" once, when it is delivered, and every grant gives a PDU on "reports".
+class pusch_receiver : public durable_block
+{
+public:
+    pusch_receiver(const phy::lte::schedule::sptr& grants, int antennas = 1,
+                   const receiver::policy& policy = receiver::policy("cascade"),
+                   int turbo_iterations = 4);
+
+private:
+    void run(int room, const gr_vector_int& available, const gr_vector_const_void_star& in,
+             gr_vector_void_star& out) override;
+    void begin_stream() override { d_kernel.reset(); }
+    void publish(const receiver::transmission& sent);
+
+    receiver::pusch_receiver d_kernel;
+    int d_grid_bytes;
+    const pmt::pmt_t d_pdus = pmt::intern("pdus"), d_reports = pmt::intern("reports");
+    std::vector<pmt::pmt_t> d_keys;
+};
+
+} // namespace gr::blindrx

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace gr::blindrx::channel
+{
+
+struct delay_profile {
+    std::vector<double> delays_ns, powers_db;
+};
+
+/// TS 36.104 annex B.2.
+inline const std::map<std::string, delay_profile> lte_profiles{
+    {"epa", {{0, 30, 70, 90, 110, 190, 410}, {0, -1, -2, -3, -8, -17.2, -20.8}}},
+    {"eva",
+     {{0, 30, 150, 310, 370, 710, 1090, 1730, 2510},
+      {0, -1.5, -1.4, -3.6, -0.6, -9.1, -7, -12, -16.9}}},
+    {"etu", {{0, 50, 120, 200, 230, 500, 1600, 2300, 5000}, {-1, -1, -1, 0, 0, 0, -3, -5, -7}}},
+};
+
+} // namespace gr::blindrx::channel

@@ -1,0 +1,36 @@
+// QPSK, 16QAM and 64QAM (TS 36.211 7.1), between symbols and soft bits.
+//
+// The soft bits of one SC-FDMA symbol are planes: `half_row(length)` floats for each bit of the
+// constellation. Scrambling has the same layout, as -1 for a flipped bit, 1, and 0 in the padding.
+#pragma once
+
+#include <cstdint>
+
+namespace gr::blindrx::phy
+{
+
+/// An LLR that `map_soft` takes as a known bit.
+constexpr float certain = 100;
+
+struct symbol_format {
+    int length;
+    int bits_per_symbol;
+    const int8_t* scrambling;
+};
+
+/// Writes the row of expected symbols, and returns their mean variance.
+float map_soft(const symbol_format& format, const float* llrs, float* row);
+
+/// Max-log LLRs of a row in noise of the given variance. Returns the mean squared distance to the
+/// nearest constellation point.
+float demap(const symbol_format& format, const float* row, float variance, float* llrs);
+
+/// The mean squared distance to the nearest point in noise of this variance, and its inverse.
+float nearest_distance(int bits_per_symbol, float variance);
+float variance_behind(int bits_per_symbol, float nearest_distance);
+
+/// Whether so few symbols lie nearer to another point than to the sent one that the EVM to the
+/// nearest points is within 1% of that to the sent ones.
+bool nearest_is_sent(int bits_per_symbol, float nearest_distance);
+
+} // namespace gr::blindrx::phy

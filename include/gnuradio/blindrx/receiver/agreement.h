@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+namespace gr::blindrx::receiver
+{
+
+/// Tests whether received LLRs are those of a given coded word.
+///
+/// A CRC cannot say so in two cases. Zeros pass every CRC, and a payload that is mostly zeros
+/// decodes to them under a wrong block size. And a retransmission of a delivered block is not
+/// decoded at all.
+class agreement
+{
+public:
+    /// `coded` has one bit a byte. Empty stands for zeros.
+    void add(std::span<const float> llrs, std::span<const uint8_t> coded);
+
+    /// Whether another word, which differs in one bit of twelve, explains the LLRs far better.
+    bool is_refuted() const;
+    /// Whether it is not refuted, and explains them far better than an unrelated word does.
+    bool is_confirmed() const;
+
+private:
+    /// LLRs are capped, so that a few distorted symbols do not decide, and counted in steps.
+    static constexpr int cap = 6, steps = 8;
+
+    /// The log-likelihood ratio of a word with this share of other bits, against the word itself.
+    double rival_score(double share) const;
+
+    /// By the LLR against the word's bit.
+    std::array<int, 2 * cap * steps + 1> d_counts{};
+};
+
+} // namespace gr::blindrx::receiver

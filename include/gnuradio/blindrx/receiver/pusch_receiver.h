@@ -1,0 +1,66 @@
+#pragma once
+
+#include <gnuradio/blindrx/receiver/harq_pool.h>
+#include <gnuradio/blindrx/receiver/scheduler.h>
+#include <gnuradio/blindrx/receiver/transmission.h>
+#include <gnuradio/blindrx/sync/arrival.h>
+
+namespace gr::blindrx::receiver
+{
+
+/// Decodes the grants of a schedule from its subframes' resource grids, and combines
+/// retransmissions. The results do not depend on when it is flushed.
+class pusch_receiver
+{
+public:
+    /// The policy is "cascade" or "fixed:K".
+    pusch_receiver(phy::lte::schedule::sptr schedule, int antennas,
+                   const policy& chosen = policy("cascade"), int turbo_iterations = 4);
+
+    /// Takes each allocation out of a subframe's grid, and estimates its channel.
+    void add(const float* grid, const sync::arrival& subframe);
+    /// Whether enough is waiting for a flush to be efficient.
+    bool is_full() const;
+    /// Decodes what was added. The transmissions come by subframe, and then by resource block.
+    std::vector<transmission> flush(int threads = 1);
+    /// Forgets all earlier subframes.
+    void reset();
+
+private:
+    /// An allocation in which somebody sent.
+    struct waiting_packet {
+        phy::plan plan;
+        aligned_vector<float> item;
+        /// Its users' places in `d_transmissions`.
+        per_layer<size_t> users;
+        /// How many transmissions of its blocks must be decoded before it, in this flush.
+        int depth;
+        per_layer<std::vector<float>> llrs;
+    };
+    /// A device's frequency offset in Hz, and the number of readings behind it.
+    struct device_offset {
+        double hertz = 0;
+        int readings = 0;
+    };
+
+    void add_group(const float* grid, const sync::arrival& subframe, phy::lte::grant_group group,
+                   size_t first_user);
+    per_layer<bool> find_users(const waiting_packet& own) const;
+    void track_offsets(const waiting_packet& own, double common_offset);
+    void decode(std::span<waiting_packet* const> packets, int threads);
+
+    phy::lte::schedule::sptr d_schedule;
+    phy::grid_layout d_grid;
+    estimator d_estimator;
+    scheduler d_scheduler;
+    harq_pool d_pool;
+    std::map<int, device_offset> d_offsets;
+
+    std::vector<transmission> d_transmissions;
+    /// The first `d_count` are in use, and the others keep their memory for later.
+    std::deque<waiting_packet> d_packets;
+    size_t d_count = 0, d_bytes = 0;
+    std::map<harq_pool::block_id, int> d_depths;
+};
+
+} // namespace gr::blindrx::receiver

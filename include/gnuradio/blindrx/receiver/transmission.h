@@ -1,0 +1,34 @@
+#pragma once
+
+#include <gnuradio/blindrx/receiver/decoder.h>
+#include <gnuradio/blindrx/receiver/report.h>
+
+#include <cmath>
+#include <variant>
+
+namespace gr::blindrx::receiver
+{
+
+/// What became of one grant.
+struct transmission {
+    phy::lte::grant grant;
+    int cell_id;
+    user_report report;
+    /// Where its subframe starts in the stream.
+    int64_t sample;
+    /// The device's, in Hz.
+    double freq_offset = NAN;
+    /// Empty unless it is delivered.
+    std::vector<uint8_t> payload = {};
+    control_decisions control = {};
+
+    /// Nothing if it is unknown, a flag, a number, one of a few names, or bits.
+    using value = std::variant<std::monostate, bool, int64_t, double, std::string_view,
+                               std::span<const uint8_t>>;
+    static constexpr int field_count = 25;
+
+    /// What users see of it, in PDUs, in Python and in JSON. They refer to this transmission.
+    std::array<std::pair<const char*, value>, field_count> fields() const;
+};
+
+} // namespace gr::blindrx::receiver

@@ -1,0 +1,69 @@
+#include <gnuradio/blindrx/blocks/pusch_receiver.h>
+
+#include <gnuradio/io_signature.h>
+
+namespace gr::blindrx
+{
+
+namespace
+{
+
+/// Bits are a vector and not a symbol, since symbols are never freed.
+struct to_pmt {
+    pmt::pmt_t operator()(std::monostate) const { return nullptr; }
+    pmt::pmt_t operator()(bool flag) const { return pmt::from_bool(flag); }
+    pmt::pmt_t operator()(int64_t number) const { return pmt::from_long(number); }
+    pmt::pmt_t operator()(double number) const { return pmt::from_double(number); }
+    pmt::pmt_t operator()(std::string_view name) const { return pmt::intern(std::string(name)); }
+    pmt::pmt_t operator()(std::span<const uint8_t> bits) const
+    {
+        return pmt::init_u8vector(bits.size(), bits.data());
+    }
+};
+
+} // namespace
+
+pusch_receiver::pusch_receiver(const phy::lte::schedule::sptr& grants, int antennas,
+                               const receiver::policy& policy, int turbo_iterations)
+    : durable_block("pusch_receiver",
+                    io_signature::makev(2, 2,
+                                        {phy::grid_layout(grants->carrier(), antennas).grid_bytes(),
+                                         sizeof(sync::arrival)}),
+                    io_signature::make(0, 0, 0)),
+      d_kernel(grants, antennas, policy, turbo_iterations),
+      d_grid_bytes(input_signature()->sizeof_stream_item(0))
+{
+    for (const auto& [name, value] : receiver::transmission{}.fields())
+        d_keys.push_back(pmt::intern(name));
+    message_port_register_out(d_pdus);
+    message_port_register_out(d_reports);
+}
+
+void pusch_receiver::run(int, const gr_vector_int& available, const gr_vector_const_void_star& in,
+                         gr_vector_void_star&)
+{
+    int added = 0;
+    for (; added < std::ranges::min(available) && !d_kernel.is_full(); ++added)
+        d_kernel.add(static_cast<const float*>(in[0]) + added * (d_grid_bytes / sizeof(float)),
+                     static_cast<const sync::arrival*>(in[1])[added]);
+    for (const auto& sent : d_kernel.flush(receiver::threads_for(d_grid_bytes)))
+        publish(sent);
+    take(0, added);
+    take(1, added);
+}
+
+/// The metadata are the transmission's fields, without those that are unknown.
+void pusch_receiver::publish(const receiver::transmission& sent)
+{
+    pmt::pmt_t fields = pmt::make_dict();
+    const auto values = sent.fields();
+    for (size_t i = values.size(); i-- > 0;)
+        if (const auto held = std::visit(to_pmt(), values[i].second))
+            fields = pmt::dcons(pmt::cons(d_keys[i], held), fields);
+    const auto pdu = pmt::cons(fields, pmt::init_u8vector(sent.payload.size(), sent.payload));
+    if (sent.report.status == receiver::status::delivered && !sent.report.repeat)
+        message_port_pub(d_pdus, pdu);
+    message_port_pub(d_reports, pdu);
+}
+
+} // namespace gr::blindrx

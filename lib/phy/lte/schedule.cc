@@ -1,0 +1,100 @@
+#include <gnuradio/blindrx/phy/lte/schedule.h>
+
+#include <gnuradio/blindrx/dsp/dft.h>
+#include <gnuradio/blindrx/dsp/samples.h>
+#include <gnuradio/blindrx/fec/gold.h>
+#include <gnuradio/blindrx/phy/lte/pusch.h>
+#include <gnuradio/blindrx/phy/scrambling.h>
+#include <gnuradio/blindrx/require.h>
+
+namespace gr::blindrx::phy::lte
+{
+
+schedule::sptr schedule::table(const cell& settings, std::vector<grant> grants)
+{
+    return sptr(new schedule(settings, std::move(grants), false, 0));
+}
+
+schedule::sptr schedule::standing(const cell& settings, std::vector<grant> grants, int first_number)
+{
+    return sptr(new schedule(settings, std::move(grants), true, first_number));
+}
+
+schedule::schedule(const cell& settings, std::vector<grant> grants, bool standing, int first_number)
+    : d_cell(settings), d_pilots(settings), d_grants(std::move(grants)), d_standing(standing),
+      d_first_number(first_number)
+{
+    require(!d_grants.empty(), "there are no grants");
+    for (const grant& each : d_grants)
+        require(dsp::dft::supports(each.subcarriers()) &&
+                    std::ranges::max(each.prb_start) + each.prb_count <= settings.bandwidth_prb,
+                "a grant in subframe ", each.subframe, " does not fit the cell");
+    std::ranges::stable_sort(d_grants, {}, [](const grant& each) {
+        return std::pair(each.subframe, each.prb_start[0]);
+    });
+
+    const grant& first = d_grants.front();
+    d_carrier = {.fft_size = settings.fft_size,
+                 .symbols = max_symbols,
+                 .subcarriers =
+                     prb_subcarriers * (standing ? first.prb_count : settings.bandwidth_prb),
+                 .first_subcarrier = prb_subcarriers * (standing ? first.prb_start[0] : 0) -
+                                     prb_subcarriers * settings.bandwidth_prb / 2,
+                 // Timing advance leaves devices up to a microsecond early.
+                 .window_advance = settings.fft_size / 64};
+}
+
+std::span<const grant> schedule::grants_in(int64_t subframe) const
+{
+    if (d_standing)
+        return d_grants;
+    const auto found = std::ranges::equal_range(d_grants, subframe, {}, &grant::subframe);
+    return {found.begin(), found.end()};
+}
+
+int schedule::number_of(int64_t subframe) const
+{
+    return dsp::wrap(subframe + d_first_number, frame_subframes);
+}
+
+int schedule::first_subcarrier(const grant& granted, int slot) const
+{
+    return prb_subcarriers * granted.prb_start[slot] - prb_subcarriers * d_cell.bandwidth_prb / 2 -
+           d_carrier.first_subcarrier;
+}
+
+plan schedule::plan_of(int64_t subframe, grant_group group) const
+{
+    const grant& first = group.front();
+    const int users = std::ssize(group),
+              end = max_symbols - (first.shortened && group.back().shortened);
+    plan made{{first.subcarriers(), users, {dmrs_symbols.begin(), dmrs_symbols.end()}, {}, {}},
+              users,
+              {},
+              {}};
+    auto& allocation = made.allocation;
+    allocation.data_symbols.reserve(end);
+    for (int symbol = 0; symbol < end; ++symbol)
+        if (!std::ranges::count(dmrs_symbols, symbol))
+            allocation.data_symbols.push_back(symbol);
+    for (int slot = 0, hops = 1 + first.hops(); slot < hops; ++slot)
+        allocation.hops.push_back(
+            {slot * slot_symbols, max_symbols / hops, first_subcarrier(first, slot)});
+
+    for (int user = 0; user < users; ++user) {
+        const grant& own = group[user];
+        made.codewords[user] = codeword_of(own);
+        // TS 36.211 5.3.1.
+        const uint32_t c_init = own.rnti << 14 | number_of(subframe) << 9 | d_cell.cell_id;
+        const auto flips = fec::gold_sequence(c_init, own.data_symbols() * own.subcarriers() *
+                                                          own.bits_per_symbol);
+        layer_sequences sequences{dsp::rows(2, own.subcarriers()), pilot(subframe, 0, own).shift,
+                                  scrambling_planes(allocation, *made.codewords[user], flips)};
+        for (const int slot : {0, 1})
+            pilot(subframe, slot, own).write(sequences.pilots[slot]);
+        made.sequences[user] = std::make_shared<const layer_sequences>(std::move(sequences));
+    }
+    return made;
+}
+
+} // namespace gr::blindrx::phy::lte

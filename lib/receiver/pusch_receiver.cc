@@ -1,0 +1,225 @@
+#include <gnuradio/blindrx/receiver/pusch_receiver.h>
+
+#include <numbers>
+#include <utility>
+
+namespace gr::blindrx::receiver
+{
+
+using namespace phy;
+
+namespace
+{
+
+/// A block is sent 28 times at most (TS 36.331, maxHARQ-Tx).
+constexpr int oldest_block = 28 * link::harq_processes;
+/// A grant's pilots count as sent from this log-likelihood ratio on.
+constexpr float least_evidence = 6;
+/// Radians a symbol for each Hz.
+constexpr double rotation_per_hertz = 2 * std::numbers::pi * 1e-3 / max_symbols;
+
+harq_pool::block_id block_of(const lte::grant& granted)
+{
+    return {granted.rnti, granted.first_subframe};
+}
+
+const policy& without_router(const policy& chosen)
+{
+    require(chosen.kind == policy::cascade || chosen.kind == policy::fixed,
+            "a cell takes the policy cascade or fixed:K, since routers are made for one grant");
+    return chosen;
+}
+
+/// Copies an allocation's subcarriers out of the carrier's grid.
+void extract(const float* grid, const grid_layout& wide, int carrier_half, const allocation& where,
+             float* item)
+{
+    const item_layout layout(where, wide.antennas());
+    const int half = dsp::half_row(where.subcarriers);
+    header<grid_header>(item) = header<grid_header>(grid);
+    for (int antenna = 0; antenna < wide.antennas(); ++antenna)
+        for (int symbol = 0; symbol < where.symbols(); ++symbol)
+            for (const int part : {0, 1}) {
+                const float* from = grid + wide.grid(antenna, symbol) + part * carrier_half +
+                                    where.hops[where.hop_of(symbol)].first_subcarrier;
+                float* to = item + layout.grid(antenna, symbol) + part * half;
+                std::fill_n(to + half - dsp::widest, dsp::widest, 0.0f);
+                std::copy_n(from, where.subcarriers, to);
+            }
+}
+
+} // namespace
+
+pusch_receiver::pusch_receiver(lte::schedule::sptr schedule, int antennas, const policy& chosen,
+                               int turbo_iterations)
+    : d_schedule(std::move(schedule)), d_grid(d_schedule->carrier(), antennas),
+      d_scheduler(without_router(chosen), turbo_iterations, 1)
+{
+}
+
+void pusch_receiver::add(const float* grid, const sync::arrival& subframe)
+{
+    d_schedule->for_groups(subframe.packet, [&](lte::grant_group group) {
+        const size_t first = d_transmissions.size();
+        for (lte::grant granted : group) {
+            // A standing grant names no subframe, and every use of it is a new block.
+            granted.first_subframe += subframe.packet - granted.subframe;
+            granted.subframe = subframe.packet;
+            const user_report absent{
+                .packet = subframe.packet, .snr_db = NAN, .evm = NAN, .status = status::absent};
+            d_transmissions.push_back({granted, d_schedule->cell_id(), absent, subframe.start});
+        }
+        if (header<grid_header>(grid).usable)
+            add_group(grid, subframe, group, first);
+    });
+}
+
+void pusch_receiver::add_group(const float* grid, const sync::arrival& subframe,
+                               lte::grant_group group, size_t first_user)
+{
+    d_packets.resize(std::max(d_packets.size(), d_count + 1));
+    waiting_packet& own = d_packets[d_count];
+    own.plan = d_schedule->plan_of(subframe.packet, group);
+    own.users = {first_user, first_user + 1};
+    const item_layout layout(own.plan.allocation, d_grid.antennas());
+    // Memory that a wide allocation left would otherwise stay with every narrow one.
+    if (own.item.capacity() > 4 * size_t(layout.floats()))
+        own.item = aligned_vector<float>();
+    own.item.resize(layout.floats());
+    extract(grid, d_grid, dsp::half_row(d_schedule->carrier().subcarriers), own.plan.allocation,
+            own.item.data());
+
+    per_layer<float> rotation{};
+    for (size_t user = 0; user < group.size(); ++user)
+        if (const auto known = d_offsets.find(group[user].rnti); known != d_offsets.end())
+            rotation[user] = (known->second.hertz - subframe.freq_offset) * rotation_per_hertz;
+    d_estimator.from_pilots({own.plan, own.item.data(), d_grid.antennas()},
+                            &own.item[layout.grid_floats()], rotation);
+
+    const auto present = find_users(own);
+    if (!present[0] || !present[group.size() - 1]) {
+        for (size_t user = 0; user < group.size(); ++user)
+            if (present[user])
+                add_group(grid, subframe, group.subspan(user, 1), first_user + user);
+        return;
+    }
+    track_offsets(own, subframe.freq_offset);
+    own.depth = 0;
+    for (int user = 0; user < own.plan.users; ++user)
+        own.depth = std::max(own.depth, d_depths[block_of(d_transmissions[own.users[user]].grant)]);
+    for (int user = 0; user < own.plan.users; ++user)
+        d_depths[block_of(d_transmissions[own.users[user]].grant)] = own.depth + 1;
+    ++d_count;
+    d_bytes += layout.bytes();
+}
+
+/// For each user, whether its pilots are there.
+per_layer<bool> pusch_receiver::find_users(const waiting_packet& own) const
+{
+    const item_layout layout(own.plan.allocation, d_grid.antennas());
+    per_layer<float> evidence{};
+    for (size_t hop = 0; hop < own.plan.allocation.hops.size(); ++hop) {
+        const auto& estimate =
+            header<channel_header>(&own.item[layout.grid_floats() + hop * layout.hop_floats()]);
+        for (int user = 0; user < own.plan.users; ++user)
+            evidence[user] += estimate.evidence[user];
+    }
+    return {evidence[0] >= least_evidence, evidence[1] >= least_evidence};
+}
+
+/// Two pilots on the same subcarriers show a device's offset, which its hopping grants then use.
+void pusch_receiver::track_offsets(const waiting_packet& own, double common_offset)
+{
+    // A reading is worth keeping from about 10 dB on one resource block, and fading shifts each.
+    constexpr float least_reading = 40;
+    constexpr int averaged = 8;
+    const item_layout layout(own.plan.allocation, d_grid.antennas());
+    const auto& estimate = header<channel_header>(&own.item[layout.grid_floats()]);
+    for (int user = 0; user < own.plan.users; ++user) {
+        transmission& sent = d_transmissions[own.users[user]];
+        sent.freq_offset = common_offset + estimate.rotation[user] / rotation_per_hertz;
+        if (sent.grant.hops() || estimate.evidence[user] < least_reading)
+            continue;
+        auto& [hertz, readings] = d_offsets[sent.grant.rnti];
+        readings = std::min(readings + 1, averaged);
+        hertz += (sent.freq_offset - hertz) / readings;
+    }
+}
+
+bool pusch_receiver::is_full() const
+{
+    constexpr size_t most_bytes = 2 << 20, most_transmissions = 1024;
+    return d_bytes >= most_bytes || d_transmissions.size() >= most_transmissions;
+}
+
+std::vector<transmission> pusch_receiver::flush(int threads)
+{
+    // A retransmission waits for the transmission before it. Otherwise blocks of one size go
+    // together, as they can share the decoder's lanes.
+    std::vector<waiting_packet*> order;
+    for (size_t i = 0; i < d_count; ++i)
+        order.push_back(&d_packets[i]);
+    std::ranges::stable_sort(order, {}, [](const waiting_packet* each) {
+        return std::pair(each->depth, each->plan.code(0).blocks().back().bytes);
+    });
+    for (auto first = order.begin(), last = first; first != order.end(); first = last) {
+        last = std::find_if(first, order.end(),
+                            [&](const auto* each) { return each->depth != (*first)->depth; });
+        decode({first, last}, threads);
+    }
+
+    for (transmission& each : d_transmissions) {
+        each.report.rv = each.grant.rv;
+        d_pool.drop_before(block_of(each.grant), each.grant.first_subframe);
+    }
+    if (!d_transmissions.empty())
+        d_pool.trim(d_transmissions.back().grant.subframe - oldest_block);
+    d_count = d_bytes = 0;
+    d_depths.clear();
+    return std::exchange(d_transmissions, {});
+}
+
+void pusch_receiver::reset()
+{
+    flush();
+    d_pool = {};
+    d_offsets.clear();
+}
+
+void pusch_receiver::decode(std::span<waiting_packet* const> packets, int threads)
+{
+    std::vector<packet> batch;
+    for (waiting_packet* own : packets) {
+        const received_grid grid(own->plan, own->item.data(), d_grid.antennas());
+        batch.push_back({grid, &own->item[grid.layout.grid_floats()]});
+        for (int user = 0; user < own->plan.users; ++user) {
+            transmission& sent = d_transmissions[own->users[user]];
+            sent.payload.resize(own->plan.code(user).payload_bytes());
+            own->llrs[user].resize(own->plan.code(user).coded_bits());
+            harq_buffers harq = d_pool.buffers(block_of(sent.grant), own->llrs[user]);
+            const auto* before = d_pool.find(block_of(sent.grant));
+            if (before && (before->last >= sent.grant.subframe ||
+                           (harq.delivered && before->payload.size() != sent.payload.size()) ||
+                           before->last < sent.grant.subframe - oldest_block))
+                harq = {.combined = harq.combined};
+            batch.back().users[user] = {&sent.report, sent.payload.data(), harq, &sent.control};
+        }
+    }
+    d_scheduler.receive(batch, {}, threads);
+
+    for (waiting_packet* own : packets)
+        for (int user = 0; user < own->plan.users; ++user) {
+            transmission& sent = d_transmissions[own->users[user]];
+            auto llrs = std::exchange(own->llrs[user], {});
+            if (!sent.grant.tbs)
+                sent.report.status = status::failed;
+            if (sent.report.status == status::delivered)
+                llrs = std::vector<float>();
+            else
+                sent.payload.clear();
+            d_pool.store(block_of(sent.grant),
+                         {sent.grant.subframe, std::move(llrs), sent.payload});
+        }
+}
+
+} // namespace gr::blindrx::receiver

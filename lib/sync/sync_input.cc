@@ -1,0 +1,76 @@
+#include <gnuradio/blindrx/sync/sync_input.h>
+
+#include <algorithm>
+
+namespace gr::blindrx::sync
+{
+
+using namespace dsp;
+using namespace phy;
+
+sync_input::sync_input(const carrier& band, int antennas, int padding)
+    : d_tones(check_antennas(antennas), band.fft_size), d_padding(padding),
+      d_survey_interval(512 * band.fft_size),
+      d_first_survey(std::min(d_tones.survey_length(), band.packet_samples() + 2 * band.fft_size)),
+      d_samples(antennas, aligned_vector<sample>(padding)), d_first(-padding), d_needed(-padding),
+      d_next_survey(32 * band.fft_size)
+{
+}
+
+void sync_input::push(std::span<const sample* const> antennas, int count)
+{
+    make_room(count);
+    for (size_t antenna = 0; antenna < antennas.size(); ++antenna)
+        copy_sane({antennas[antenna], antennas[antenna] + count}, pointers(d_end)[antenna]);
+    d_end += count;
+    clean();
+}
+
+void sync_input::finish()
+{
+    make_room(d_padding);
+    for (sample* tail : pointers(d_end))
+        std::fill_n(tail, d_padding, 0);
+    d_clean = d_end += d_padding;
+    d_finished = true;
+}
+
+std::span<sample* const> sync_input::pointers(int64_t index)
+{
+    for (int antenna = 0; antenna < antennas(); ++antenna)
+        d_pointers[antenna] = d_samples[antenna].data() + (index - d_first);
+    return std::span(d_pointers).first(antennas());
+}
+
+void sync_input::make_room(int count)
+{
+    if (d_end + count - d_first <= std::ssize(d_samples[0]))
+        return;
+    const int64_t first = std::max(d_first, std::min(d_needed, d_clean - d_tones.survey_length()));
+    for (auto& samples : d_samples) {
+        std::shift_left(samples.begin(), samples.begin() + (d_end - d_first), first - d_first);
+        // Three parts in four stay free, so that few samples are ever moved.
+        samples.resize(std::max<size_t>(samples.size(), 4 * (d_end - first) + count));
+    }
+    d_first = first;
+}
+
+void sync_input::clean()
+{
+    if (d_end < d_first_survey)
+        return;
+    if (d_clean == 0)
+        d_tones.survey(pointers(0), 0, d_first_survey);
+    while (d_clean < d_end) {
+        const int64_t until = std::min(d_end, d_next_survey);
+        d_tones.cancel(pointers(d_clean), until - d_clean);
+        d_clean = until;
+        if (d_clean == d_next_survey) {
+            const int length = d_tones.survey_length();
+            d_tones.survey(pointers(d_clean - length), d_clean - length, length);
+            d_next_survey += d_survey_interval;
+        }
+    }
+}
+
+} // namespace gr::blindrx::sync

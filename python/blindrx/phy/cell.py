@@ -1,0 +1,104 @@
+"""An LTE cell: what holds for all of its grants."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ..files import StrPath
+from . import link_files, lte
+from .fields import Fields
+from .link import Link
+
+#: TS 36.213 8.6.3: each offset's lowest and highest index, and the one that srsRAN's eNB signals.
+_BETAS = {"beta_ack": (0, 15, 6), "beta_ri": (0, 12, 6), "beta_cqi": (2, 15, 6)}
+_DEVICE_KEYS = ("max_modulation", *_BETAS)
+
+
+class Device(NamedTuple):
+    most_bits_per_symbol: int
+    #: For HARQ-ACK, RI and CQI.
+    betas: tuple[int, ...]
+
+
+def _read_device(fields: Fields, cell: Mapping[str, Any]) -> Device:
+    modulation = fields.choice(
+        "max_modulation", lte.BITS_PER_SYMBOL, cell.get("max_modulation", "64qam")
+    )
+    betas = [
+        fields.integer(key, low, high, cell.get(key, usual))
+        for key, (low, high, usual) in _BETAS.items()
+    ]
+    return Device(lte.BITS_PER_SYMBOL[modulation], tuple(betas))
+
+
+class Cell:
+    """Made from the keys of a cell file, which docs/cells.md lists. Threads may share one.
+
+    `settings` has those keys with their defaults filled in, and `devices` its users by RNTI. To a
+    `Channel` or a `recording_source`, a cell is a link of one layer that spans the whole band.
+    """
+
+    frame, layers, users = "lte", 1, 1
+
+    def __init__(self, settings: Mapping[str, Any], name: str = "custom") -> None:
+        if not link_files.is_cell(settings):
+            raise ValueError('a cell file has frame = "lte", and users without mcs or tbs')
+        fields = Fields(settings, (*lte.CELL_KEYS, *_DEVICE_KEYS))
+        lte.check_format(fields)
+        fields.choice("frame", ("lte",))
+        self.kernel = lte.read_cell(fields)
+        self._any_device = _read_device(fields, {})
+        self.name, self.settings = name, fields.settled
+        self.devices: dict[int, Device] = {}
+        self.settings["user"] = []
+        for index, table in enumerate(link_files.user_tables(settings)):
+            user = Fields(table, ("rnti", *_DEVICE_KEYS), f"user {index}: ")
+            if (rnti := user.integer("rnti", 0, 65535)) in self.devices:
+                raise user.error(f"rnti {rnti} is listed twice")
+            self.devices[rnti] = _read_device(user, self.settings)
+            self.settings["user"].append(user.settled)
+
+        self.bandwidth_prb: int = self.settings["bandwidth_prb"]
+        self.subcarriers = 12 * self.bandwidth_prb
+        self.first_subcarrier = -self.subcarriers // 2
+        self.fft_size: int = self.settings["fft_size"]
+        self.sample_rate = lte.SUBCARRIER_SPACING * self.fft_size
+        self.packet_samples = self.burst_samples = 15 * self.fft_size
+
+    @classmethod
+    def load(cls, source: StrPath | Cell, **changes: Any) -> Cell:
+        """A TOML file, with any of its keys changed."""
+        if isinstance(source, Cell):
+            return cls(source.settings | changes, source.name) if changes else source
+        return link_files.load(source, lambda keys, name: cls(keys | changes, name))
+
+    def device(self, rnti: int) -> Device | None:
+        """A cell that lists no users has every RNTI."""
+        return self.devices.get(rnti) if self.devices else self._any_device
+
+    def at_rate(self, sample_rate: float) -> Cell:
+        """The same cell at that rate if it suits an FFT, and else as it is, for a resampler."""
+        size = sample_rate / lte.SUBCARRIER_SPACING
+        if size == self.fft_size or not lte.is_fft_size(size, self.subcarriers):
+            return self
+        return Cell.load(self, fft_size=int(size))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.settings, self.name)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Cell {self.name}: cell {self.settings['cell_id']}, {self.bandwidth_prb} resource "
+            f"blocks, {len(self.devices)} users>"
+        )
+
+
+#: Either has a sample rate, a band, and packets of a fixed length.
+Carrier = Link | Cell
+
+
+def load_link_or_cell(source: StrPath) -> Carrier:
+    return link_files.load(
+        source, lambda keys, name: (Cell if link_files.is_cell(keys) else Link)(keys, name)
+    )

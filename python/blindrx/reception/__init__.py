@@ -1,0 +1,1 @@
+"""Receivers for links and cells, over NumPy and as blocks."""

@@ -1,0 +1,91 @@
+"""The receiver for a cell's grants, over NumPy arrays and as one block."""
+
+from collections import namedtuple
+from collections.abc import Sequence
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from gnuradio import gr
+from numpy.typing import ArrayLike
+
+from ..blindrx_python import burst_sync, kernels, pusch_receiver, scfdma_demodulator
+from ..phy.grant_table import GrantTable
+
+#: What became of one grant. docs/cells.md explains the fields, and unknown ones are None.
+Transmission = namedtuple("Transmission", (*kernels.transmission_fields, "payload"))  # type: ignore[misc]
+
+
+class CellReceiver:
+    """Finds where `grants` lie in a stream at their cell's sample rate, and decodes them.
+
+    `policy` is "cascade" or "fixed:K", and `max_offset` is in Hz. A wide cell uses up to four
+    `threads` unless told otherwise. The results do not depend on how the stream is cut up.
+    """
+
+    def __init__(
+        self,
+        grants: GrantTable,
+        antennas: int = 1,
+        policy: str = "cascade",
+        *,
+        max_offset: float = kernels.default_max_offset,
+        turbo_iterations: int = 4,
+        threads: int | None = None,
+    ) -> None:
+        self._kernel = kernels.cell_receiver(
+            grants, antennas, max_offset, kernels.policy(policy), turbo_iterations, threads
+        )
+        self.antennas = antennas
+        self._lock, self._has_ended = Lock(), False
+
+    def push(self, iq: ArrayLike | Sequence[ArrayLike], last: bool = False) -> list[Any]:
+        """The next (antennas, samples) in, and a `Transmission` out for each grant now decided.
+
+        The `last` ones end the stream, and bring out the rest.
+        """
+        with self._lock:
+            if self._has_ended:
+                raise ValueError("the stream has ended: make a new CellReceiver for another")
+            rows = iq if isinstance(iq, list | tuple) else list(np.atleast_2d(iq))
+            if len(rows) != self.antennas or any(np.ndim(row) != 1 for row in rows):
+                raise ValueError(
+                    f"iq must have shape ({self.antennas}, samples), not {np.shape(iq)}"
+                )
+            self._has_ended = last
+            return list(map(Transmission._make, self._kernel.receive(rows, last)))
+
+    def finish(self) -> list[Any]:
+        """Ends the stream."""
+        return self.push(np.empty((self.antennas, 0), np.complex64), last=True)
+
+
+class cell_receiver(gr.hier_block2):
+    """One stream for each antenna in, at `grants.cell.sample_rate`.
+
+    Each transport block comes out of "pdus" once, and every grant gives a PDU on "reports". Their
+    metadata are the fields of a `Transmission`. The other arguments are those of `CellReceiver`.
+    """
+
+    def __init__(
+        self,
+        grants: GrantTable,
+        antennas: int = 1,
+        policy: str = "cascade",
+        max_offset: float = kernels.default_max_offset,
+    ) -> None:
+        sync = burst_sync(grants, antennas, max_offset)
+        demodulator = scfdma_demodulator(grants, antennas)
+        decoder = pusch_receiver(grants, antennas, policy)
+        super().__init__(
+            "cell_receiver",
+            gr.io_signature(antennas, antennas, gr.sizeof_gr_complex),
+            gr.io_signature(0, 0, 0),
+        )
+        for antenna in range(antennas):
+            self.connect((self, antenna), (sync, antenna), (demodulator, antenna))
+        self.connect(demodulator, decoder)
+        self.connect((sync, antennas), (decoder, 1))
+        for port in ("pdus", "reports"):
+            self.message_port_register_hier_out(port)
+            self.msg_connect(decoder, port, self, port)

@@ -1,0 +1,126 @@
+"""The receiver over NumPy arrays."""
+
+from contextlib import nullcontext
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..blindrx_python import kernels
+from ..files import StrPath
+from ..phy.channel import TrueChannel
+from ..phy.front_end import FrontEnd, checked_iq
+from ..phy.link import Link, packet_numbers
+from ..routing.router import Router, router_for
+from .result import Result
+
+
+class _Chain:
+    """The kernels for one number of antennas."""
+
+    def __init__(
+        self, link: Link, antennas: int, policy: Any, turbo_iterations: int, router: Router | None
+    ) -> None:
+        self.front = FrontEnd(link, antennas)
+        self.router = router and router.for_antennas(antennas)
+        self._policy = policy
+        self._extractor = self.router and self.router.extractor()
+        rule = self.router.give_up if self.router else kernels.give_up_rule()
+        self.kernel = kernels.link_receiver(self.front.layout, policy, turbo_iterations, rule)
+
+    def route(self, iq: NDArray[Any], items: NDArray[np.float32], first_try: bool) -> Any:
+        """Branches and chances. No model knows what earlier HARQ transmissions have brought."""
+        branches = self._policy.branches
+        by_branch = self._policy.kind == kernels.policy.kinds.branch
+        if not (self.router and self._extractor and first_try):
+            return [branches[-1]] * len(iq) * by_branch, ()
+        features = self._extractor.extract(iq if self._extractor.reads_samples else items)
+        chances = self.router.chances(features, thrifty=not by_branch)
+        return self.router.choose(chances, branches, branches[-1]) if by_branch else (), chances
+
+
+class Receiver:
+    """Decodes aligned packets of `link`, with any of 1 to 4 antennas.
+
+    `policy` is one of
+    - "cascade", which makes passes until the CRC holds;
+    - "fixed:K", which always makes K + 1;
+    - "branch" or "branch:K,K,...", where the router sends each packet to R_0 or R_8, or to one of
+      those listed, with no second try;
+    - "adaptive", the cascade that sheds the packets worth least: to stay within `budget` passes per
+      packet, and where that adds no more than `loss` to the PER. Both run on from call to call.
+
+    `model` is a `Router`, or with `network` what `Router.load` takes. Each pass runs up to
+    `turbo_iterations`. Calls from several threads take turns, so give each thread its own receiver.
+    """
+
+    def __init__(
+        self,
+        link: Link,
+        policy: str = "cascade",
+        *,
+        model: StrPath | Router = "pilot",
+        network: Any = None,
+        budget: float | None = None,
+        loss: float | None = None,
+        turbo_iterations: int = 4,
+    ) -> None:
+        self.link = Link.load(link)
+        self.policy = policy
+        self._policy = kernels.policy(policy, budget, loss)
+        self.router = router_for(self._policy, self.link, model, None, network)
+        self._turbo_iterations = turbo_iterations
+        self._chains: dict[int, _Chain] = {}
+        self._lock = Lock()
+
+    def decode(
+        self,
+        iq: ArrayLike,
+        first_packet: int = 0,
+        *,
+        earlier: Result | None = None,
+        truth: TrueChannel | None = None,
+    ) -> Result:
+        """(packets, antennas, samples) -> a `Result`.
+
+        Packet n of an LTE link is subframe `first_subframe` + n. If the link lists several rv,
+        pass a result as `earlier` with the same packets' next transmission, and the same
+        `first_packet`: their soft bits are combined, and what was delivered stays so.
+        `truth` replaces the channel estimate.
+        """
+        samples = checked_iq(self.link, iq)
+        transmission = 0 if earlier is None else earlier.next_transmission(len(samples))
+        numbers = packet_numbers(first_packet, len(samples), transmission)
+        with self._lock:
+            chain = self._chain(samples.shape[1])
+            before = None if earlier is None else earlier.soft_buffer
+            combined = None
+            if transmission + 1 < self.link.transmissions:
+                combined = np.zeros((len(samples), chain.kernel.harq_floats), np.float32)
+                # A packet that gets no pass keeps what it had.
+                combined[:] = 0 if before is None else before
+            with chain.router.one_thread() if chain.router else nullcontext():
+                reports = [
+                    chain.kernel.receive(
+                        items,
+                        *chain.route(samples[part], items, first_try=earlier is None),
+                        transmission,
+                        _part(before, part),
+                        _part(combined, part),
+                        truth=truth and chain.front.known_channels(items, truth, part),
+                    )
+                    for part, items in chain.front.batches(samples, numbers)
+                ]
+        return Result(self.link.reports(np.concatenate(reports)), combined, earlier)
+
+    def _chain(self, antennas: int) -> _Chain:
+        if antennas not in self._chains:
+            self._chains[antennas] = _Chain(
+                self.link, antennas, self._policy, self._turbo_iterations, self.router
+            )
+        return self._chains[antennas]
+
+
+def _part(buffer: NDArray[np.float32] | None, part: slice) -> NDArray[np.float32] | None:
+    return None if buffer is None else buffer[part]
