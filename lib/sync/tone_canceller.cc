@@ -160,7 +160,7 @@ void tone_canceller::cancel(std::span<sample* const> antennas, int count)
 
 void tone_canceller::detect_onset(std::span<sample* const> ends)
 {
-    std::array<sample*, max_antennas> pointers{};
+    std::array<sample*, phy::max_antennas> pointers{};
     const auto before_ends = [&](int count) {
         std::ranges::transform(ends, pointers.begin(), [=](sample* end) { return end - count; });
         return std::span(pointers).first(ends.size());
