@@ -1,5 +1,7 @@
 """The radio's Python blocks survive `lock()` and `unlock()`, and a second run."""
 
+import time
+
 import numpy as np
 import pytest
 from flowgraph import run_to_end
@@ -113,8 +115,8 @@ def test_statistics_start_a_new_window_in_each_run(link, reports):
 
 
 def test_the_timer_starts_a_new_train_after_a_lock_and_forgets_the_time_after_a_run(link):
-    now = 500.0
-    top, timer = gr.top_block(), blindrx.burst_timer(link, lambda: now)
+    epoch = 1e9
+    top, timer = gr.top_block(), blindrx.burst_timer(link, lambda: epoch + time.monotonic())
     sink = blocks.tag_debug(8, "", "tx_time")
     sink.set_display(False)
     sink.set_save_all(True)
@@ -127,9 +129,9 @@ def test_the_timer_starts_a_new_train_after_a_lock_and_forgets_the_time_after_a_
     wait_for(lambda: sink.nitems_read(0) and 0 in [tag.offset for tag in sink.current_tags()[1:]])
     top.stop()
     top.wait()
-    now, earlier = 5.0, sink.num_tags()
+    epoch, earlier = 0, sink.num_tags()
     top.start()
     wait_for(lambda: sink.num_tags() > earlier)
     top.stop()
     top.wait()
-    assert gr.tag_to_python(sink.current_tags()[earlier]).value[0] == 5
+    assert gr.tag_to_python(sink.current_tags()[earlier]).value[0] < 1e9

@@ -50,6 +50,9 @@ public:
     {
         const std::scoped_lock lock(d_mutex);
         const auto wall = std::chrono::steady_clock::now();
+        // Looking at the host's threads is too slow to do for each packet.
+        if (d_waits_when_busy && wall - d_wall < std::chrono::milliseconds(3))
+            return d_now += shortest_step;
         const auto passed = std::chrono::duration<double>(wall - std::exchange(d_wall, wall));
         double step = passed.count();
         if (d_patient) {
@@ -75,7 +78,7 @@ public:
     void wait_for_busy_host()
     {
         const std::scoped_lock lock(d_mutex);
-        d_waits_when_busy = true;
+        d_waits_when_busy = d_patient;
     }
 
 private:

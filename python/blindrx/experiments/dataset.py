@@ -34,7 +34,7 @@ _LABELS: dict[str, tuple[Any, tuple[int, ...], int | None, int | None]] = {
     "passes": (np.uint8, (), 1, BRANCHES),
     "decoded": (np.float32, (BRANCHES,), 0, 1),
     "traces": (np.float32, tuple(kernels.trace_shape), None, None),
-    "realisation": (np.int64, (), 0, 2**63 - 1),
+    "realisation": (np.int64, (), -(2**62), 2**62),
     "snr_db": (np.float32, (), None, None),
     "isnr_db": (np.float32, (), None, None),
 }

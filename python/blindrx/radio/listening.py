@@ -18,10 +18,12 @@ from .flow import Flow
 from .monitor import Monitor
 from .packets import Packets, Tally
 from .resampling import Resampling
-from .usrp import Watchdog
+from .usrp import Watchdog, set_buffers
 
 # Python takes as long over one packet as over a hundred, so after a few it lets more gather.
 _WORTHWHILE_SAMPLES, _PAUSE_SECONDS = 50_000, 0.003
+# Likewise for the samples of a radio, which come in pieces of a millisecond or less.
+_MONITOR_SECONDS = 0.01
 # More samples than any input has, and few enough for a 64-bit count.
 _ENDLESS = 1 << 62
 
@@ -82,8 +84,15 @@ class Listener:
         limit = min(self._wanted_samples(), _ENDLESS)
         gates = [blocks.head(np.complex64().nbytes, limit) for _ in range(self._antennas)]
         streams = [np.complex64] * self._antennas
-        watcher = self._flow.sink(self.monitor.add, streams, self.monitor.add_tag)
+
+        def monitor(*antennas: np.ndarray) -> None:
+            self.monitor.add(*antennas)
+            if len(antennas[0]) < _MONITOR_SECONDS * self.monitor.sample_rate:
+                time.sleep(_MONITOR_SECONDS)
+
+        watcher = self._flow.sink(monitor, streams, self.monitor.add_tag)
         for port, gate in enumerate(gates):
+            set_buffers(gate, 1, 10 * _MONITOR_SECONDS * self.monitor.sample_rate)
             self._flow.connect((usrp, port), gate, (watcher, port))
         self._connect(*gates)
         watchdog = Watchdog(f"USRP {name!r} has delivered no samples")
