@@ -25,7 +25,7 @@ STALL_SECONDS = 0.3
 def crossing(folder: Path, name: str, seconds: float) -> Iterator[Row]:
     """A file is sent, and then received while `--record`'s pipe stalls."""
     link, env = blindrx.Link.load(name), SIMULATED["environment"]()
-    rate = sum(link.user_bytes) * link.sample_rate / blindrx.kernels.burst_length(link)
+    rate = sum(link.user_bytes) * link.sample_rate / link.burst_samples
     (folder / "sent").write_bytes(content := os.urandom(int(seconds * rate)))
     line = [*COMMAND, "tx", "sent", "--link", name, *RADIO]
     said = subprocess.run(line, cwd=folder, env=env, capture_output=True, text=True).stderr

@@ -213,3 +213,20 @@ def test_ctrl_c_ends_a_live_run_cleanly(tmp_path, options):
     assert run.returncode == (options[0] == "rx")
     if options[0] == "rx":
         assert sigmf.fromfile(tmp_path / "r.sigmf-meta").sample_count > 100_000
+
+
+def test_a_sink_that_takes_all_at_once_gets_no_gaps_either(tmp_path):
+    """As in a flowgraph of the user's own, without `prepare`."""
+    script = f"""
+from gnuradio import blindrx, gr, uhd
+link, top = blindrx.Link.load("paper-1layer"), gr.top_block()
+sink = uhd.usrp_sink({device(air="air")!r}, uhd.stream_args("fc32"), "burst_length")
+sink.set_samp_rate(link.sample_rate)
+timer = blindrx.burst_timer(link, lambda: sink.get_time_now().get_real_secs())
+top.connect(blindrx.file_packet_source(link, "", 3), blindrx.transmitter(link), timer, sink)
+top.run()
+"""
+    subprocess.run([COMMAND[0], "-c", script], cwd=tmp_path, env=environment(), check=True)
+    samples = on_air(tmp_path / "air")
+    assert len(samples) > 2900 * air.BURST
+    assert np.diff(np.flatnonzero(samples)).max() < 100

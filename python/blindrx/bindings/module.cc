@@ -45,4 +45,5 @@ PYBIND11_MODULE(blindrx_python, blocks)
     bind_recognition(blocks, kernels);
     bind_link(blocks, kernels);
     bind_radio(blocks, kernels);
+    bind_durable_sink(kernels);
 }

@@ -59,13 +59,14 @@ class burst_timer(gr.basic_block):
         # A sink takes all that waits, and frees none of it until all is sent. So the timer runs
         # ahead of the clock by only half of its buffer.
         self._ahead = lead + STALL_SECONDS
-        set_buffers(self, link.layers, 2 * self._ahead * self._rate)
+        self._buffers = link.layers, 2 * self._ahead * self._rate
+        set_buffers(self, *self._buffers)
         #: Packets passed on.
         self.packets = 0
         # The slot of the next packet: right after the last, or that of a train yet to start.
         self._slot = 0
         self._is_planned = self._is_open = False
-        self._last_poll: float | None = None
+        self._last_reading: float | None = None
 
     @property
     def end_time(self) -> float:
@@ -82,6 +83,10 @@ class burst_timer(gr.basic_block):
             self.packets = self._slot = 0
         return True
 
+    def stop(self) -> bool:
+        set_buffers(self, *self._buffers)
+        return True
+
     def forecast(self, _room: int, inputs: int) -> list[int]:
         return [0 if self.in_train else self._samples(1)] * inputs
 
@@ -93,13 +98,14 @@ class burst_timer(gr.basic_block):
         if not self.in_train:
             self._plan(now)
         is_due = now > self.end_time - self._lead / 2
-        is_early = now < self.end_time - self._ahead
-        is_short = packets < (1 if self._is_open else self._piece)
-        # A clock that stands still would never bring the end of the wait.
-        if (is_early or (is_short and not is_due)) and now != self._last_poll:
-            self._last_poll = now
-            time.sleep(_PIECE_SECONDS if is_early else _POLL_SECONDS)
+        # A clock that stands still would never bring the end of a wait.
+        can_wait, self._last_reading = now != self._last_reading, now
+        if can_wait and not is_due and packets < (1 if self._is_open else self._piece):
+            time.sleep(_POLL_SECONDS)
             return 0
+        if can_wait:
+            # Not by returning 0, which holds this thread until the sink has sent all that it took.
+            time.sleep(min(max(0, self.end_time - self._ahead - now), 2 * _PIECE_SECONDS))
         if not self._is_open:
             return self._begin(inputs, outputs, packets)
         if packets and not is_due:

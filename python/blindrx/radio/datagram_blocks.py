@@ -7,6 +7,7 @@ import numpy as np
 import pmt
 from gnuradio import gr
 
+from ..blindrx_python import kernels
 from ..phy.link import Link, Status
 from ..python_block import keep_alive
 from .datagrams import Fragmenter, Reassembler
@@ -71,7 +72,7 @@ class datagram_framer(gr.sync_block):
         warnings.warn(f"datagram_framer: {complaint}", stacklevel=1)
 
 
-class datagram_deframer(gr.sync_block):
+class datagram_deframer(kernels.durable_sink):
     """A receiver's reports in. The PDUs that a `datagram_framer` sent out, on the port `pdus`.
 
     Each comes whole or not at all, with its metadata, and with `rx_packet` and `rx_snr_db` of its
@@ -83,7 +84,7 @@ class datagram_deframer(gr.sync_block):
         if max_bytes < 1:
             raise ValueError(f"max_bytes must be 1 or more, not {max_bytes}")
         self._reassembler = Reassembler(link.user_bytes, max_bytes)
-        super().__init__("datagram_deframer", [(np.uint8, (link.report_size,))], None)
+        super().__init__("datagram_deframer", link.report_size)
         keep_alive(self)
         self.delivered = self._malformed = 0
         self._link, self._port = link, pmt.intern(_PORT)
@@ -93,10 +94,10 @@ class datagram_deframer(gr.sync_block):
     def dropped(self) -> int:
         return self._reassembler.dropped + self._malformed
 
-    def work(self, inputs: list[np.ndarray], _outputs: list[np.ndarray]) -> int:
-        reports = self._link.reports(inputs[0])
+    def take_items(self, items: np.ndarray) -> None:
+        reports = self._link.reports(items)
         numbers, snrs = reports["packet"].tolist(), reports["snr_db"].tolist()
-        delivered = reports["status"] == Status.DELIVERED
+        delivered = (reports["status"] == Status.DELIVERED) & (reports["repeat"] == 0)
         for packet, user, datagram in self._reassembler.add(reports["payload"], delivered):
             metadata = {
                 "rx_packet": pmt.from_uint64(numbers[packet][user]),
@@ -107,4 +108,3 @@ class datagram_deframer(gr.sync_block):
                 self.delivered += 1
             except ValueError:
                 self._malformed += 1
-        return len(inputs[0])

@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 from gnuradio import gr
 
+from ..blindrx_python import kernels
 from ..files import StrPath
 from ..io.recording import Recording
 from ..io.streams import open_output
 from ..phy.cell import Carrier
 from ..phy.link import Link, Status
 from ..python_block import is_new_run, keep_alive
-from .flow import WORK_DONE, ChunkSource, complain
+from .flow import ChunkSource, complain
 from .framing import Framing
 from .message import Message, file_message, pattern_message, payload_bytes
 from .reassembly import FileCollector
@@ -87,7 +88,7 @@ class file_packet_source(ChunkSource):
         keep_alive(self)
 
 
-class file_packet_sink(gr.sync_block):
+class file_packet_sink(kernels.durable_sink):
     """Reports in. Writes the file that they carry, as soon as its length and hash prove it whole.
 
     If the flowgraph stops before that, what arrived is kept as NAME.partial, and a further run goes
@@ -98,41 +99,40 @@ class file_packet_sink(gr.sync_block):
     def __init__(self, link: Link, path: StrPath) -> None:
         if not Path(path).name or not Path(path).parent.is_dir():
             raise ValueError(f"path {str(path)!r} does not name a file in a folder that exists")
-        super().__init__("file_packet_sink", [(np.uint8, (link.report_size,))], None)
+        super().__init__("file_packet_sink", link.report_size)
         keep_alive(self)
-        self.whole = False
+        self.whole = self._has_failed = False
         self._link, self._path = link, Path(path)
         self._files = FileCollector(Framing(link.user_bytes))
         self._is_saved = True
         self._partial: Path | None = None
         self._partial_of: Transfer | None = None
 
-    def start(self) -> bool:
+    def started(self) -> None:
+        self._has_failed = False
         if is_new_run(self) and self.whole:
             self.whole, self._files = False, FileCollector(Framing(self._link.user_bytes))
-        return True
 
-    def work(self, inputs: list[np.ndarray], _outputs: list[np.ndarray]) -> int:
-        if not self.whole:
-            reports = self._link.reports(inputs[0])
-            try:
-                self._files.add(reports["payload"], reports["status"] == Status.DELIVERED)
-                self._is_saved = False
-                if self._files.done:
-                    self._save()
-            except OSError as error:
-                complain(error)
-                return WORK_DONE
-        return len(inputs[0])
+    def take_items(self, items: np.ndarray) -> None:
+        if self.whole or self._has_failed:
+            return
+        reports = self._link.reports(items)
+        try:
+            self._files.add(reports["payload"], reports["status"] == Status.DELIVERED)
+            self._is_saved = False
+            if self._files.done:
+                self._save()
+        except OSError as error:
+            complain(error)
+            self._has_failed = True
 
-    def stop(self) -> bool:
+    def stopped(self) -> None:
         """Also called when the flowgraph is locked, so nothing is forgotten here."""
         try:
             if not self._is_saved:
                 self._save()
         except OSError as error:
             complain(error)
-        return True
 
     def _save(self) -> None:
         self._is_saved = True

@@ -10,7 +10,7 @@ import numpy as np
 from gnuradio import gr
 
 from ..python_block import is_new_run
-from .usrp import TICK_SECONDS
+from .usrp import TICK_SECONDS, set_buffers
 
 TagTaker = Callable[[Any], None]
 
@@ -102,8 +102,8 @@ class ChunkSource(gr.sync_block):
         fail: Callable[[Exception], None],
     ) -> None:
         super().__init__("chunk_source", None, [dtype] * ports)
-        for port in range(ports):
-            self.set_min_output_buffer(port, _BUFFER_BYTES // np.dtype(dtype).itemsize)
+        self._buffers = ports, _BUFFER_BYTES // np.dtype(dtype).itemsize
+        set_buffers(self, *self._buffers)
         self._make_chunks, self._fail = chunks, fail
         self._chunks: Iterator[Sequence[np.ndarray]] = iter(())
         self._unsent: Sequence[np.ndarray] | None = None
@@ -111,6 +111,10 @@ class ChunkSource(gr.sync_block):
     def start(self) -> bool:
         if is_new_run(self):
             self._chunks, self._unsent = self._make_chunks(), [np.empty(0)]
+        return True
+
+    def stop(self) -> bool:
+        set_buffers(self, *self._buffers)
         return True
 
     def work(self, _inputs: list[np.ndarray], outputs: list[np.ndarray]) -> int:

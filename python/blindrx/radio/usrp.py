@@ -77,8 +77,12 @@ def prepare(usrp: Any, rate: float) -> str | None:
 
 
 def set_buffers(block: Any, ports: int, samples: float) -> None:
-    """In whole pages, since GNU Radio warns of any other size."""
+    """For the next run: each run leaves a maximum behind, which would overrule the minimum.
+
+    They are whole pages, since GNU Radio warns of any other size.
+    """
     for port in range(ports):
+        block.set_max_output_buffer(port, -1)
         block.set_min_output_buffer(port, math.ceil(samples / mmap.PAGESIZE) * mmap.PAGESIZE)
 
 
