@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/recognition/pattern_prior.h>
+#include "recognition/pattern_prior.h"
 #include <gnuradio/blindrx/require.h>
 
 #include <bit>
@@ -41,8 +41,9 @@ pattern_prior::pattern_prior(std::span<const float> frozen_odds, float order_odd
 
 pattern_prior::costs pattern_prior::at(int position, std::span<const uint8_t> earlier) const
 {
-    return d_ordered && is_above_information(position, earlier) ? d_above_information
-                                                                : d_costs[position];
+    const bool usable = std::isfinite(d_costs[position].information);
+    return d_ordered && usable && is_above_information(position, earlier) ? d_above_information
+                                                                          : d_costs[position];
 }
 
 double pattern_prior::cost(std::span<const uint8_t> whole) const

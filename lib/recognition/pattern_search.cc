@@ -1,5 +1,5 @@
+#include "recognition/pattern_search.h"
 #include <gnuradio/blindrx/aligned.h>
-#include <gnuradio/blindrx/recognition/pattern_search.h>
 #include <gnuradio/blindrx/require.h>
 
 #include <algorithm>
@@ -20,6 +20,9 @@ namespace gr::blindrx::recognition::HWY_NAMESPACE
 
 /// A path this many nats behind the best is dropped, so that clear signals need no list.
 constexpr double beam = 24;
+/// A code's first positions are frozen and gain evidence, where random bits lose about a nat at
+/// each.
+constexpr double hopeless = -40;
 
 /// The decoding tree, for a list of paths. All words of a path share its pattern.
 class tree
@@ -40,8 +43,13 @@ public:
     void load(std::span<const int> taps, int offset)
     {
         for (int j = 0; j < d_length; ++j) {
+            float* const out = &d_root[j * d_width];
+            if (is_shortened(j) || (!taps.empty() && taps[j] < 0)) {
+                std::fill_n(out, d_width, is_shortened(j) ? surest : 0);
+                continue;
+            }
             const size_t row = taps.empty() ? j : offset + taps[j];
-            load_row(&d_rows.soft[row * d_rows.words], d_rows.words, &d_root[j * d_width]);
+            load_row(&d_rows.soft[row * d_rows.words], d_rows.words, out);
         }
     }
 
@@ -55,6 +63,9 @@ public:
         std::ranges::fill(d_paths[0].weights, d_rows.trust);
         node(d_length, 0, 0);
     }
+
+    /// From now on a search ends early. Its pattern is then incomplete.
+    void screen_up_to(int horizon) { d_horizon = horizon; }
 
     int count() const { return d_count; }
     const scored_pattern& result(int rank) const { return d_paths[rank].found; }
@@ -83,6 +94,8 @@ private:
     }
     float* bits(int size, int side, int p) { return soft(size, p) + (1 + side) * size * d_width; }
 
+    bool is_shortened(int bit) const { return !d_rows.shortened.empty() && d_rows.shortened[bit]; }
+
     void grow(int count)
     {
         for (; d_count < count; ++d_count)
@@ -98,6 +111,9 @@ private:
         for (int p = 0; p < d_count; ++p)
             step_f(soft(size, p), half * d_width, soft(half, p));
         const origins left = node(half, first, 0);
+        if (d_horizon &&
+            (first + half >= d_horizon || result(0).evidence - result(0).cost < hopeless))
+            return left;
         for (int p = 0; p < d_count; ++p)
             step_g(soft(size, left[p]), bits(half, 0, p), half * d_width, soft(half, p));
         origins right = node(half, first + half, 1);
@@ -112,6 +128,8 @@ private:
 
     origins leaf(int position, int side)
     {
+        for (int p = 0; is_shortened(position) && p < d_count; ++p)
+            std::fill_n(soft(1, p), d_width, 0.0f);
         if (!d_leaves.empty())
             for (int m = 0; m < d_rows.words; ++m)
                 d_leaves[size_t(position) * d_rows.words + m] =
@@ -188,7 +206,7 @@ private:
     std::vector<floats> d_scratch;
     std::vector<path> d_paths, d_next;
     std::array<branch, 2 * max_patterns> d_branches{};
-    int d_count = 0;
+    int d_count = 0, d_horizon = 0;
     const pattern_prior* d_prior = nullptr;
     std::span<const uint8_t> d_given;
     std::span<float> d_leaves;
@@ -219,9 +237,10 @@ std::vector<double> follow(const word_rows& rows, int length, std::span<const ui
 }
 
 std::vector<double> slide(const word_rows& rows, const pattern_prior& prior,
-                          std::span<const int> taps, std::span<const int> offsets)
+                          std::span<const int> taps, std::span<const int> offsets, int horizon)
 {
     tree path(rows, prior.length(), 1);
+    path.screen_up_to(horizon);
     std::vector<double> scores;
     for (const int offset : offsets) {
         path.load(taps, offset);
@@ -257,6 +276,8 @@ int word_length(const word_rows& rows)
     const unsigned length = count_rows(rows);
     require(length > 1 && std::has_single_bit(length), "the length must be a power of two, not ",
             length);
+    require(rows.shortened.empty() || rows.shortened.size() == length,
+            "there must be a flag for each bit, or none");
     return static_cast<int>(length);
 }
 
@@ -288,16 +309,19 @@ void trace_pattern(const word_rows& rows, std::span<const uint8_t> information,
 }
 
 std::vector<double> score_offsets(const word_rows& rows, const pattern_prior& prior,
-                                  std::span<const int> taps, std::span<const int> offsets)
+                                  std::span<const int> taps, std::span<const int> offsets,
+                                  int horizon)
 {
     require(prior.length() > 1 && std::ssize(taps) == prior.length(),
             "there must be one tap for each position, and two or more");
-    const auto [lowest, highest] = std::ranges::minmax(taps);
+    require(rows.shortened.empty() || rows.shortened.size() == taps.size(),
+            "there must be a flag for each tap, or none");
+    const int highest = std::ranges::max(taps);
     const int count = count_rows(rows);
     for (const int64_t offset : offsets)
-        require(offset + lowest >= 0 && offset + highest < count, "offset ", offset,
+        require(offset >= 0 && offset + highest < count, "offset ", offset,
                 " lies outside the rows");
-    return HWY_DYNAMIC_DISPATCH(slide)(rows, prior, taps, offsets);
+    return HWY_DYNAMIC_DISPATCH(slide)(rows, prior, taps, offsets, horizon);
 }
 
 } // namespace gr::blindrx::recognition

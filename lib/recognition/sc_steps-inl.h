@@ -22,10 +22,12 @@ constexpr hn::ScalableTag<float> d;
 constexpr size_t lanes = hn::MaxLanes(d);
 using vec = hn::Vec<decltype(d)>;
 
-/// Keeps |t| below 1, so that two certain values can disagree: an LLR of about 15.
+/// |t| stays below 1, so that two certain values can disagree. This is an LLR of about 15.
+constexpr float surest = 1 - 0x1p-21f;
+
 HWY_INLINE vec inside(vec t)
 {
-    const vec limit = hn::Set(d, 1 - 0x1p-21f);
+    const vec limit = hn::Set(d, surest);
     return hn::Clamp(t, hn::Neg(limit), limit);
 }
 

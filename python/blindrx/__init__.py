@@ -32,6 +32,7 @@ _HOMES = {
     "packet_receiver": "reception.packet_receiver",
     "packet_router": "routing.packet_router",
     "recognize_polar": "recognition.recognize",
+    "load_code": "recognition.code_file",
     "polar_recognizer": "recognition.polar_recognizer",
     "burst_timer": "radio.burst_timer",
     "datagram_deframer": "radio.datagram_blocks",

@@ -4,12 +4,13 @@ import json
 
 import numpy as np
 import pytest
+import soundfile
 from click.testing import CliRunner
 from gnuradio import blindrx
 from gnuradio.blindrx.cli import blindrx as group
 from gnuradio.blindrx.experiments.polar_streams import over_awgn, random_bits
+from gnuradio.blindrx.recognition import soft_text
 from gnuradio.blindrx.recognition.soft_files import read_soft
-from gnuradio.blindrx.recognition.soft_text import parse_text
 from scipy.io import savemat
 
 CODE = blindrx.PolarCode.design(64, 32, "5g", "crc11")
@@ -45,6 +46,33 @@ FILES = {
     "qpsk.sigmf-meta": (lambda path: sigmf(path, STREAM, "cf32_le"), ["--iq", "both"]),
     "column.dat": (lambda path: np.savetxt(path, -STREAM), ["--invert"]),
     "table.csv": (lambda path: np.savetxt(path, WORDS, "%.3f", ",", encoding="utf-16"), []),
+    "offset.u8": (lambda path: (STREAM * 2 + 128).astype("u1").tofile(path), []),
+    "low.packed": (
+        lambda path: np.packbits(STREAM > 0, bitorder="little").tofile(path),
+        ["--lsb-first"],
+    ),
+    "words.hex": (
+        lambda path: np.savetxt(path, np.packbits(WORDS > 0, axis=1), "0x%02X", ", "),
+        [],
+    ),
+    "mono.wav": (lambda path: soundfile.write(path, STREAM / 64, 9600), []),
+    "stereo.wav": (
+        lambda path: soundfile.write(path, STREAM.reshape(-1, 2)[:, ::-1] / 64, 9600),
+        [],
+    ),
+    "turned.cf32": (lambda path: (STREAM.view("c8") * 1j).astype("c8").tofile(path), []),
+    "q.cf32": (
+        lambda path: (STREAM * 1j + 9 * STREAM[::-1]).astype("c8").tofile(path),
+        ["--iq", "q"],
+    ),
+    "pairs.bin": (lambda path: np.c_[STREAM, STREAM[::-1]].tofile(path), ["--iq", "i"]),
+    "dongle.cu8": (lambda path: (STREAM * 2 + 128).astype("u1").tofile(path), []),
+    "gaps.f32": (
+        lambda path: (
+            np.where(np.arange(STREAM.size) % 97, STREAM, np.nan).astype("f4").tofile(path)
+        ),
+        [],
+    ),
     "bits.txt": (lambda path: np.savetxt(path, WORDS > 0, "%d", ""), []),
 }
 
@@ -96,11 +124,14 @@ def test_starts_from_a_file(tmp_path):
         ("a.xlsx", b"PK", "as CSV"),
         ("a.f32", (STREAM * 2).astype("i1").tobytes(), "--format"),
         ("a.f32", STREAM.astype("f8").tobytes() + STREAM.tobytes(), "--format"),
-        ("a.f32", np.r_[STREAM, np.float32("nan")].tobytes(), "non-finite"),
+        ("a.f32", np.r_[STREAM, np.float32("inf")].tobytes(), "non-finite"),
+        ("a.wav", b"junk" * 99, "not a WAV file"),
+        ("a.hex", b"12ab\n12ag\n", "line 2: 'g'"),
+        ("a.u8", np.packbits(np.tile(STREAM[1:], 9) > 0).tobytes(), "unpack"),
         ("a.bits", b"\x00\x07" * 99, "other than 0 and 1"),
         ("a.txt", b"1\n-1\n", "too short"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_bad_file_gets_one_line(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
@@ -141,7 +172,21 @@ def lines(form, header="", decimal="."):
 )
 def test_text_as_people_save_it(tmp_path, text, encoding):
     (tmp_path / "a.csv").write_bytes(text.encode(encoding))
-    assert read_soft(tmp_path / "a.csv").tolist() == VALUES
+    assert read_soft(tmp_path / "a.csv")[:].tolist() == VALUES
+
+
+def parse_text(text, *choices):
+    return soft_text.parse_text(text.splitlines(), *choices)[:]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("row", [0, 5])
+def test_an_empty_cell_is_an_erasure_and_drops_no_word(delimiter, row):
+    cells = WORDS[:20].round(2).astype(str)
+    cells[row, 0] = cells[7, 9] = cells[8, -1] = ""
+    values = parse_text("\n".join(map(delimiter.join, cells))).reshape(20, 64)
+    assert np.array_equal(np.isnan(values), cells == "")
+    assert np.allclose(values[cells != ""], WORDS[:20][cells != ""], atol=0.01)
 
 
 def test_a_choice_settles_ambiguous_text():
@@ -157,7 +202,6 @@ def test_a_choice_settles_ambiguous_text():
         (lines("{x},1\n", "llr,gain\n"), r"--select one \(llr, gain\)"),
         ("1.5\n#N/A\n2\n", "line 2: '#N/A' is not a number"),
         ("1;1.234,5\n", "line 1: '1.234,5' is not a number"),
-        ("0;1;2\n1;;3\n", "line 2: a value is missing"),
         ("0 1\n1\n", "line 2 has 1 values"),
         ("llr\n", "no line of numbers"),
     ],

@@ -9,13 +9,13 @@ from gnuradio import blindrx
 from gnuradio.blindrx.blindrx_python import kernels
 from gnuradio.blindrx.experiments import polar_trials
 from gnuradio.blindrx.experiments.polar_streams import (
-    DISGUISES,
     OTHER_SOURCES,
     codewords,
     over_awgn,
     random_bits,
 )
 from gnuradio.blindrx.experiments.polar_trials import Case
+from gnuradio.blindrx.phy.nr_polar import SUB_BLOCK_ORDER
 from gnuradio.blindrx.recognition import priors
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -44,7 +44,7 @@ def test_evidence_is_a_likelihood_ratio_whatever_the_scale(target):
 def test_a_full_list_finds_the_best_of_all_patterns(target, rng):
     rows = np.tanh(rng.standard_normal((4, 21), dtype=np.float32))
     every = np.unpackbits(np.arange(16, dtype=np.uint8)[:, None], axis=1)[:, 4:]
-    prior = priors.ordered(4)
+    prior = priors.of_length(4).ordered
     scores = kernels.score_patterns(rows, 0.9, every) - [prior.cost(each) for each in every]
     assert np.array_equal(
         kernels.search_patterns(rows, 0.9, prior, 16)[0][0], every[scores.argmax()]
@@ -58,7 +58,10 @@ def test_a_full_list_finds_the_best_of_all_patterns(target, rng):
 )
 def test_nothing_known(seed, stages, rate, bit_reversed, scrambled):
     rng, length = np.random.default_rng(seed), 2**stages
-    info_bits, construction = round(rate * length), rng.choice(["ga", "5g", "bec", "rm", "pw"])
+    info_bits, construction = (
+        max(3, round(rate * length)),
+        rng.choice(["ga", "5g", "bec", "rm", "pw"]),
+    )
     values = random_bits(rng, length - info_bits) * scrambled
     code = PolarCode.design(
         length, info_bits, construction, bit_reversed=bit_reversed, frozen_values=values
@@ -108,11 +111,6 @@ def test_other_signals_give_no_code(rng, source):
     assert outcomes(lambda rng: polar_trials.other_source(source, rng), 6, rng) == {"declined": 6}
 
 
-@pytest.mark.parametrize("disguise", DISGUISES)
-def test_a_disguise_never_gives_a_wrong_code(rng, disguise):
-    assert not outcomes(lambda rng: polar_trials.disguised(disguise, rng), 6, rng)["wrong"]
-
-
 @pytest.mark.parametrize("size", [24, 128])
 def test_markers_are_found_unaided(rng, size):
     frames = np.hstack([np.tile(random_bits(rng, size), (100, 1)), codewords(CODE, 100, rng)])
@@ -120,11 +118,10 @@ def test_markers_are_found_unaided(rng, size):
     assert (found.code, found.offset, found.period) == (CODE, size, 128 + size)
 
 
-def test_nr_interleaving_is_named(rng):
-    words = DISGUISES["NR interleaving"](codewords(PolarCode.design(512, 56, "5g"), 100, rng), rng)
-    found = recognize(over_awgn(words, 3, rng))
-    assert (found.verdict, found.code) == ("poor fit", None)
-    assert "5G NR" in found.reason
+def test_words_with_their_blocks_interleaved_are_not_taken_for_plain_ones(rng):
+    words = codewords(PolarCode.design(512, 56, "5g"), 100, rng).reshape(100, 32, -1)
+    found = recognize(over_awgn(words[:, SUB_BLOCK_ORDER].reshape(100, -1), 3, rng))
+    assert found.verdict in ("poor fit", "too little evidence")
 
 
 def test_two_searches_at_once(rng):
@@ -158,22 +155,22 @@ def test_stray_words_are_listed(rng, count):
     assert recognize(soft).stray_words.tolist() == strays
 
 
-def test_a_code_that_starts_late_is_not_called_absent(rng):
+def test_a_code_that_starts_late_is_found(rng):
     stream = np.r_[over_awgn(random_bits(rng, 200_001), 3, rng), received(CODE, rng).ravel()]
     found = recognize(stream, max_length=256)
-    assert (found.verdict, found.best_guess, found.offset) == ("poor fit", CODE, 200_001 % 128)
+    assert (found.code, found.offset) == (CODE, 200_001)
 
 
 def test_a_burst_shorter_than_the_longest_length(rng):
     code = PolarCode.design(32, 12)
     burst = received(code, rng, 6, 80).ravel()
     found = recognize(np.r_[over_awgn(random_bits(rng, 6400), 6, rng), burst])
-    assert (found.verdict, found.best_guess) == ("poor fit", code)
+    assert found.code == code
     assert found.stretch == pytest.approx((6400, 6400 + burst.size), abs=64)
 
 
 @pytest.mark.parametrize("crc", ["crc16", None])
-def test_a_constant_header_is_payload_only_if_a_crc_says_so(rng, crc):
+def test_a_constant_header_is_payload(rng, crc):
     code = PolarCode.design(256, 128, crc=crc)
     bits = random_bits(rng, 100, code.payload_bits)
     bits[:, :24] = bits[0, :24]
@@ -182,7 +179,7 @@ def test_a_constant_header_is_payload_only_if_a_crc_says_so(rng, crc):
     # Without a CRC, any standard set that holds the varying bits would do.
     assert np.isin(code.info_positions[0 if crc else 24 :], found.info_positions).all()
     assert found.info_positions.size == 128
-    assert found.verdict == ("polar code found" if crc else "poor fit")
+    assert found.detected if crc else "never change" in str(found) or found.code == code
 
 
 @pytest.mark.parametrize("systematic", [False, True])
@@ -230,9 +227,12 @@ def test_periodic_input_is_no_code(values, size, known):
         ([], {}, "empty"),
         ([1.0, -1.0], {}, "too short"),
         (np.ones(100), {"length": 64}, "too short"),
-        ([1.0] * 99 + [np.nan], {}, "non-finite.*sample 99"),
-        ([np.inf] * 99, {}, "non-finite"),
-        (np.ones(99, complex), {}, "complex"),
+        ([1.0] * 99 + [np.inf], {}, "non-finite.*sample 99"),
+        (np.ones(99), {"iq": "i"}, "input is real"),
+        (np.ones(999), {"sync": "1ACFFC1X"}, "hexadecimal"),
+        (np.ones(999), {"sync": "F"}, "8 to 256 bits"),
+        (np.ones(999), {"crc": "0x1020"}, "polynomial"),
+        (np.ones(999), {"sent_bits": 5}, "sent_bits"),
         (["1"] * 99, {}, "numbers"),
         (np.ones((9, 9, 9)), {}, "shape"),
         (np.arange(99, dtype=np.uint8), {}, "unsigned"),

@@ -1,6 +1,9 @@
 #include "bindings.h"
 
-#include <gnuradio/blindrx/recognition/pattern_search.h>
+#include "recognition/parity_checks.h"
+#include "recognition/pattern_search.h"
+#include "recognition/word_scorer.h"
+
 #include <gnuradio/blindrx/require.h>
 
 using namespace gr::blindrx::recognition;
@@ -8,10 +11,12 @@ using namespace gr::blindrx::recognition;
 namespace
 {
 
-word_rows as_rows(const array<float>& rows, float trust)
+using flags = array<uint8_t>;
+
+word_rows as_rows(const array<float>& rows, float trust, const flags& shortened)
 {
     gr::blindrx::require(rows.ndim() == 2, "rows must have the shape (bits, words)");
-    return {view(rows), static_cast<int>(rows.shape(1)), trust};
+    return {view(rows), static_cast<int>(rows.shape(1)), trust, view(shortened)};
 }
 
 array<double> as_array(const std::vector<double>& values)
@@ -19,9 +24,10 @@ array<double> as_array(const std::vector<double>& values)
     return array<double>(std::ssize(values), values.data());
 }
 
-py::tuple search(const array<float>& soft, float trust, const pattern_prior& prior, int list_size)
+py::tuple search(const array<float>& soft, float trust, const pattern_prior& prior, int list_size,
+                 const flags& shortened)
 {
-    const auto rows = as_rows(soft, trust);
+    const auto rows = as_rows(soft, trust, shortened);
     const auto found = without_gil([&] { return search_patterns(rows, prior, list_size); });
     array<uint8_t> patterns({std::ssize(found), soft.shape(0)});
     std::vector<double> evidence;
@@ -32,15 +38,17 @@ py::tuple search(const array<float>& soft, float trust, const pattern_prior& pri
     return py::make_tuple(patterns, as_array(evidence));
 }
 
-array<double> score(const array<float>& soft, float trust, const array<uint8_t>& patterns)
+array<double> score(const array<float>& soft, float trust, const array<uint8_t>& patterns,
+                    const flags& shortened)
 {
-    const auto rows = as_rows(soft, trust);
+    const auto rows = as_rows(soft, trust, shortened);
     return as_array(without_gil([&] { return score_patterns(rows, view(patterns)); }));
 }
 
-array<float> trace(const array<float>& soft, float trust, const array<uint8_t>& information)
+array<float> trace(const array<float>& soft, float trust, const array<uint8_t>& information,
+                   const flags& shortened)
 {
-    const auto rows = as_rows(soft, trust);
+    const auto rows = as_rows(soft, trust, shortened);
     array<float> leaves({soft.shape(0), soft.shape(1)});
     const auto out = mutable_view(leaves);
     without_gil([&] { trace_pattern(rows, view(information), out); });
@@ -48,11 +56,39 @@ array<float> trace(const array<float>& soft, float trust, const array<uint8_t>& 
 }
 
 array<double> slide(const array<float>& soft, float trust, const pattern_prior& prior,
-                    const array<int>& taps, const array<int>& offsets)
+                    const array<int>& taps, const array<int>& offsets, const flags& shortened,
+                    int horizon)
 {
-    const auto rows = as_rows(soft, trust);
-    return as_array(
-        without_gil([&] { return score_offsets(rows, prior, view(taps), view(offsets)); }));
+    const auto rows = as_rows(soft, trust, shortened);
+    return as_array(without_gil(
+        [&] { return score_offsets(rows, prior, view(taps), view(offsets), horizon); }));
+}
+
+array<float> word_scores(const word_model& model, const array<float>& soft,
+                         const array<int>& starts)
+{
+    array<float> scores(starts.size());
+    without_gil(
+        [&, out = mutable_view(scores)] { score_words(model, view(soft), view(starts), out); });
+    return scores;
+}
+
+array<float> fold(const array<float>& soft, const array<int>& taps, const array<int>& periods,
+                  int most_words)
+{
+    array<float> scores(periods.size());
+    without_gil([&, out = mutable_view(scores)] {
+        fold_checks(view(soft), view(taps), view(periods), most_words, out);
+    });
+    return scores;
+}
+
+array<uint32_t> syndromes(const flags& bits, const array<uint32_t>& table)
+{
+    gr::blindrx::require(bits.ndim() == 2 && table.ndim() == 2, "bits and table must be matrices");
+    array<uint32_t> sums({bits.shape(0), table.shape(1)});
+    sum_syndromes(view(bits), view(table), table.shape(1), mutable_view(sums));
+    return sums;
 }
 
 } // namespace
@@ -71,9 +107,19 @@ void bind_recognition(py::module&, py::module& kernels)
             },
             "information"_a);
 
+    py::class_<word_model>(kernels, "word_model")
+        .def(py::init<int, std::vector<uint8_t>, std::vector<int>, std::vector<int>,
+                      std::vector<uint8_t>, float>(),
+             "length"_a, "information"_a, "sources"_a, "shortened"_a, "coset"_a, "least_llr"_a)
+        .def("score", &word_scores, "soft"_a, "starts"_a);
+    kernels.def("fold_checks", &fold, "soft"_a, "taps"_a, "periods"_a, "most_words"_a = 128);
+    kernels.def("sum_syndromes", &syndromes, "bits"_a, "table"_a);
+
+    const auto shortened = "shortened"_a = py::tuple();
     kernels.def("search_patterns", &search, "rows"_a, "trust"_a, "prior"_a, "list_size"_a,
-                "The best patterns, one a row, and the evidence for each.");
-    kernels.def("score_patterns", &score, "rows"_a, "trust"_a, "patterns"_a);
-    kernels.def("trace_pattern", &trace, "rows"_a, "trust"_a, "information"_a);
-    kernels.def("score_offsets", &slide, "rows"_a, "trust"_a, "prior"_a, "taps"_a, "offsets"_a);
+                shortened, "The best patterns, one a row, and the evidence for each.");
+    kernels.def("score_patterns", &score, "rows"_a, "trust"_a, "patterns"_a, shortened);
+    kernels.def("trace_pattern", &trace, "rows"_a, "trust"_a, "information"_a, shortened);
+    kernels.def("score_offsets", &slide, "rows"_a, "trust"_a, "prior"_a, "taps"_a, "offsets"_a,
+                shortened, "horizon"_a = INT_MAX);
 }

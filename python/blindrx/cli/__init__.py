@@ -15,6 +15,7 @@ _COMMANDS = {
     "tx": "Send a file as bursts, to a recording or a USRP.",
     "rx": "Decode a recording or a USRP.",
     "recognize": "Find the polar code in soft or hard bits.",
+    "decode": "Decode soft bits with a polar code that was saved.",
     "simulate": "Measure packet error rate against SNR.",
     "dataset": "Make labelled packets to train a router on.",
     "train": "Train a router.",

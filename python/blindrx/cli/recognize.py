@@ -1,184 +1,143 @@
 """`blindrx recognize`."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
-from numpy.typing import NDArray
 
-from ..files import check_plot, check_writable, save_figure
-from ..io.streams import refuse_overwriting
-from ..recognition.payload import Payloads
-from ..recognition.recognize import LONGEST_PERIOD, METHODS, recognize_polar
-from ..recognition.result import FOUND, NO_CODE, POOR_FIT, Recognition
-from ..recognition.soft import as_soft, checked
-from ..recognition.soft_files import FORMATS, read_soft, write_bits
+from ..files import check_plot, save_figure
+from ..recognition.code_file import check_export
+from ..recognition.framed import Tally
+from ..recognition.markers import LONGEST_PERIOD
+from ..recognition.recognize import METHODS, recognize_symbols
+from ..recognition.result import Recognition
+from ..recognition.symbols import Symbols
 from .console import json_option, print_json, say
-
-_FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
-_CHECKED_WORDS = 1024
+from .soft_options import FILE, Files, input_options, output_options, spans, table, tally_rows
 
 
 def positions(text: str) -> list[int]:
     """From "0-15,40"."""
-    spans = [[int(end) for end in part.split("-", 1)] for part in text.split(",")]
-    if not all(span[0] <= span[-1] < LONGEST_PERIOD for span in spans):
+    ranges = [[int(end) for end in part.split("-", 1)] for part in text.split(",")]
+    if not all(span[0] <= span[-1] < LONGEST_PERIOD for span in ranges):
         raise click.BadParameter(f"{text!r} is not a list of positions such as 0-15,40")
-    return [each for span in spans for each in range(span[0], span[-1] + 1)]
+    return [each for span in ranges for each in range(span[0], span[-1] + 1)]
 
 
 @click.command("recognize")
-@click.argument("file", type=_FILE)
-@click.option("--format", "form", type=click.Choice(FORMATS), help="[default: by the suffix]")
-@click.option("--select", metavar="NAME", help="A variable, or a column by name or number.")
-@click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark of text.")
-@click.option(
-    "--iq", type=click.Choice(["i", "q", "both"]), help="Where complex symbols hold bits."
-)
-@click.option("--invert", is_flag=True, help="A positive value means 0, as in most papers.")
+@input_options
 @click.option("--length", type=int, help="Of the code, if known.")
+@click.option("--sent-bits", type=int, help="Of a punctured, shortened or repeated word, if known.")
 @click.option("--offset", type=int, help="The sample at which a word starts, if known.")
-@click.option("--period", type=int, help="From word to word, with markers or gaps between them.")
-@click.option("--starts", type=_FILE, help="A file of the sample at which each word starts.")
+@click.option("--period", type=int, help="From frame to frame, with markers or gaps between them.")
+@click.option("--sync", metavar="HEX", help="The word that comes before each frame or packet.")
 @click.option("--erased", type=positions, help="Bits of each word to ignore, such as 0-15,40.")
 @click.option("--order", type=click.Choice(["natural", "reversed"]), help="Of the bits, if known.")
+@click.option("--crc", metavar="POLYNOMIAL", help="A name, a polynomial such as 0x11021, or none.")
+@click.option("--systematic", is_flag=True, help="Assume a systematic encoder if nothing tells.")
 @click.option("--min-length", type=int, default=8, help="The shortest length to search.")
 @click.option("--max-length", type=int, default=4096, help="The longest, up to 32768.")
 @click.option("--method", type=click.Choice(METHODS), default="search", help="Or the paper's rule.")
 @click.option("--threshold", type=float, default=0.0, help="The tau of the paper's rule.")
-@click.option("-o", "--output", type=_FILE, help="Save the bits: .npy, text, or raw, one a byte.")
-@click.option("--packed", is_flag=True, help="Save them raw, eight a byte, high bit first.")
-@click.option("--systematic", is_flag=True, help="Assume a systematic encoder if no CRC tells.")
-@click.option("--guess", is_flag=True, help="Decode with the best guess even if it is in doubt.")
-@click.option("--list-size", type=click.IntRange(1, 32), default=8, help="Of the decoder.")
-@click.option("--plot", type=_FILE, help="Save a plot of the evidence: PNG, PDF or SVG.")
+@click.option("--guess", is_flag=True, help="Go on with the best guess even if it is in doubt.")
+@output_options
+@click.option("--save-code", type=FILE, help="Save code, framing and CRC for blindrx decode.")
+@click.option(
+    "--export",
+    "exports",
+    type=FILE,
+    multiple=True,
+    help="Save the frozen set for gr-fec (.py), AFF3CT (.pc) or MATLAB (.m).",
+)
+@click.option("--plot", type=FILE, help="Save a plot of the evidence: PNG, PDF or SVG.")
 @json_option
 def command(
-    file: Path,
-    form: str | None,
-    select: str | None,
-    decimal: str | None,
-    iq: str | None,
-    invert: bool,
-    starts: Path | None,
     order: str | None,
-    output: Path | None,
-    packed: bool,
-    systematic: bool,
     guess: bool,
-    list_size: int,
+    save_code: Path | None,
+    exports: tuple[Path, ...],
     plot: Path | None,
     as_json: bool,
     **known: Any,
 ) -> None:
     """Find the polar code in FILE, and decode it.
 
-    FILE holds soft bits of any scale (positive means 1, and 0 erased) or hard bits, as .npy, .mat,
-    SigMF, text or raw values. Use - for standard input.
+    FILE holds soft bits of any scale (positive means 1, and 0 or NaN erased), hard bits, or BPSK or
+    QPSK symbols, as .npy, .mat, SigMF, WAV, text or raw values. Use - for standard input.
     """
-    check_writable(output)
+    files = Files.take(known)
     check_plot(plot)
-    refuse_overwriting(list(filter(None, [output, plot])), list(filter(None, [file, starts])))
-    if output == Path("-"):
-        raise ValueError("give -o a file name, or /dev/stdout")
-    try:
-        values = read_soft(file, form, select, decimal and {"point": ".", "comma": ","}[decimal])
-        values = checked(_real(values, iq))
-    except ValueError as error:
-        raise ValueError(f"{file}: {error}") from error
-    values = -as_soft(values) if invert else values
-    known["starts"] = starts and _read_starts(starts)
-    known["bit_reversed"] = order and order == "reversed"
-    found, values = _recognize(values, known)
+    for each in exports:
+        check_export(each)
+    files.check([plot, save_code, *exports], [])
+    known |= {"starts": files.word_starts(), "bit_reversed": order and order == "reversed"}
+    found, symbols = _recognize(files.layouts(), known)
 
-    payloads = None
-    if found.detected or (guess and found.best_guess):
-        most = None if output else _CHECKED_WORDS
-        accepted = replace(found, verdict=FOUND)
-        payloads = accepted.decode(values, list_size, known["starts"], systematic, most)
+    framed, tally = found.framed if found.detected or guess else None, None
+    if framed:
+        tally = files.deliver(framed, found.batches(symbols, files.list_size))
+        found = found.with_tally(tally, symbols.size)
     if as_json:
-        print_json(found.as_dict() | {"payload": payloads and payloads.as_dict()})
-    to_pipe = bool(output and output.exists() and not output.is_file())
-    click.echo("\n".join(_describe(found, payloads)), err=as_json or to_pipe)
+        print_json(found.as_dict() | {"payload": tally and tally.as_dict()})
+    click.echo("\n".join(_describe(found, tally, symbols.size)), err=as_json or files.to_pipe)
     if plot:
         from ..recognition.plot import plot_evidence
 
         save_figure(plot, plot_evidence(found))
-    if output and not payloads:
-        raise ValueError(f"{output} was not written, because there is no code to decode with")
-    if output and payloads:
-        write_bits(output, payloads.bits, packed)
-        say(f"Wrote {payloads.bits.size} bits to {output}")
+    for path in filter(None, [save_code, *exports]):
+        if not framed:
+            raise ValueError(f"{path} was not written, because there is no code to save")
+        (framed.save if path == save_code else framed.export)(path)
+        say(f"Saved {path}")
+    files.require_output(tally)
 
 
-def _real(values: NDArray[Any], iq: str | None) -> NDArray[Any]:
-    if values.dtype.kind != "c":
-        return values
-    if iq is None and values.imag.any():
-        raise ValueError("it is complex: give --iq i for BPSK or both for QPSK, or demodulate it")
-    if iq == "both":
-        return np.stack([values.real, values.imag], axis=-1).reshape(*values.shape[:-1], -1)
-    return values.imag if iq == "q" else values.real
-
-
-def _read_starts(path: Path) -> NDArray[np.int64]:
-    try:
-        starts = checked(read_soft(path, None if path.suffix else "text"))
-        if (starts % 1).any():
-            raise ValueError("starts must be whole numbers")
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
-    return starts.astype(np.int64)
-
-
-def _recognize(values: NDArray[Any], known: dict[str, Any]) -> tuple[Recognition, NDArray[Any]]:
+def _recognize(
+    layouts: list[tuple[Symbols, int | None]], known: dict[str, Any]
+) -> tuple[Recognition, Symbols]:
     """A matrix may be a wrapped stream, or hold one word in each row or in each column.
 
-    Streams come first, since a row may be only part of a word. Returns the reading that was used.
+    Streams come first, since a row may be only part of a word. Read the wrong way, a matrix is
+    interleaved words, so a layout counts only if none other has more evidence.
     """
-    if values.ndim == 1 or known["method"] == "threshold":
-        return recognize_polar(values, **known), values
-    readings = [values.ravel(), values.T.ravel()]
+    if known["method"] == "threshold":
+        return recognize_symbols(layouts[0][0], row=layouts[0][1], **known), layouts[0][0]
+    tries: list[tuple[Symbols, int | None]] = [(symbols, None) for symbols, _ in layouts]
     if known["period"] is None and known["starts"] is None:
-        shortest = known["length"] or max(8, known["min_length"])
-        readings += [
-            each for each in (values, values.T) if shortest <= each.shape[1] <= LONGEST_PERIOD
-        ]
-    best = None
-    for reading in readings:
-        if reading.ndim == 2 and best and best[0].verdict == POOR_FIT:
+        shortest = known["sent_bits"] or known["length"] or max(8, known["min_length"])
+        tries += [each for each in layouts if each[1] and shortest <= each[1] <= LONGEST_PERIOD]
+    results = []
+    for symbols, row in tries:
+        results.append((found := recognize_symbols(symbols, row=row, **known), symbols))
+        if found.detected and (
+            (found.framed and found.framed.code.crc) or len(results) >= len(layouts)
+        ):
+            most = max(each.evidence for each, _ in results)
+            if found.evidence >= 0.9 * most:
+                break
+        if (
+            len(results) >= len(layouts)
+            and max(results, key=lambda each: each[0].evidence)[0].detected
+        ):
             break
-        found = recognize_polar(reading, **known)
-        if found.detected:
-            return found, reading
-        if best is None or (best[0].verdict == NO_CODE and found.words):
-            best = found, reading
-    assert best
-    return best
+    return max(results, key=lambda each: each[0].evidence / (1 if each[0].detected else 1.1))
 
 
-def _describe(found: Recognition, payloads: Payloads | None) -> Iterator[str]:
-    yield str(found)
+def _describe(found: Recognition, tally: Tally | None, size: int) -> list[str]:
     if not found.best_guess:
-        return
-    doubtful = np.flatnonzero(found.position_confidence < 0.99)
+        return [str(found)]
+    frames = f"every {found.period}" if found.period else "after gaps"
     ones = found.best_guess.frozen_positions[found.frozen_values > 0]
     rows = {
-        "Best guess": "" if found.detected else f"({found.length}, {found.info_positions.size})",
-        "Words": f"{found.words} used, from sample {found.offset}, every {found.period}",
+        "Best guess": "" if found.detected else repr(found.best_guess).strip("<>"),
+        "Words": f"{found.words} used, from sample {found.offset}, "
+        + f"{found.words_per_frame} " * (found.words_per_frame > 1)
+        + frames,
+        "Sync word": found.sync,
         "Es/N0": "" if found.snr_db is None else f"{found.snr_db:.1f} dB",
-        "Information": _spans(found.info_positions),
-        "Frozen to 1": _spans(ones),
-        "In doubt": _spans(doubtful),
-        "Stray words": _spans(found.stray_words) if found.stray_words.size < 1000 else "many",
-        "Payload": str(payloads or ""),
+        "Information": spans(found.info_positions),
+        "Frozen to 1": spans(ones),
+        "In doubt": spans(np.flatnonzero(found.position_confidence < 0.99)),
     }
-    yield from (f"  {name:<12} {text}" for name, text in rows.items() if text)
-
-
-def _spans(values: NDArray[Any]) -> str:
-    runs = np.split(values, np.flatnonzero(np.diff(values) > 1) + 1) if values.size else []
-    return ",".join(f"{run[0]}-{run[-1]}" if run.size > 1 else f"{run[0]}" for run in runs)
+    return [str(found), *table(rows | (tally_rows(tally, size) if tally else {}))]

@@ -87,6 +87,13 @@ def _show(part: str, records: list[Record], output: Path, as_json: bool) -> None
         keys = "case", "trials", *polar_trials.OUTCOMES
         rows = ([str(record[key]) for key in keys] for record in records)
         print_table([key.capitalize() for key in keys], rows, part.capitalize(), as_json)
+    if part == "mix":
+        bands = (
+            [b, str(n), f"{due:.1f}", str(w)] for b, n, due, w in polar_trials.calibration(records)
+        )
+        print_table(
+            ["Confidence", "Guesses", "Due to be wrong", "Wrong"], bands, "Calibration", as_json
+        )
 
 
 def _table_rows(records: Iterable[Record]) -> Iterator[list[str]]:

@@ -1,4 +1,4 @@
-"""Soft bits to try recognition on: polar codes, polar codes in disguise, and other things."""
+"""Soft bits to try recognition on: polar codes, and other things."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from ..phy.polar import Bits, PolarCode
 from ..phy.turbo import TurboCode
-from ..recognition.framing import NR_BLOCKS
 from ..recognition.soft import Floats
 
 _CONVOLUTIONAL = ((0o5, 0o7), (0o23, 0o35), (0o133, 0o171), (0o133, 0o171, 0o165), (0o561, 0o753))
@@ -57,37 +56,3 @@ OTHER_SOURCES: dict[str, Callable[[int, Generator], NDArray[Any]]] = {
     "turbo": _turbo,
     "convolutional": _convolutional,
 }
-
-
-def _marked(words: Bits, rng: Generator) -> Bits:
-    marker = random_bits(rng, int(rng.choice([8, 16, 24, 32, 64, words.shape[1]])))
-    return np.hstack([np.tile(marker, (len(words), 1)), words])
-
-
-def _slipped(words: Bits, rng: Generator) -> Bits:
-    slips = rng.integers(words.size, size=rng.integers(1, 4))
-    return np.delete(words.ravel(), slips[:, None] - np.arange(rng.integers(1, 9)))
-
-
-def _unsent(words: Bits, rng: Generator) -> int:
-    return int(rng.integers(1, 3 * words.shape[1] // 8))
-
-
-def _interleaved(words: Bits, _: Generator) -> Bits:
-    return words.reshape(len(words), len(NR_BLOCKS), -1)[:, NR_BLOCKS].reshape(words.shape)
-
-
-# Each changes (words, length) bits as a transmitter or a demodulator might.
-DISGUISES: dict[str, Callable[[Bits, Generator], Bits]] = {
-    "markers": _marked,
-    "slips": _slipped,
-    "puncturing": lambda words, rng: words[:, _unsent(words, rng) :],
-    "shortening": lambda words, _: words[:, : np.flatnonzero(words.any(axis=0))[-1] + 1],
-    "NR interleaving": _interleaved,
-}
-
-
-def shortened(code: PolarCode, order: NDArray[Any], rng: Generator) -> PolarCode:
-    """A code of the same rate whose last bits are always 0, from positions ranked worst first."""
-    sent = code.length - int(rng.integers(1, 3 * code.length // 8))
-    return PolarCode(code.length, order[order < sent][-(code.info_bits * sent // code.length) :])

@@ -5,16 +5,22 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from ..phy.constructions import reliability_order
+from ..phy.nr_polar import nr_polar_code
 from ..phy.polar import PolarCode
+from ..recognition import readings
 from ..recognition.recognize import recognize_polar
 from ..recognition.result import Recognition
-from .polar_streams import DISGUISES, OTHER_SOURCES, codewords, over_awgn, shortened
+from ..recognition.soft import antipodal
+from ..recognition.word_score import without_crc
+from .polar_impostors import IMPOSTORS, impostor
+from .polar_links import LINKS, PAYLOADS, Capture, rate_matched, send
+from .polar_streams import OTHER_SOURCES, codewords, over_awgn
 from .workers import Workers
 
 # A code is "found" or "wrong". Without that verdict, the best guess may still have been "guessed".
@@ -69,15 +75,54 @@ def other_source(name: str, rng: Generator) -> str:
     return outcome(recognize_polar(soft > 0 if rng.random() < 0.2 else soft), None)
 
 
-def disguised(name: str, rng: Generator) -> str:
-    length, construction = int(rng.choice([64, 128, 256, 512])), str(rng.choice(["ga", "5g", "pw"]))
-    code = PolarCode.design(length, int(length * rng.uniform(0.1, 0.7)), construction)
-    if name == "shortening":
-        rate = code.info_bits / length
-        code = shortened(code, reliability_order(length, construction, rate=rate), rng)
-    bits = DISGUISES[name](codewords(code, int(rng.integers(50, 200)), rng), rng).ravel()
-    soft = over_awgn(bits[rng.integers(length) :], rng.uniform(0, 8), rng)
-    return outcome(recognize_polar(soft), code)
+def judged(capture: Capture, found: Recognition) -> str:
+    """Right is the codebook that was sent. A CRC that was sent must be found too, and the payloads
+    must then be right, unless the verdict says that they are open."""
+    code, guess = capture.code, found.best_guess
+    right = bool(code and guess and _same_codebook(code, guess))
+    if right and found.detected and code and capture.payloads is not None:
+        decoded, sent = found.decode(capture.soft), {row.tobytes() for row in capture.payloads}
+        known = [row.tobytes() in sent for row in decoded.bits[decoded.ok]]
+        right = decoded.bits.shape[1] == code.payload_bits
+        right &= bool(found.choices) or not code.crc or bool(known and np.mean(known) > 0.9)
+    if found.detected:
+        return "found" if right else "wrong"
+    return "guessed" if right else "declined"
+
+
+def _same_codebook(sent: PolarCode, guess: PolarCode) -> bool:
+    if (sent.sent_bits, sent.info_bits) != (guess.sent_bits, guess.info_bits):
+        return False
+    words = codewords(without_crc(sent), 32, np.random.default_rng(0))
+    turned = (readings.read(antipodal(words), each) for each in readings.READINGS)
+    return any(np.array_equal(guess.encode(guess.decode(each)), each > 0) for each in turned)
+
+
+def _nr(rng: Generator) -> Capture:
+    channel, sent = str(rng.choice(["dci", "uci"])), int(rng.choice([108, 144, 216, 432]))
+    code = nr_polar_code(channel, int(rng.integers(20, min(140, sent // 2 - 10))), sent)
+    return send(rng, code=code)
+
+
+# The kinds of capture in the mix, each as likely as the others.
+KINDS: dict[str, Callable[[Generator], Capture]] = {
+    **{name: partial(send, link=name) for name in LINKS},
+    **{f"{name} payload": partial(send, payload=name) for name in list(PAYLOADS)[1:]},
+    "any payload on any link": lambda rng: send(
+        rng, str(rng.choice(list(PAYLOADS))), str(rng.choice(list(LINKS)))
+    ),
+    "punctured": partial(rate_matched, kind="puncture"),
+    "shortened": partial(rate_matched, kind="shorten"),
+    "5G NR": _nr,
+    **{name: partial(impostor, name) for name in IMPOSTORS},
+}
+
+
+def mixed(kind: str, rng: Generator) -> tuple[str, float]:
+    """The outcome, and the confidence that was claimed."""
+    capture = KINDS[kind](rng)
+    found = recognize_polar(capture.soft, **capture.options)
+    return judged(capture, found), found.confidence
 
 
 _DESIGNED = (
@@ -100,7 +145,7 @@ _OTHER_DESIGNS = (
 )
 _ARBITRARY = (Case(64, 32, 100, 4.5, "arbitrary"), Case(256, 128, 100, 6, "arbitrary"))
 
-Trial = Callable[[Generator], str]
+Trial = Callable[[Generator], str | tuple[str, float]]
 
 
 def _shifted(cases: tuple[Case, ...], *gains_db: float, **changes: Any) -> dict[str, Trial]:
@@ -116,7 +161,7 @@ STUDIES: dict[str, tuple[dict[str, Trial], int]] = {
     "blind": (_shifted(_DESIGNED, 0, 1, knows="nothing"), 100),
     "arbitrary": (_shifted(_ARBITRARY, 0) | _shifted(_ARBITRARY, 0, knows="threshold"), 300),
     "others": ({name: partial(other_source, name) for name in OTHER_SOURCES}, 200),
-    "disguises": ({name: partial(disguised, name) for name in DISGUISES}, 100),
+    "mix": ({name: partial(mixed, name) for name in KINDS}, 100),
 }
 
 
@@ -128,6 +173,19 @@ def study(name: str, trials: int | None, seed: int, pool: Workers) -> Iterator[d
     cases, usual = STUDIES[name]
     for case, trial in cases.items():
         generators = (generator(case, seed, each) for each in range(trials or usual))
-        counts = Counter(pool.map(trial, generators))
+        results = [
+            each if isinstance(each, tuple) else (each, 0.0) for each in pool.map(trial, generators)
+        ]
+        counts = Counter(each[0] for each in results)
         record = {"study": name, "case": case, "seed": seed, "trials": counts.total()}
-        yield record | {each: counts[each] for each in OUTCOMES}
+        claims = {"claims": [each for each in results if each[1]]} if name == "mix" else {}
+        yield record | {each: counts[each] for each in OUTCOMES} | claims
+
+
+def calibration(records: list[dict[str, Any]]) -> Iterator[tuple[str, int, float, int]]:
+    """For each band of confidence: the best guesses in it, and how many should be and are wrong."""
+    claims = [claim for record in records for claim in record["claims"]]
+    for low, high in pairwise((0, 0.5, 0.9, 0.99, 0.999, 1)):
+        own = [(outcome, claim) for outcome, claim in claims if low < claim <= high]
+        wrong = sum(outcome in ("wrong", "declined") for outcome, _ in own)
+        yield f"{low} to {high}", len(own), sum(1 - claim for _, claim in own), wrong

@@ -7,17 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..blindrx_python import kernels
-from . import priors
-from .priors import Pattern
+from .priors import NEAR, Pattern, Priors
 from .soft import Floats
 
+# Sizes of the search. They bound its time, and take no part in any score.
 _LIST_SIZE = 8
 _STANDARD_SETS = 12
 _FLIPS = 24
 _ROUNDS = 4
+# Odds of exp(-20), summed over the longest word, change no confidence in its fourth place.
 _BEYOND_DOUBT = 20.0
-# What each family of priors costs beyond the standard sets.
-_NEAR, _ORDERED, _ARBITRARY = 1.0, 3.0, 3.0
 
 
 def frozen_evidence(leaves: NDArray[Any]) -> NDArray[Any]:
@@ -28,9 +27,11 @@ def frozen_evidence(leaves: NDArray[Any]) -> NDArray[Any]:
 class Contest:
     """Patterns scored on one set of words, by evidence net of their cost under the priors."""
 
-    def __init__(self, rows: Floats, trust: float, entrants: Iterable[Pattern] = ()) -> None:
+    def __init__(
+        self, rows: Floats, trust: float, priors: Priors, entrants: Iterable[Pattern] = ()
+    ) -> None:
         self._rows, self._trust, self._length = rows, trust, len(rows)
-        self._catalogue = priors.catalogue(self._length)
+        self._priors, self._catalogue = priors, priors.catalogue
         self._evidence: dict[bytes, float] = {}
         self._costs: dict[bytes, float] = {}
         self._near: Any = None
@@ -38,10 +39,10 @@ class Contest:
         self._near_odds = np.zeros(self._length)
         self._traced: tuple[bytes, Floats] = b"", rows
         self._enter(entrants)
-        self._search(priors.ordered(self._length), _LIST_SIZE)
-        self._search(priors.arbitrary(self._length), 1)
+        self._search(priors.ordered, _LIST_SIZE)
+        self._search(priors.arbitrary, 1)
         if self.undesigned:
-            self._search(priors.arbitrary(self._length), _LIST_SIZE)
+            self._search(priors.arbitrary, _LIST_SIZE)
         self._try_standard_sets()
         self._try_flips()
 
@@ -66,7 +67,7 @@ class Contest:
         """The weighted belief at each position of each word, along the best pattern."""
         best = self.best
         if self._traced[0] != best.tobytes():
-            self._traced = best.tobytes(), kernels.trace_pattern(self._rows, self._trust, best)
+            self._traced = best.tobytes(), self._priors.leaves(self._rows, self._trust, best)
         return self._traced[1]
 
     def confidence(self) -> tuple[float, NDArray[np.float64]]:
@@ -85,21 +86,21 @@ class Contest:
         return self._evidence[key] - self._costs[key]
 
     def _cost(self, pattern: Pattern) -> float:
-        cost = design_cost(pattern)
+        cost = self._priors.cost(pattern)
         if self._near:
             cost = min(cost, self._near_cost + self._near.cost(pattern))
         return cost
 
     def _is_arbitrary(self, pattern: Pattern) -> bool:
-        return self._cost(pattern) >= _arbitrary_cost(pattern)
+        return self._cost(pattern) >= self._priors.arbitrary_cost(pattern)
 
     def _enter(self, patterns: Iterable[Pattern]) -> None:
         new = [pattern for pattern in patterns if pattern.tobytes() not in self._evidence]
         if new:
-            self._record(new, kernels.score_patterns(self._rows, self._trust, np.array(new)))
+            self._record(new, self._priors.evidence(self._rows, self._trust, np.array(new)))
 
     def _search(self, prior: Any, list_size: int) -> None:
-        self._record(*kernels.search_patterns(self._rows, self._trust, prior, list_size))
+        self._record(*self._priors.search(self._rows, self._trust, prior, list_size))
 
     def _record(self, patterns: Iterable[NDArray[Any]], evidence: NDArray[np.float64]) -> None:
         self._evidence.update(
@@ -117,8 +118,8 @@ class Contest:
             if np.array_equal(leader, self.best):
                 break
         anchor = max(standard, key=lambda pattern: self._score(pattern.tobytes()))
-        self._near_cost = self._catalogue.cost(anchor) + _NEAR
-        self._near_odds = self._catalogue.odds_near(anchor)
+        self._near_cost = self._catalogue.cost(anchor) + NEAR
+        self._near_odds = self._catalogue.odds_near(anchor) + self._priors.barred
         self._near = kernels.pattern_prior(self._near_odds)
         self._costs.clear()
         self._search(self._near, _LIST_SIZE)
@@ -137,22 +138,11 @@ class Contest:
         """A cautious guess at the score that changing each position of the leader would lose."""
         leader, leaves = self.best, self.leaves
         evidence = frozen_evidence(leaves).sum(axis=1)
-        odds = evidence + (0 if self._is_arbitrary(leader) else self._near_odds)
+        odds = evidence + (self._priors.barred if self._is_arbitrary(leader) else self._near_odds)
         # Where beliefs are faint, the other choice derails half the words, and later evidence.
         gained = np.where(leader, 0, evidence)
         later = np.clip(gained.sum() - np.cumsum(gained), 0, leaves.shape[1])
         return np.where(leader, -odds, odds) + later * (1 - np.abs(leaves).mean(axis=1)) / 8
-
-
-def design_cost(pattern: Pattern) -> float:
-    """The cost of a pattern under the families that need no other pattern to start from."""
-    standard = priors.catalogue(len(pattern)).cost(pattern)
-    ordered = priors.ordered(len(pattern)).cost(pattern) + _ORDERED
-    return min(standard, ordered, _arbitrary_cost(pattern))
-
-
-def _arbitrary_cost(pattern: Pattern) -> float:
-    return len(pattern) * np.log(2) + _ARBITRARY
 
 
 def _pattern(key: bytes) -> Pattern:

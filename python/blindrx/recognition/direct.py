@@ -12,13 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..blindrx_python import kernels
-from .contest import design_cost, frozen_evidence
+from .contest import frozen_evidence
 from .framing import butterflies
-from .priors import Pattern
+from .priors import Pattern, Priors
 from .soft import Floats
 
+# Odds that chance gives one position in 160,000.
 DECISIVE = 12.0
+# Unless several frozen bits are plainly 1, one in 400 is expected to be.
 _RARE_ONE = 6.0
+# How much more the direct odds count than those of a cancellation that weak positions derail.
 _DIRECT_WEIGHT = 4.0
 
 
@@ -32,24 +35,25 @@ def direct_odds(rows: Floats, trust: float) -> tuple[NDArray[np.float64], NDArra
 
 
 @dataclass
-class Reading:
+class DirectContest:
     """Stands in for a `Contest`. Successive cancellation only adds to the direct odds."""
 
     rows: Floats
     trust: float
+    priors: Priors
     odds: NDArray[np.float64]
 
     def __post_init__(self) -> None:
         binding = np.where(np.abs(self.odds) > DECISIVE, 1e6, _DIRECT_WEIGHT) * self.odds
-        prior = kernels.pattern_prior(binding)
-        patterns, evidence = kernels.search_patterns(self.rows, self.trust, prior, 1)
+        prior = kernels.pattern_prior(binding + self.priors.barred)
+        patterns, evidence = self.priors.search(self.rows, self.trust, prior, 1)
         self.best: Pattern = patterns[0].view(bool)
         self.evidence = float(evidence[0])
-        self.score = self.evidence - design_cost(self.best)
+        self.score = self.evidence - self.priors.cost(self.best)
 
     @cached_property
     def leaves(self) -> Floats:
-        return kernels.trace_pattern(self.rows, self.trust, self.best)
+        return self.priors.leaves(self.rows, self.trust, self.best)
 
     def confidence(self) -> tuple[float, NDArray[np.float64]]:
         """The two kinds of evidence overlap, so they count as the stronger less any dissent."""

@@ -8,22 +8,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..blindrx_python import kernels
 from ..phy.polar import Bits, PolarCode
-from . import priors
+from ..phy.rate_matching import RateMatching
 from .alignment import FULL_TRUST, SEARCH_TRUST, difference
 from .contest import Contest, frozen_evidence
-from .direct import DECISIVE, Reading, direct_odds
+from .direct import DECISIVE, DirectContest, direct_odds
 from .framing import transform
-from .payload import find_crc
-from .priors import Pattern
+from .priors import Pattern, Priors
 from .soft import Floats, beliefs
 
 # Each trust, and what it costs: most streams are all codewords.
 _TRUSTS = {FULL_TRUST: 0.0, 0.9: 4.0, SEARCH_TRUST: 6.0}
-_SCALE_STEP = 1.25
-_WORTH_A_STEP = 1.0
-_CONSTANT = 12.0
+# The scale moves in steps of 1 dB of Es/N0, while each gains a nat.
+_SCALE_STEP, _WORTH_A_STEP = 1.25, 1.0
+# Caps what one word can say against a direct sum at four nats.
 _DIRECT_TRUST = 0.98
 
 
@@ -32,6 +30,7 @@ class Fit:
     """`soft` is (length, words) in natural order. `values` is u with information bits at 0."""
 
     soft: Floats
+    priors: Priors
     pattern: Pattern
     values: Bits
     scale: float
@@ -39,17 +38,19 @@ class Fit:
     direct_odds: NDArray[np.float64] | None = None
 
     @cached_property
-    def contest(self) -> Contest | Reading:
+    def contest(self) -> Contest | DirectContest:
         if self.direct_odds is not None:
-            return Reading(self.beliefs(self.soft), self.trust, self.direct_odds)
-        return Contest(self.beliefs(self.soft), self.trust, [self.pattern])
+            return DirectContest(self.beliefs(self.soft), self.trust, self.priors, self.direct_odds)
+        return Contest(self.beliefs(self.soft), self.trust, self.priors, [self.pattern])
+
+    @property
+    def evidence(self) -> float:
+        return self.contest.evidence - _TRUSTS[self.trust]
 
     @property
     def score(self) -> float:
         """Evidence net of what it costs to name the pattern and the frozen values."""
-        ones, frozen = int(self.values.sum()), int(np.sum(~self.pattern))
-        naming = min(ones * math.log(frozen + 1), frozen * math.log(2)) + 3 if ones else 0
-        return self.contest.score - naming - _TRUSTS[self.trust]
+        return self.contest.score - values_cost(self.values[~self.pattern]) - _TRUSTS[self.trust]
 
     def descrambled(self, soft: Floats) -> Floats:
         """Rows as they would be with all frozen values 0."""
@@ -60,20 +61,26 @@ class Fit:
     def beliefs(self, soft: Floats) -> Floats:
         return beliefs(self.descrambled(soft), self.scale)
 
-    def has_crc(self, words: int | None = None) -> bool:
+    def code(self, matching: RateMatching) -> PolarCode:
         positions, values = np.flatnonzero(self.pattern), self.values[~self.pattern]
-        code = PolarCode(len(self.pattern), positions, frozen_values=values)
-        return find_crc(code, self.soft.T[:words]) is not None
+        return PolarCode(len(self.pattern), positions, False, values, rate_matching=matching)
 
-    def evidence(self, soft: Floats) -> float:
-        return float(kernels.score_patterns(self.beliefs(soft), self.trust, self.pattern)[0])
+    def evidence_as_is(self) -> float:
+        """For this pattern, without a contest."""
+        return float(self.priors.evidence(self.beliefs(self.soft), self.trust, self.pattern)[0])
 
 
-def fit_words(soft: Floats, scale: float, differenced: bool) -> Fit:
+def values_cost(values: Bits) -> float:
+    """Frozen values are all 0 in nineteen codes of twenty. Others have a few ones, or any."""
+    ones = int(values.sum())
+    return min(ones * math.log(len(values) + 1), len(values) * math.log(2)) + 3 if ones else 0
+
+
+def fit_words(soft: Floats, priors: Priors, scale: float, differenced: bool) -> Fit:
     """With `differenced`, starts from sums of neighbouring words, in which frozen values cancel."""
     rows = beliefs(soft, scale)
-    pattern = first_pattern(difference(rows) if differenced else rows)[0]
-    fit = Fit(soft, pattern, np.zeros(len(soft), np.uint8), scale)
+    pattern = first_pattern(difference(rows) if differenced else rows, priors)
+    fit = Fit(soft, priors, pattern, np.zeros(len(soft), np.uint8), scale)
     fit = settle(_learn_values(fit) if differenced else fit)
     for _ in range(3):
         mended = _mend_values(fit)
@@ -85,6 +92,8 @@ def fit_words(soft: Floats, scale: float, differenced: bool) -> Fit:
 
 def read_directly(fit: Fit) -> Fit:
     """Replaces the fit of an undesigned set, or one that the direct sums contradict."""
+    if not fit.priors.usable.all():  # A direct sum needs every coded bit.
+        return fit
     odds, _ = direct_odds(fit.beliefs(fit.soft), fit.trust * _DIRECT_TRUST)
     contradicted = (np.where(fit.pattern, odds, -odds) > DECISIVE).any()
     if not (contradicted or (isinstance(fit.contest, Contest) and fit.contest.undesigned)):
@@ -102,20 +111,21 @@ def read_directly(fit: Fit) -> Fit:
         for each in (scale, scale / _SCALE_STEP)
     )
     odds = np.logaddexp(odds, cautious) - math.log(2)
-    direct = Fit(fit.soft, fit.pattern, (ones & (odds > 0)).astype(np.uint8), scale, trust, odds)
+    direct = Fit(
+        fit.soft, fit.priors, fit.pattern, (ones & (odds > 0)).astype(np.uint8), scale, trust, odds
+    )
     direct.pattern = direct.contest.best
     direct.values = direct.values * ~direct.pattern
     return direct
 
 
-def first_pattern(rows: Floats) -> tuple[Pattern, float]:
-    """A quick search, and its net evidence."""
+def first_pattern(rows: Floats, priors: Priors) -> Pattern:
+    """A quick search."""
     found = []
-    for family in priors.ordered, priors.cautious, priors.arbitrary:
-        prior = family(len(rows))
-        patterns, evidence = kernels.search_patterns(rows, SEARCH_TRUST, prior, 2)
+    for prior in priors.ordered, priors.cautious, priors.arbitrary:
+        patterns, evidence = priors.search(rows, SEARCH_TRUST, prior, 2)
         found.append((patterns[0].view(bool), evidence[0] - prior.cost(patterns[0])))
-    return max(found, key=lambda each: each[1])
+    return max(found, key=lambda each: each[1])[0]
 
 
 def settle(fit: Fit) -> Fit:
@@ -135,7 +145,7 @@ def _tune(fit: Fit) -> Fit:
     """The evidence is the likelihood of the signs given the magnitudes, so it picks the scale."""
 
     def merit(each: Fit) -> float:
-        return each.evidence(fit.soft) - _TRUSTS[each.trust]
+        return each.evidence_as_is() - _TRUSTS[each.trust]
 
     # Where LLRs are huge, as for hard bits, small steps change nothing.
     size = float(np.abs(fit.soft[:, :64]).mean()) * fit.scale
@@ -152,12 +162,12 @@ def _tune(fit: Fit) -> Fit:
     return fit
 
 
-def _decided_signs(rows: Floats, pattern: Pattern) -> Floats:
+def _decided_signs(rows: Floats, fit: Fit) -> Floats:
     """-1 where the decoded word has a 1, for frozen values of 0."""
-    if not pattern.any():
+    if not fit.pattern.any():
         return np.ones_like(rows)
-    code = PolarCode(len(rows), np.flatnonzero(pattern))
-    return 1 - 2 * code.encode(code.decode(rows.T)).T.astype(np.float32)
+    code = PolarCode(len(rows), np.flatnonzero(fit.pattern))
+    return 1 - 2 * code.encode(code.decode(rows.T - fit.priors.shortened)).T.astype(np.float32)
 
 
 def _with_coset(fit: Fit, word: NDArray[Any]) -> Fit:
@@ -172,19 +182,19 @@ def _learn_values(fit: Fit) -> Fit:
     for start in np.argsort(-np.abs(rows).sum(axis=0))[:3]:
         reference = rows[:, start]
         for _ in range(6):
-            votes = (rows * _decided_signs(rows * -reference[:, None], fit.pattern)).mean(axis=1)
+            votes = (rows * _decided_signs(rows * -reference[:, None], fit)).mean(axis=1)
             reference = np.clip(votes / max(np.abs(votes).mean(), 1e-30), -1, 1)
         tried.append(_with_coset(fit, reference > 0))
-    return max(tried, key=lambda each: each.evidence(fit.soft))
+    return max(tried, key=lambda each: each.evidence_as_is())
 
 
 def _mend_values(fit: Fit) -> Fit | None:
     """Freezes positions that are always 1, and flips coded bits that mostly defy the decoder."""
     leaves = fit.contest.leaves
-    ones = fit.pattern & (frozen_evidence(-leaves).sum(axis=1) > _CONSTANT)
+    ones = fit.pattern & (frozen_evidence(-leaves).sum(axis=1) > DECISIVE)
     if ones.any():
         return replace(fit, pattern=fit.pattern & ~ones, values=fit.values ^ ones)
     rows = fit.beliefs(fit.soft[:, :256])
-    votes = (rows * _decided_signs(rows, fit.pattern)).sum(axis=1)
+    votes = (rows * _decided_signs(rows, fit)).sum(axis=1)
     defiant = votes > 2 * np.sqrt((rows**2).sum(axis=1)) + 1e-3
     return _with_coset(fit, transform(fit.values) ^ defiant) if defiant.any() else None

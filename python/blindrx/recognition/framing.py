@@ -1,54 +1,68 @@
-"""Where the words lie in a stream, and in what order their bits come."""
+"""Where the words lie in a stream."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-# TS 38.212 table 5.4.1.1-1: the order in which the 32 blocks of a word are sent.
-NR_BLOCKS = np.r_[0:3, 4, 3, 5:8, np.arange(8, 24).reshape(2, 8).T.ravel(), 24:27, 28, 27, 29:32]
-
-_LONGEST_MARKED = 8192
-
-
-@cache
-def bit_reversal(length: int) -> NDArray[np.int32]:
-    stages = length.bit_length() - 1
-    return np.arange(length, dtype=np.int32).reshape((2,) * stages).transpose().ravel()
+Indices = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
 class Framing:
-    """Words of `length` bits start at `offset`, and then every `period` samples."""
+    """A frame is `words` words of `length` sent bits, end to end. One frame's first word starts at
+    `offset`, and frames follow every `period` samples, or with 0 after gaps of any length.
+
+    The bits of a `sync` word end `sync_gap` samples before each frame's first word.
+    """
 
     length: int
-    offset: int
-    period: int
-    bit_reversed: bool = False
-
-    def words(self, stream: NDArray[Any]) -> NDArray[Any]:
-        """A view of every whole word as it was sent, (words, length)."""
-        if stream.size < self.offset + self.length:
-            return np.empty((0, self.length), stream.dtype)
-        return sliding_window_view(stream[self.offset :], self.length)[:: self.period]
-
-    def rows(self, words: NDArray[Any]) -> NDArray[Any]:
-        """Words as the kernels take them: (length, words), in natural order."""
-        return np.ascontiguousarray(words.T[self.order])
+    offset: int = 0
+    period: int = 0
+    words: int = 1
+    sync: tuple[int, ...] = ()
+    sync_gap: int = 0
 
     @property
-    def order(self) -> NDArray[np.int32]:
-        """Where each bit of the natural order is sent, and the reverse."""
-        return (
-            bit_reversal(self.length) if self.bit_reversed else np.arange(self.length, dtype="i4")
-        )
+    def step(self) -> int:
+        """The distance at which the pattern of the words repeats, as long as nothing intervenes."""
+        return self.period or self.length
+
+    @property
+    def slots(self) -> Indices:
+        """Where each word starts within a `step`."""
+        return np.arange(self.words if self.period else 1) * self.length
+
+    @property
+    def lead_in(self) -> int:
+        return len(self.sync) + self.sync_gap
+
+    def expects(self, steps: Indices) -> Flags:
+        """Whether words so far apart can both be where this framing has them."""
+        if not self.period:
+            return steps == self.length
+        return np.isin(steps % self.period, (self.slots[:, None] - self.slots) % self.period)
+
+    def starts(self, first: int, stop: int, offset: int | None = None) -> Indices:
+        """Of the words that lie wholly between two samples, by another `offset` if one is given."""
+        phase = self.offset if offset is None else offset
+        frames = np.arange(first - (first - phase) % self.step, stop, self.step)
+        starts = (frames[:, None] + self.slots).ravel()
+        return starts[(starts >= first) & (starts + self.length <= stop)]
 
 
-def word_starts(starts: ArrayLike) -> NDArray[np.int64]:
+def windows(stream: NDArray[Any], length: int) -> NDArray[Any]:
+    """A view whose row i is the `length` samples from i on."""
+    if len(stream) < length:
+        return np.empty((0, length), stream.dtype)
+    return sliding_window_view(stream, length)
+
+
+def word_starts(starts: ArrayLike) -> Indices:
     given = np.asarray(starts)
     if given.ndim != 1 or given.size < 2 or given.dtype.kind not in "iu":
         raise ValueError("starts must list two or more sample numbers")
@@ -58,10 +72,16 @@ def word_starts(starts: ArrayLike) -> NDArray[np.int64]:
     return given
 
 
-def words_at(stream: NDArray[Any], starts: ArrayLike, length: int) -> NDArray[Any]:
-    """The `length` samples from each start that has so many after it, (words, length)."""
-    given = word_starts(starts)
-    return Framing(length, 0, 1).words(stream)[given[given + length <= stream.size]]
+def longest_run(flags: Flags) -> tuple[int, int]:
+    """The start and size of the longest run of true flags."""
+    starts, sizes = runs(flags)
+    return (int(starts[sizes.argmax()]), int(sizes.max())) if len(sizes) else (0, 0)
+
+
+def runs(flags: Flags) -> tuple[Indices, Indices]:
+    """The start and size of each run of true flags."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return edges[::2], edges[1::2] - edges[::2]
 
 
 def butterflies(
@@ -77,25 +97,3 @@ def butterflies(
 def transform(bits: NDArray[Any]) -> NDArray[np.uint8]:
     """u F^(kron n) along the first axis, which is its own inverse."""
     return butterflies(bits.astype(np.uint8), lambda first, second: (first ^ second, second))
-
-
-def constant_columns(stream: NDArray[Any], period: int) -> NDArray[np.bool_]:
-    """The places in a period at which the samples keep one sign, or are all erased."""
-    folded = stream[: stream.size // period * period].reshape(-1, period).astype(float)
-    return folded.sum(axis=0) ** 2 >= 11 * np.sum(folded**2, axis=0)
-
-
-def marker_period(stream: NDArray[Any]) -> int | None:
-    """The period of a fixed pattern or of a gap of zeros, if the stream clearly has one."""
-    multiples = np.arange(9, min(stream.size // 12, _LONGEST_MARKED))[:, None] * np.arange(1, 9)
-    size = 1 << (stream.size + int(multiples.max(initial=0))).bit_length()
-    for series in np.sign(stream), (stream == 0).astype(np.float32):
-        if not multiples.size or not series.std():
-            continue
-        spectrum = np.fft.rfft((series - series.mean()) / series.std(), size)
-        correlation = np.fft.irfft(np.abs(spectrum) ** 2)
-        sigmas = correlation[multiples].sum(axis=1) / np.sqrt((stream.size - multiples).sum(axis=1))
-        if sigmas.max() > 6:
-            # Multiples of the period score as high, and its half at most half as high.
-            return int(multiples[np.argmax(sigmas > 0.7 * sigmas.max()), 0])
-    return None

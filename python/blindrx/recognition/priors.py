@@ -6,7 +6,7 @@ construction, a few moves away from one, a set that keeps the universal partial 
 """
 
 import math
-from functools import cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,18 @@ from numpy.typing import NDArray
 
 from ..blindrx_python import kernels
 from ..phy.constructions import LONGEST_5G, reliability_order
+from ..phy.rate_matching import RateMatching
+from .soft import Floats
 
 Pattern = NDArray[np.bool_]
 
+# These are beliefs about designers, in nats. Each family but the standard sets costs this much.
+NEAR, _ORDERED, _ARBITRARY = 1.0, 3.0, 3.0
+# About one position in 50 is the worst of its kind to carry information.
 _UNFORCED_INFORMATION = 4.0
+# No designer leaves a position frozen that is better, on every channel, than one that is used.
 _BROKEN_ORDER = 12.0
+# A design of another kind has the opposite choice at one in 20 of the positions next to the limit.
 _NEAREST_MOVE = 3.0
 _TUNED = ("ga", "bec")
 _SHARES = {"ga": 0.25, "5g": 0.2, "bec": 0.15, "rm": 0.05, "pw": 0.1}
@@ -26,40 +33,92 @@ _DESIGN_ES_N0_DB = np.arange(-14, 9.1, 0.5)
 _DESIGN_EB_N0_DB = np.arange(-2, 8.1, 0.5)
 
 
-@cache
-def ordered(length: int) -> Any:
-    """No evidence means frozen, unless a worse position already carries information."""
-    return kernels.pattern_prior(np.full(length, _UNFORCED_INFORMATION), -_BROKEN_ORDER)
+class Priors:
+    """The families of sets for one length, or for one rate matching, and the kernels on them."""
+
+    def __init__(self, length: int, matching: RateMatching | None = None) -> None:
+        self.length, self._matching = length, matching
+        self.shortened, self.usable = np.zeros(length, bool), np.ones(length, bool)
+        if matching:
+            self.shortened[matching.shortened], self.usable[matching.unusable] = True, False
+        # Log odds of being frozen that bar the positions which the rate matching leaves useless.
+        self.barred = np.where(self.usable, 0, np.inf)
+
+    @cached_property
+    def ordered(self) -> Any:
+        """No evidence means frozen, unless a worse position already carries information."""
+        return kernels.pattern_prior(self.barred + _UNFORCED_INFORMATION, -_BROKEN_ORDER)
+
+    @cached_property
+    def cautious(self) -> Any:
+        """For greedy searches, in which `ordered` lets a false start force all later positions."""
+        return kernels.pattern_prior(self.barred + _UNFORCED_INFORMATION + 1, 0.5)
+
+    @cached_property
+    def arbitrary(self) -> Any:
+        return kernels.pattern_prior(self.barred)
+
+    @cached_property
+    def catalogue(self) -> "Catalogue":
+        return Catalogue(self.usable, self._matching)
+
+    def arbitrary_cost(self, pattern: Pattern) -> float:
+        return self.arbitrary.cost(pattern) + _ARBITRARY
+
+    def cost(self, pattern: Pattern) -> float:
+        """Under the families that need no other pattern to start from."""
+        ordered = self.ordered.cost(pattern) + _ORDERED
+        return min(self.catalogue.cost(pattern), ordered, self.arbitrary_cost(pattern))
+
+    def search(self, rows: Floats, trust: float, prior: Any, list_size: int) -> tuple[Any, Any]:
+        """The best patterns under `prior`, and the evidence for each."""
+        return kernels.search_patterns(rows, trust, prior, list_size, self.shortened)
+
+    def evidence(self, rows: Floats, trust: float, patterns: NDArray[Any]) -> NDArray[np.float64]:
+        return kernels.score_patterns(rows, trust, patterns, self.shortened)
+
+    def leaves(self, rows: Floats, trust: float, pattern: Pattern) -> Floats:
+        return kernels.trace_pattern(rows, trust, pattern, self.shortened)
 
 
-@cache
-def cautious(length: int) -> Any:
-    """For greedy searches, in which `ordered` lets one false start force all later positions."""
-    return kernels.pattern_prior(np.full(length, _UNFORCED_INFORMATION + 1), 0.5)
+of_length = cache(Priors)
 
 
-@cache
-def arbitrary(length: int) -> Any:
-    return kernels.pattern_prior(np.zeros(length))
+@lru_cache(maxsize=32)
+def of_matching(matching: RateMatching) -> Priors:
+    whole = matching.sent_bits == matching.length
+    return of_length(matching.length) if whole else Priors(matching.length, matching)
 
 
 class Catalogue:
-    """The standard constructions of one length, at every dimension and design SNR."""
+    """The standard constructions of one length, at every dimension and design SNR.
 
-    def __init__(self, length: int) -> None:
+    With a rate matching, a designer either allows for it, or skips the positions that it bars.
+    """
+
+    def __init__(self, usable: Pattern, matching: RateMatching | None) -> None:
+        self.length = length = len(usable)
+        self._usable, self._matching = int(usable.sum()), matching
         fixed = ["5g"] * (length <= LONGEST_5G) + ["pw", "rm"]
-        designs = [(name, 0.0) for name in fixed]
-        designs += [(name, snr) for name in _TUNED for snr in _DESIGN_ES_N0_DB]
-        self.length = length
-        self.names = [name for name, _ in designs]
-        self.best_first = np.array([reliability_order(length, *each, 1)[::-1] for each in designs])
+        models = [None, matching] if matching else [None]
+        designs = [(name, 0.0, matching) for name in fixed]
+        designs += [(name, snr, m) for name in _TUNED for m in models for snr in _DESIGN_ES_N0_DB]
+        self.names = [name for name, *_ in designs]
+        orders = np.array(
+            [reliability_order(length, *each[:2], 1, each[2])[::-1] for each in designs]
+        )
+        if matching:
+            orders = np.take_along_axis(orders, np.argsort(~usable[orders], kind="stable"), axis=1)
+        self.best_first = orders
         self.ranks = np.argsort(self.best_first).astype(np.int32)
-        rates_db = 10 * np.log10(np.arange(1, length + 1) / length)
+        rates_db = 10 * np.log10(np.arange(1, length + 1) / self._usable)
         tuning = np.exp(-(((_DESIGN_ES_N0_DB[:, None] - rates_db - 2) / 3) ** 2) / 2) + 0.02
+        tuning /= tuning.sum(axis=0) * len(models)
         self._chances = np.vstack(
             [np.full(length, _SHARES[name]) for name in fixed]
-            + [_SHARES[name] * tuning / tuning.sum(axis=0) for name in _TUNED]
+            + [_SHARES[name] * tuning for name in _TUNED for _ in models]
         )
+        self._chances[:, self._usable :] = 0
         # A set is known by the sum of a random key for each of its positions.
         self._keys = np.random.default_rng(0).integers(1 << 47, size=length)
         self._sums = np.cumsum(self._keys[self.best_first], axis=1)
@@ -76,13 +135,14 @@ class Catalogue:
         """The name of each construction that gives exactly this set."""
         names = {self.names[order] for order in np.flatnonzero(self._matches(pattern))}
         count = int(pattern.sum())
+        rate = count / self._usable
         if count and not names:
             names = {
                 name
                 for name in _TUNED
                 for snr in _DESIGN_EB_N0_DB
                 if pattern[
-                    reliability_order(self.length, name, snr, count / self.length)[-count:]
+                    reliability_order(self.length, name, snr, rate, self._matching)[-count:]
                 ].all()
             }
         return tuple(sorted(names, key=self.names.index))
@@ -90,7 +150,7 @@ class Catalogue:
     def favoured(self, frozen_odds: NDArray[Any], count: int) -> list[Pattern]:
         """Distinct standard sets that go least against each position's log odds of being frozen."""
         losses = np.cumsum(frozen_odds.astype(np.float32)[self.best_first], axis=1)
-        sizes = np.clip(losses.argmin(axis=1)[:, None] + np.arange(-2, 3), 0, self.length - 1)
+        sizes = np.clip(losses.argmin(axis=1)[:, None] + np.arange(-2, 3), 0, self._usable - 1)
         orders = np.broadcast_to(np.arange(len(sizes))[:, None], sizes.shape)
         _, distinct = np.unique(self._sums[orders, sizes], return_index=True)
         orders, sizes = orders.ravel()[distinct], sizes.ravel()[distinct]
@@ -103,17 +163,13 @@ class Catalogue:
         distance = np.abs(ranks - (standard.sum() - 0.5)).min(axis=0) - 0.5
         width = max(1, self.length / 128)
         move = _NEAREST_MOVE + math.log(width) + 2 * np.log1p(distance / width)
-        return np.where(standard, -move, move)
+        # Designs disagree near the boundary alone. A good position that never changes is payload.
+        return np.where(standard, -move - distance / width / 2, move)
 
-    def nearest(self, pattern: Pattern, counted: Pattern) -> tuple[Pattern, NDArray[np.int32]]:
-        """The standard set that differs least at the `counted` positions, and its ranking."""
-        losses = np.cumsum((np.where(pattern, -1, 1) * counted)[self.best_first], axis=1)
-        order, last = np.unravel_index(losses.argmin(), losses.shape)
-        return self.ranks[order] <= last, self.ranks[order]
+    def nearest(self, pattern: Pattern) -> Pattern:
+        """The standard set that differs at the fewest positions."""
+        return self.favoured(np.where(pattern, -1, 1), 1)[0]
 
     def _matches(self, pattern: Pattern) -> NDArray[np.bool_]:
         keys = self._keys[pattern]
         return self._sums[:, keys.size - 1] == keys.sum()
-
-
-catalogue = cache(Catalogue)

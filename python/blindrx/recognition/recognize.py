@@ -8,16 +8,24 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..phy.constructions import LENGTHS
-from . import priors
+from ..phy.polar import PolarCode
+from ..phy.rate_matching import RateMatching
+from . import priors, readings
 from . import threshold as rule
-from .alignment import Space
-from .framing import Framing, word_starts, words_at
-from .result import FOUND, TOO_LITTLE, Recognition
-from .search import Search
-from .soft import as_soft, beliefs, checked, without
+from .contest import frozen_evidence
+from .crcs import polynomial_of
+from .framed import FramedCode
+from .framing import Framing, Indices, word_starts
+from .goodness import Residuals
+from .markers import LONGEST_PERIOD, sync_bits
+from .result import FOUND, NO_CODE, TOO_LITTLE, Recognition, Told
+from .scene import SCENE_SAMPLES, Space
+from .search import WIDEST_SCENE, Outcome, search
+from .soft import beliefs, checked, snr_db, without
+from .symbols import Symbols
+from .word_score import WordScorer
 
 METHODS = ("search", "threshold")
-LONGEST_PERIOD = 1 << 16
 
 
 def recognize_polar(
@@ -33,11 +41,15 @@ def recognize_polar(
     min_length: int = 8,
     max_length: int = 4096,
     threshold: float = 0.0,
+    sent_bits: int | None = None,
+    sync: str | bytes | ArrayLike | None = None,
+    crc: str | int | None = None,
+    iq: str | None = None,
 ) -> Recognition:
     """Find the polar code in a stream, or in aligned words of shape (words, length).
 
-    `soft` holds soft values of any scale, where positive means 1 and 0 means erased, or hard bits
-    as 0 and 1. Whatever is not given is searched:
+    `soft` holds soft values of any scale, where positive means 1 and 0 or NaN means erased; or hard
+    bits as 0 and 1; or BPSK or QPSK symbols. Whatever is not given is searched:
 
     length        of the code: a power of two, otherwise `min_length` to `max_length`
     offset        the sample at which a word starts
@@ -46,43 +58,105 @@ def recognize_polar(
     starts        the sample at which each word starts, in place of a period
     erased        positions in each word, as sent, to ignore; or a mask shaped like `soft`
     bit_reversed  the bit order
+    sent_bits     of each word, if the code is punctured, shortened or repeated
+    sync          the word that comes before each frame or packet: hexadecimal, bytes or bits
+    crc           a name, a polynomial with its highest term such as "0x11021", or "none"
+    iq            where complex symbols hold their bits: "i", "q" or "both"
 
     `method="threshold"` is the rule of Tu et al. with their tau as `threshold`. It needs true
     LLRs and a known length, and always gives a set.
     """
+    values = checked(soft)
+    mask = np.asarray(erased).ravel() if _is_mask(erased, values) else None
+    symbols = Symbols(values.ravel(), iq, mask=mask)
+    found = recognize_symbols(
+        symbols,
+        method,
+        row=values.shape[1] * (1 + symbols.paired) if values.ndim == 2 else None,
+        length=length,
+        offset=offset,
+        period=period,
+        starts=starts,
+        erased=erased if mask is None else None,
+        bit_reversed=bit_reversed,
+        min_length=min_length,
+        max_length=max_length,
+        threshold=threshold,
+        sent_bits=sent_bits,
+        sync=sync,
+        crc=crc,
+    )
+    found = replace(found, told=replace(found.told, iq=iq, mask=mask))
+    return found.surveyed(symbols) if method == "search" else found
+
+
+def recognize_symbols(
+    symbols: Symbols,
+    method: str = "search",
+    *,
+    row: int | None = None,
+    offset: int | None = None,
+    starts: ArrayLike | None = None,
+    threshold: float = 0.0,
+    thorough: bool = True,
+    **known: Any,
+) -> Recognition:
+    """As `recognize_polar`, but without the survey of the whole input. `row` is a matrix's."""
     if method not in METHODS:
         raise ValueError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
-    values = as_soft(soft) if method == "search" else checked(soft)
-    lengths = search_lengths(length, period, min_length, max_length)
-    check_range("offset", offset, 0, values.size)
-    positions = erased_positions(None if _is_mask(erased, values) else erased, lengths[-1])
-    if _is_mask(erased, values):
-        values = np.where(np.asarray(erased), 0, values)
-
-    skipped = offset or 0
-    aligned = offset is not None
+    space = search_space(**known)
+    check_range("offset", offset, 0, symbols.size)
+    told, source, first = Told(skipped=offset or 0), symbols, offset or 0
+    space = replace(space, aligned=offset is not None)
     if starts is not None:
-        if period is not None:
+        if space.period is not None:
             raise ValueError("give starts or period, not both")
-        period = length or _longest_between(starts, lengths)
-        values, aligned = words_at(values.ravel()[skipped:], starts, period), True
-    elif values.ndim == 2 and values.shape[1] > 1 and period is None:
-        period = values.shape[1]
-        if period in LENGTHS and length in (None, period):
-            length, aligned = period, True
-        lengths = search_lengths(length, period, min_length, max_length)
-    stream = values.ravel()[0 if starts is not None else skipped :]
-
+        told = replace(told, starts=word_starts(starts) + first)
+        source, space = _stacked(symbols, word_starts(starts) + first, space)
+        first = 0
+    elif row and row > 1 and space.period is None:
+        whole = row in LENGTHS and known.get("length") in (None, row) and not space.sent_bits
+        space = search_space(**{**known, "period": row, **({"length": row} if whole else {})})
+        aligned = whole or offset is not None or row == space.sent_bits
+        space, told = replace(space, aligned=aligned, pinned=True), replace(told, pinned=True)
     fewest = 2 if method == "search" else 1
-    lengths = _lengths_that_fit(lengths, period, stream.size, fewest)
-    orders = (False, True) if bit_reversed is None else (bool(bit_reversed),)
-    space = Space(lengths, period, aligned, orders)
+    space = replace(space, lengths=_lengths_that_fit(space, source.size - first, fewest))
     if method == "threshold":
-        found = _by_threshold(stream, space, positions, threshold)
+        found = _by_threshold(source, space, first, threshold)
     else:
-        found = Search(stream, space, positions, skipped).run()
-    offset = None if found.offset is None else found.offset + skipped
-    return replace(found, offset=offset, erased=positions)
+        found = _report(search(source, space, first, thorough), symbols.gain)
+    if starts is not None and found.framed:
+        framing = Framing(found.framed.code.sent_bits)
+        found = replace(found, framed=replace(found.framed, framing=framing))
+    return replace(found, told=told, erased=np.array(space.erased, np.int64))
+
+
+def search_space(
+    length: int | None = None,
+    period: int | None = None,
+    erased: ArrayLike | None = None,
+    bit_reversed: bool | None = None,
+    min_length: int = 8,
+    max_length: int = 4096,
+    sent_bits: int | None = None,
+    sync: str | bytes | ArrayLike | None = None,
+    crc: str | int | None = None,
+    systematic: bool = False,
+) -> Space:
+    """Checks what the user knows."""
+    check_range("sent_bits", sent_bits, LENGTHS[0], period or LENGTHS[-1])
+    # A word that is punctured or shortened has fewer bits than its length.
+    lengths = search_lengths(length, None if sent_bits else period, min_length, max_length)
+    return Space(
+        lengths,
+        period,
+        orders=(False, True) if bit_reversed is None else (bool(bit_reversed),),
+        sent_bits=sent_bits,
+        erased=tuple(erased_positions(erased, sent_bits or lengths[-1]).tolist()),
+        sync=sync_bits(sync),
+        crc=polynomial_of(crc),
+        systematic=systematic,
+    )
 
 
 def search_lengths(
@@ -126,55 +200,99 @@ def check_range(name: str, value: int | None, least: int, most: int) -> None:
         raise ValueError(f"{name} must be an integer from {least} to {most}, not {value!r}")
 
 
-def _longest_between(starts: ArrayLike, lengths: list[int]) -> int:
-    gap = int(np.quantile(np.diff(word_starts(starts)), 0.1, method="higher"))
-    if gap < lengths[0]:
-        raise ValueError(f"starts lie {gap} samples apart, less than a word of {lengths[0]}")
-    return max(each for each in lengths if each <= gap)
+def _stacked(symbols: Symbols, starts: Indices, space: Space) -> tuple[Symbols, Space]:
+    """What follows each start up to about the next, as the rows of a matrix."""
+    gap = int(np.quantile(np.diff(starts), 0.1, method="higher"))
+    shortest = space.sent_bits or space.lengths[0]
+    if gap < shortest and len(space.lengths) > 1:
+        raise ValueError(f"starts lie {gap} samples apart, less than a word of {shortest}")
+    width = int(np.clip(gap, shortest, space.longest))
+    starts = starts[starts + shortest <= symbols.size][: max(32, WIDEST_SCENE // width)]
+    rows = np.zeros((max(len(starts), 1), width), np.float32)
+    for row, start in zip(rows, starts.tolist(), strict=False):
+        row[: symbols.size - start] = symbols.span(start, start + width)
+    return Symbols(rows.ravel()), replace(space, period=width, aligned=True, pinned=True)
 
 
-def _lengths_that_fit(lengths: list[int], period: int | None, size: int, words: int) -> list[int]:
+def _lengths_that_fit(space: Space, size: int, words: int) -> list[int]:
     def needed(length: int) -> int:
-        return (words - 1) * (period or length) + length
+        return (words - 1) * (space.period or length) + length
 
-    if size < needed(lengths[0]):
+    shortest = space.sent_bits or space.lengths[0]
+    if size < needed(shortest):
         raise ValueError(
-            f"the input is too short: it has {size} samples, and at length {lengths[0]} "
-            f"recognition needs at least {needed(lengths[0])}"
+            f"the input is too short: it has {size} samples, and at length {shortest} "
+            f"recognition needs at least {needed(shortest)}"
         )
-    return [each for each in lengths if needed(each) <= size and each <= (period or each)]
+    if space.sent_bits:
+        return list(space.lengths)
+    return [n for n in space.lengths if needed(n) <= size and n <= (space.period or n)]
 
 
-def _by_threshold(
-    llrs: NDArray[Any], space: Space, erased: NDArray[np.int64], threshold: float
-) -> Recognition:
+def _report(outcome: Outcome, gain: float) -> Recognition:
+    scene, winner = outcome.scene, outcome.winner
+    by_length = dict.fromkeys(scene.space.lengths, 0.0) | scene.by_length
+    if not winner or outcome.verdict == NO_CODE:
+        return Recognition(outcome.verdict, outcome.reason, length_evidence=by_length)
+    code, placement, left = winner.code, winner.placement, Residuals(scene, winner)
+    framing = placement.framing
+    framing = replace(framing, offset=(framing.offset + scene.origin) % framing.step)
+    erased = tuple(bit for bit in scene.space.erased if bit < code.sent_bits)
+    scores = WordScorer(code, erased).of_words(left.all_words)
+    confidence = winner.position_confidence
+    return Recognition.of(
+        outcome.verdict,
+        outcome.reason,
+        FramedCode(code, framing, placement.reading, erased),
+        choices=winner.choices,
+        offset=int(placement.starts[0]) + scene.origin,
+        constructions=winner.constructions,
+        confidence=outcome.confidence,
+        snr_db=snr_db(left.all_words.ravel()[:SCENE_SAMPLES], winner.scale),
+        llr_scale=winner.scale * gain,
+        words=len(placement.starts),
+        evidence=winner.evidence,
+        position_confidence=np.ones(code.length) if confidence is None else confidence,
+        position_evidence=frozen_evidence(left.leaves).sum(axis=1, dtype=float),
+        length_evidence=by_length,
+        word_score=float(scores[scores > 0].mean()) if (scores > 0).any() else 0.0,
+    )
+
+
+def _by_threshold(symbols: Symbols, space: Space, first: int, threshold: float) -> Recognition:
     if len(space.lengths) > 1:
         raise ValueError("the threshold rule needs the length: give it, or (words, length) LLRs")
     if not np.isfinite(threshold):
         raise ValueError(f"threshold must be a finite number, not {threshold}")
-    if llrs.dtype.kind in "bu":
+    if symbols.quantized:
         raise ValueError("the threshold rule needs true LLRs, not hard bits")
-    length = space.lengths[0]
-    framing = Framing(length, 0, space.period or length, space.orders[0])
-    words = without(np.clip(framing.words(llrs), -100, 100).astype(np.float32), erased)
-    rows = beliefs(framing.rows(words), 1.0)
+    length, own = space.lengths[0], priors.of_length(space.lengths[0])
+    framing = Framing(length, first, space.period or length)
+    matching = RateMatching.plain(length, bit_reversed=space.orders[0])
+    llrs = np.clip(symbols.span(0, symbols.size) / np.float64(symbols.gain), -100, 100)
+    words = readings.words_at(llrs.astype(np.float32), framing.starts(first, len(llrs)), length)
+    words = without(words, space.erased)
+    soft = np.ascontiguousarray(words.T[matching.sources])
+    rows = beliefs(soft, 1.0)
     pattern = rule.realistic(rows, threshold)
     evidence = rule.position_evidence(rows, pattern)
     confidence = (1 + np.tanh(np.abs(evidence + threshold) / 2)) / 2
-    informative = pattern.any() and rows.any()
-    return Recognition(
-        FOUND if informative else TOO_LITTLE,
-        "" if informative else "no position is seen to carry information",
-        length,
-        0,
-        framing.period,
-        framing.bit_reversed,
-        np.flatnonzero(pattern),
-        np.zeros(np.count_nonzero(~pattern), np.uint8),
-        constructions=priors.catalogue(length).constructions(pattern),
-        confidence=float(confidence.prod()),
-        words=len(words),
-        evidence=float(evidence[~pattern].sum()),
-        position_confidence=confidence,
-        position_evidence=evidence,
-    )
+    figures: dict[str, Any] = {
+        "offset": first,
+        "constructions": own.catalogue.constructions(pattern),
+        "confidence": float(confidence.prod()),
+        "words": len(words),
+        "evidence": float(evidence[~pattern].sum()),
+        "position_confidence": confidence,
+        "position_evidence": evidence,
+    }
+    if not (pattern.any() and rows.any()):
+        reason = "no position is seen to carry information"
+        sizes: dict[str, Any] = {
+            "length": length,
+            "period": framing.period,
+            "info_positions": np.flatnonzero(pattern),
+        }
+        return Recognition(TOO_LITTLE, reason, **(sizes | figures))
+    code = PolarCode(length, np.flatnonzero(pattern), rate_matching=matching)
+    return Recognition.of(FOUND, "", FramedCode(code, framing, erased=space.erased), **figures)

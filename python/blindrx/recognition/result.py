@@ -1,21 +1,44 @@
 """What recognition returns."""
 
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..files import StrPath
 from ..phy.polar import Bits, PolarCode
-from .framing import Framing, words_at
-from .payload import Payloads, recover
-from .soft import as_soft, without
+from ..phy.rate_matching import RateMatching
+from .framed import FramedCode, Payloads, Tally
+from .framing import Flags, Indices, word_starts
+from .markers import sync_text
+from .soft import checked
+from .symbols import Symbols
+from .tracker import Words
+from .word_score import without_crc
 
 FOUND = "polar code found"
 NO_CODE = "no polar code found"
 TOO_LITTLE = "too little evidence"
 POOR_FIT = "poor fit"
+
+
+def _no_indices() -> Indices:
+    return np.empty(0, np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Told:
+    """What the user said of the input, which decoding it needs again."""
+
+    iq: str | None = None
+    skipped: int = 0
+    starts: Indices | None = None
+    mask: Flags | None = None
+    # Whether each period holds a word, as the rows of a matrix do.
+    pinned: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,24 +51,54 @@ class Recognition:
 
     verdict: str
     reason: str = ""
+    choices: tuple[str, ...] = ()
     length: int | None = None
+    sent_bits: int | None = None
+    rate_matching: RateMatching | None = None
     offset: int | None = None
     period: int | None = None
+    words_per_frame: int = 1
+    sync: str = ""
     bit_reversed: bool = False
-    info_positions: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    info_positions: Indices = field(default_factory=_no_indices)
     frozen_values: Bits = field(default_factory=lambda: np.empty(0, np.uint8))
-    erased: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    erased: Indices = field(default_factory=_no_indices)
     constructions: tuple[str, ...] = ()
     confidence: float = 0.0
     snr_db: float | None = None
     llr_scale: float = 1.0
     words: int = 0
-    stray_words: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    stray_words: Indices = field(default_factory=_no_indices)
+    slips: int = 0
     stretch: tuple[int, int] | None = None
     evidence: float = 0.0
     position_confidence: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     position_evidence: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     length_evidence: dict[int, float] = field(default_factory=dict)
+    framed: FramedCode | None = field(default=None, metadata={"json": False})
+    # The usual score of a word, by which a tracker notices a slip.
+    word_score: float = field(default=0.0, metadata={"json": False})
+    told: Told = field(default=Told(), metadata={"json": False})
+
+    @classmethod
+    def of(cls, verdict: str, reason: str, framed: FramedCode, **rest: Any) -> "Recognition":
+        code, framing = framed.code, framed.framing
+        return cls(
+            verdict,
+            reason,
+            length=code.length,
+            sent_bits=code.sent_bits,
+            rate_matching=code.rate_matching,
+            period=framing.period or None,
+            words_per_frame=framing.words,
+            sync=sync_text(framing.sync),
+            bit_reversed=code.bit_reversed,
+            info_positions=code.info_positions.astype(np.int64),
+            frozen_values=code.frozen_values,
+            erased=np.array(framed.erased, np.int64),
+            framed=framed,
+            **rest,
+        )
 
     @property
     def detected(self) -> bool:
@@ -62,14 +115,8 @@ class Recognition:
 
     @cached_property
     def best_guess(self) -> PolarCode | None:
-        """The likeliest code, whatever the verdict."""
-        if self.length is None or not self.info_positions.size:
-            return None
-        return PolarCode(self.length, self.info_positions, self.bit_reversed, self.frozen_values)
-
-    @property
-    def framing(self) -> Framing:
-        return Framing(self.length or 0, self.offset or 0, self.period or 0, self.bit_reversed)
+        """The likeliest codebook, whatever the verdict. `framed.code` has its CRC and form too."""
+        return without_crc(self.framed.code) if self.framed else None
 
     def decode(
         self,
@@ -79,38 +126,87 @@ class Recognition:
         systematic: bool = False,
         most_words: int | None = None,
     ) -> Payloads:
-        """The information bits of every whole word of `soft`, framed as in recognition.
+        """The payload of every word in `soft`, which is read as the recognised input was.
 
-        Tries the standard CRCs with both polarities, systematic and not. `systematic` is the form
-        to assume if none matches.
+        `systematic` is the form to assume if no CRC tells.
         """
-        if self.code is None:
+        framed, values, told = self._accepted(), checked(soft), self.told
+        if systematic and not framed.code.crc:
+            framed = replace(framed, code=framed.code.replace(systematic=True))
+        fitting = told.mask is not None and told.mask.size == values.size
+        symbols = Symbols.of(values, told.iq, mask=told.mask if fitting else None)
+        if starts is not None:
+            told = replace(told, starts=word_starts(starts) + told.skipped)
+        told = replace(told, pinned=told.pinned and values.ndim == 2)
+        batches = replace(self, framed=framed, told=told).batches(symbols, list_size)
+        return framed.collect(batches, most_words)
+
+    def batches(self, symbols: Symbols, list_size: int) -> Iterator[tuple[Words, Bits]]:
+        """The words and payloads of the recognised input, by the best guess."""
+        assert self.framed
+        tracker = self.framed.tracker(symbols, self.told.skipped, self.word_score)
+        return self.framed.batches(tracker, list_size, self._listed_starts(symbols.size))
+
+    def surveyed(self, symbols: Symbols) -> "Recognition":
+        """With the fields that describe the whole input."""
+        if not self.framed:
+            return self
+        tally = Tally(self.framed.code, self.framed.framing)
+        tracker = self.framed.tracker(symbols, self.told.skipped, self.word_score)
+        for words in self.framed.words(tracker, self._listed_starts(symbols.size)):
+            tally.add(words)
+        return self.with_tally(tally, symbols.size)
+
+    def with_tally(self, tally: Tally, size: int) -> "Recognition":
+        if not tally.stretch or self.told.starts is not None:
+            return replace(self, stray_words=np.array(tally.strays, np.int64))
+        start, stop = tally.stretch
+        partial = self.period and max(start - self.told.skipped, size - stop) >= 2 * self.period
+        return replace(
+            self,
+            offset=start,
+            stray_words=np.array(tally.strays, np.int64),
+            slips=tally.slips,
+            stretch=tally.stretch if partial else None,
+        )
+
+    def save(self, path: StrPath) -> None:
+        """Writes code, rate matching, framing and CRC, for `load_code` and `blindrx decode`."""
+        self._accepted().save(path)
+
+    def _accepted(self) -> FramedCode:
+        if not (self.detected and self.framed):
             raise ValueError(f"there is no code to decode with: {self}")
-        stream, framing = as_soft(soft).ravel(), self.framing
-        if starts is None:
-            words = framing.words(stream)
-        else:
-            words = words_at(stream[framing.offset :], starts, framing.length)
-        words = without(words[:most_words], self.erased)
-        return recover(self.code, words, list_size, systematic)
+        return self.framed
+
+    def _listed_starts(self, size: int) -> Indices | None:
+        if self.framed and self.told.pinned and self.told.starts is None:
+            return self.framed.framing.starts(self.told.skipped, size)
+        return self.told.starts
 
     def as_dict(self) -> dict[str, Any]:
-        """Every field, in plain types for JSON."""
+        """The fields, in plain types for JSON."""
         record = {"detected": self.detected, "construction": self.construction}
-        for each in fields(self):
+        for each in (each for each in fields(self) if each.metadata.get("json", True)):
             value = getattr(self, each.name)
             record[each.name] = value.tolist() if isinstance(value, np.ndarray) else value
-        return record
+        name = self.framed and self.framed.code.name
+        return record | {
+            "rate_matching": self.rate_matching and str(self.rate_matching),
+            "name": name or None,
+        }
 
     def __str__(self) -> str:
-        if not self.detected:
+        if not (self.detected and self.framed):
             return f"{self.verdict}: {self.reason}"
+        code = self.framed.code
         traits = [f"({self.length}, {self.info_positions.size})"]
-        traits += [" or ".join(self.constructions) or "no standard construction"]
-        traits += ["bit-reversed"] * self.bit_reversed
+        traits += [code.name or " or ".join(self.constructions) or "no standard construction"]
+        traits += [str(code.rate_matching)] * (str(code.rate_matching) != "none")
         traits += ["with frozen values"] * bool(self.frozen_values.any())
         traits += [f"offset {self.offset}", f"confidence {self.confidence:.4f}"]
-        return f"{self.verdict}: {', '.join(traits)}"
+        still_open = f". Still open: {'; '.join(self.choices)}" * bool(self.choices)
+        return f"{self.verdict}: {', '.join(traits)}{still_open}"
 
     def __repr__(self) -> str:
         return f"<Recognition, {self}>"

@@ -19,50 +19,25 @@ _OTHER_STRENGTHS = (0.65, 0.95, 0.35, 0.1)
 
 
 def checked(values: ArrayLike) -> NDArray[Any]:
-    """A stream or a matrix of finite real numbers."""
+    """A stream or a matrix of numbers."""
     soft = np.asarray(values)
     if soft.size == 0:
         raise ValueError("the input is empty")
-    if soft.dtype.kind == "c":
-        raise ValueError("the input is complex: demodulate it to one real soft value a bit")
-    if soft.dtype.kind not in "biuf":
+    if soft.dtype.kind not in "biufc":
         raise ValueError(f"the input must be numbers, not {soft.dtype}")
     if soft.ndim not in (1, 2):
         raise ValueError(f"the input must be a stream or (words, length), not shape {soft.shape}")
-    if soft.dtype.kind == "f" and not np.isfinite(soft).all():
-        bad = np.flatnonzero(~np.isfinite(soft))
-        raise ValueError(
-            f"the input holds {bad.size} non-finite values (NaN or infinity), the first at "
-            f"sample {bad[0]}; write 0 for a bit that is unknown"
-        )
     return soft
 
 
-def is_hard(values: NDArray[Any]) -> bool:
-    """Whether these are bits, as 0 and 1. Zeros alone are taken for erasures."""
-    return values.max() == 1 and np.count_nonzero(values) == np.count_nonzero(values == 1)
+def antipodal(bits: ArrayLike) -> Floats:
+    """-1 for 0, and 1 for 1."""
+    return 2 * np.asarray(bits, np.float32) - 1
 
 
-def as_soft(values: ArrayLike) -> Floats:
-    """Soft values, or hard bits as 0 and 1, as signed float32 of no particular scale."""
-    soft = checked(values)
-    if is_hard(soft):
-        return soft.astype(np.float32) * 2 - 1
-    lowest, highest = float(soft.min()), float(soft.max())
-    if soft.dtype.kind == "u" and highest > 1:
-        raise ValueError(
-            f"the input is unsigned and reaches {highest:g}: unpack bytes to bits, "
-            "or subtract the midpoint from soft values"
-        )
-    peak = max(-lowest, highest)
-    if peak and not 1e-12 < peak < 1e12:
-        soft = soft / np.float64(peak)
-    return soft.astype(np.float32, copy=False)
-
-
-def without(words: Floats, erased: NDArray[np.int64]) -> Floats:
+def without(words: Floats, erased: tuple[int, ...]) -> Floats:
     """(words, length) with these bits of each word erased."""
-    return words * ~np.isin(np.arange(words.shape[1]), erased) if erased.size else words
+    return words * ~np.isin(np.arange(words.shape[1]), erased) if erased else words
 
 
 def beliefs(soft: Floats, scale: float) -> Floats:

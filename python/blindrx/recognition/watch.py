@@ -1,11 +1,11 @@
-"""Recognition on an endless stream: search until sure, follow the code, and search again.
+"""Recognition on an endless stream: search until sure, follow the code, and search what it leaves.
 
-Every decision falls at an index that the samples alone determine, so the outcome does not depend
-on the sizes in which they arrive.
+The search and the tracker are those of the command. Searches fall at indices that the samples
+alone determine, whatever sizes they arrive in.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,207 +13,321 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..phy.polar import PolarCode
-from .follower import Follower, Lock, ending, handover
+from .alignment import FULL_TRUST
+from .change_detector import ALARM, SUSPICIOUS, ChangeDetector
+from .contest import frozen_evidence
+from .framed import FramedCode
 from .history import History
-from .payload import find_crc
-from .recognize import check_range, erased_positions, recognize_polar, search_lengths
-from .result import TOO_LITTLE, Recognition
-from .soft import Floats, is_hard
+from .recognize import check_range, recognize_symbols, search_space
+from .result import FOUND, TOO_LITTLE, Recognition
+from .soft import Floats, likely_scales
+from .symbols import Symbols
+from .tracker import Tracker, Words
+from .word_score import trace
 
 DEFAULT_WINDOW, LARGEST_WINDOW = 1 << 19, 1 << 22
-DEFAULT_HOLD = 128
 
 # How far back a code's start is traced. A polar_decoder holds twice as much by default.
 _LOOKBACK = 1 << 21
 _PIECE = 1 << 17
-_FIRST_LOOK = 1 << 11
+_FIRST_LOOK, _THOROUGH_LOOKS = 1 << 11, range(1 << 15, 1 << 16)
 # A search that may yet get more words must have these, since each look is a chance to be wrong.
-_EARLY_CONFIDENCE, _EARLY_WORDS = 0.9999, 32
-_CRC_WORDS = 1024
+_EARLY_CONFIDENCE, _EARLY_WORDS = 0.999, 32
+_SHOWN_WORDS = 256
 
 
 @dataclass(frozen=True)
 class Change:
-    """From index `start` on, the stream holds `code`, or with None no known code."""
+    """From index `start` on, the stream holds the code that was `found`, or no known code."""
 
     start: int
-    code: PolarCode | None = None
-    inverted: bool = False
     found: Recognition | None = None
 
+    @property
+    def code(self) -> PolarCode | None:
+        return self.found.framed.code if self.found and self.found.framed else None
 
-Event = Change | Recognition
+
+Event = Change | Recognition | Words
+
+
+class _Follower:
+    """A code's words as they come. Those that a change of code may yet claim wait in `pending`."""
+
+    def __init__(self, found: Recognition, history: History, first: int, marked: bool) -> None:
+        assert found.framed
+        self.found, self._history, self._marked, self._next_mark = found, history, marked, first
+        self.tracker: Tracker = found.framed.tracker(history, first, found.word_score or None)
+        self.detector: ChangeDetector | None = None
+        self.pending, self._doubts = Words.join(), np.empty((0, 1))
+        self.announced = False
+
+    def read(self, stop: int, final: bool = False) -> None:
+        if self._marked:
+            length = self.tracker.framing.length
+            marks = self._history.marks(self._next_mark, stop)
+            # A word that the next mark cuts short is left out.
+            whole = marks[np.diff(marks, append=stop) >= length]
+            self._next_mark = int(whole[-1]) + 1 if len(whole) else self._next_mark
+            parts = [self.tracker.at(whole)]
+        else:
+            parts = list(self.tracker.advance(final, stop))
+        self._add(Words.join(*parts))
+
+    def detect_changes(self, sample: Words) -> None:
+        self.detector = ChangeDetector(self.tracker, sample, self.found.construction)
+
+    def _add(self, words: Words) -> None:
+        if len(words):
+            self.pending = Words.join(self.pending, words)
+            doubts = self.detector.doubts(words) if self.detector else np.zeros((len(words), 1))
+            width = (len(self._doubts), doubts.shape[1])
+            self._doubts = np.vstack([np.broadcast_to(self._doubts, width), doubts])
+
+    def trouble(self, origin: int, gap: int) -> tuple[int, int | None]:
+        """How many pending words are beyond suspicion. If an alarm follows them, or a `gap` of
+        samples after `origin` that no word explains, also where that began."""
+        if not self.detector or not len(self.pending):
+            return len(self.pending), None
+        starts, worst = self.pending.starts, self._doubts.max(axis=1)
+        ends = np.maximum(np.r_[origin, starts[:-1] + self.tracker.framing.length], origin)
+        limit = int(np.argmax(np.r_[(worst > ALARM) | (starts - ends >= gap), True]))
+        calm = self.detector.passed(self.pending) & (worst < SUSPICIOUS)
+        clear = int(np.flatnonzero(np.r_[True, calm[:limit]])[-1])
+        if limit == len(starts):
+            return clear, None
+        if worst[limit] <= ALARM:
+            return limit, int(ends[limit])
+        at_rest = self._doubts[:limit, self._doubts[limit].argmax()] == 0
+        return clear, int(ends[np.flatnonzero(np.r_[True, at_rest])[-1]])
+
+    def hand_over(self, new: "_Follower") -> Words:
+        """Splits the words of both where the sum of their scores is greatest, and returns ours."""
+        ours, theirs = self.pending, new.pending
+        before = np.searchsorted(ours.starts + self.tracker.framing.length, theirs.starts, "right")
+        totals = np.r_[0, np.cumsum(ours.scores * ours.fits)][before]
+        first = int(np.argmax(totals + np.cumsum((theirs.scores * theirs.fits)[::-1])[::-1]))
+        new.take(first)
+        return ours[: before[first]][ours.fits[: before[first]]]
+
+    def take(self, count: int) -> Words:
+        taken, self.pending, self._doubts = (
+            self.pending[:count],
+            self.pending[count:],
+            self._doubts[count:],
+        )
+        return taken
+
+    def excuse(self, stop: int) -> Words:
+        """Takes the words before `stop` as they are, and judges the later ones afresh."""
+        taken = self.take(int(np.searchsorted(self.pending.starts, stop)))
+        rest = self.take(len(self.pending))
+        if self.detector:
+            self.detector.reset()
+        self._add(rest)
+        return taken
 
 
 class Watch:
-    """`feed` and `finish` yield the outcome of each search, and each change of code.
+    """`feed` and `finish` yield the outcome of each search, each change of code, and its words.
 
-    No later change starts before `settled`, which trails by `hold` words while a code is followed.
-    With `marked`, words start at the marks that are fed.
+    No later word or change starts before `settled`. Words trail by `hold`, or else only while they
+    are in doubt. With `marked`, words start at the marks that are fed. With `framed` there is no
+    search, and else `known` is as for `recognize_polar`.
     """
 
     def __init__(
         self,
-        length: int | None = None,
-        period: int | None = None,
         marked: bool = False,
-        erased: ArrayLike | None = None,
-        bit_reversed: bool | None = None,
-        min_length: int = 8,
-        max_length: int = 4096,
         window: int = DEFAULT_WINDOW,
-        try_crcs: bool = True,
-        hold: int = DEFAULT_HOLD,
+        hold: int = 0,
+        framed: FramedCode | None = None,
+        **known: Any,
     ) -> None:
-        lengths = search_lengths(length, period, min_length, max_length)
-        shortest = period or lengths[0]
+        space = search_space(**known)
+        shortest = space.period or space.sent_bits or space.lengths[0]
         check_range("window", window, max(_FIRST_LOOK, 8 * shortest), LARGEST_WINDOW)
         check_range("hold", hold, 0, 4096)
-        self._hold = hold
-        if marked and period:
+        if marked and space.period:
             raise ValueError("give a word tag or a period, not both")
-        self._erased = erased_positions(erased, lengths[-1])
-        self._known: dict[str, Any] = {
-            "length": length,
-            "period": period,
-            "erased": self._erased,
-            "bit_reversed": bit_reversed,
-            "min_length": min_length,
-            "max_length": max_length,
-        }
-        self._marked, self._window, self._try_crcs = marked, window, try_crcs
+        self._known, self._marked, self._window, self._hold = known, marked, window, hold
         self._first_look = min(window, max(_FIRST_LOOK, (_EARLY_WORDS + 1) * shortest))
         self._lookback = max(_LOOKBACK, window)
         self._history = History(self._lookback + 2 * _PIECE)
-        self._follower: Follower | None = None
-        self._profile = np.empty(0)
-        self.settled = 0
+        self._follower: _Follower | None = None
+        self._shown: Recognition | Words | None = None
+        self._searches = framed is None
+        self.settled = self._worked = self._released = 0
+        # The end of the latest search that saw no sign of a code.
+        self._empty_to = 0
         self._search_from(0)
+        if framed:
+            found = Recognition.of(FOUND, "", framed, offset=0, confidence=1.0)
+            self._follower = _Follower(found, self._history, 0, marked)
 
     @property
     def examined(self) -> int:
-        return self._history.end
+        return self._history.size
 
     @property
-    def released(self) -> int:
-        """As `settled`, but with a `hold` of 0 it waits for no group of words to fill."""
-        return self.examined if not (self._hold or self._searching) else self.settled
+    def hard(self) -> bool:
+        return self._history.hard
 
     @property
     def profile(self) -> Floats:
         """Recent evidence at each position, in bits a word: 1 if frozen, and at least -1."""
-        return np.maximum(self._profile / math.log(2), -1).astype(np.float32)
+        shown, evidence = self._shown, np.empty(0)
+        if isinstance(shown, Recognition):
+            evidence = shown.position_evidence / shown.words
+        elif shown and self._follower:
+            tracker = self._follower.tracker
+            words = tracker.soft(shown.starts, shown.readings)
+            scale = next(likely_scales(words.ravel()), 1.0)
+            evidence = frozen_evidence(trace(tracker.code, words, scale, FULL_TRUST)).mean(axis=1)
+        return np.maximum(evidence / math.log(2), -1).astype(np.float32)
 
     def feed(
         self, samples: NDArray[Any], marks: ArrayLike = (), eager: bool = True
     ) -> Iterator[Event]:
-        """Unless `eager`, a code is followed in large steps, which is faster."""
+        """Unless `eager`, samples may wait for more, which is faster."""
         indices = np.asarray(marks, np.int64)
         for at in range(0, len(samples), _PIECE):
-            piece, first = samples[at : at + _PIECE], self._history.end
+            piece, first = samples[at : at + _PIECE], self.examined
             self._history.append(
                 piece, indices[(indices >= first) & (indices < first + len(piece))]
             )
-            followed = 0 if self._searching or not self._follower else self._follower.position
-            if eager or self._searching or self._history.end - followed >= _PIECE // 2:
+            if eager or self.examined - self._worked >= _PIECE // 2:
                 yield from self._work(final=False)
 
     def finish(self) -> Iterator[Event]:
+        """For a stream that ends or pauses. More may be fed afterwards."""
         yield from self._work(final=True)
-        self.settled = self._history.end
+        self._history.keep_from(self.settled - _FIRST_LOOK)
 
     def _search_from(self, origin: int) -> None:
-        self._searching, self._origin, self._next_look = True, origin, origin + self._first_look
+        """No code explains the samples from `origin` on, and no search has covered them."""
+        self._origin, self._look_size = origin, self._first_look
 
     def _work(self, final: bool) -> Iterator[Event]:
-        while True:
-            if self._follower and not self._searching:
-                alarm = self._follower.advance(final)
-                self._profile = self._follower.profile
-                held = min(self._hold * self._follower.lock.framing.period, self._lookback)
-                self.settled = max(self.settled, self._follower.position - held)
-                if alarm is None:
-                    return
-                self._search_from(max(alarm, self.settled))
-            elif self._next_look <= self._history.end:
-                yield from self._look(self._next_look, last=False)
-            else:
-                if final and self._history.end:
-                    yield from self._look(self._history.end, last=True)
-                if self._searching:
-                    return
+        """Takes turns at passing on words and at searching what they leave, until both wait."""
+        self._worked = self.examined
+        if self._follower:
+            self._follower.read(self.examined, final)
+        while (stop := (yield from self._pass_on(final))) is not None:
+            before = self._follower, self._origin, self._look_size
+            closed = final or stop < self.examined
+            now = self._origin + (self._window if closed else self._look_size)
+            if now > stop and not (closed and stop > self._origin):
+                break
+            last = closed or self._look_size >= self._window
+            yield from self._look(min(now, stop), last)
+            if self._follower and self._follower is not before[0]:
+                self._follower.read(self.examined, final)
+            elif before[1:] == (self._origin, self._look_size):
+                break
+        oldest = self.examined - self._lookback
+        if self._follower and not self._searches and not self._marked:
+            oldest = self._follower.tracker.settled
+        self.settled = max(self.settled, oldest)
+
+    def _pass_on(self, final: bool) -> Generator[Event, None, int | None]:
+        """Yields the words that are beyond doubt. Returns the end of any stretch to search."""
+        follower = self._follower
+        if not follower:
+            return self.examined
+        gap = max(self._first_look, _EARLY_WORDS * follower.tracker.framing.length)
+        clear, onset = follower.trouble(self._origin, gap)
+        overdue = np.searchsorted(follower.pending.starts, self.examined - self._window)
+        count = len(follower.pending) if final and onset is None else max(clear - self._hold, 0)
+        yield from self._release(follower.take(max(count, min(int(overdue), clear))))
+        if onset is None:
+            waiting = follower.pending.starts[-1:] + follower.tracker.framing.length
+            onset = max([self._origin, *waiting.tolist()])
+            if not self._searches or self.examined - onset < gap:
+                return None
+        if onset > self._origin:
+            self._search_from(onset)
+        later = follower.pending.starts[follower.pending.starts >= onset]
+        return int(later[0]) if len(later) and later[0] - onset >= gap else self.examined
+
+    def _release(self, words: Words) -> Iterator[Event]:
+        follower = self._follower
+        if not (len(words) and follower):
+            return
+        first, framing = int(words.starts[0]), follower.tracker.framing
+        if not follower.announced:
+            follower.announced = True
+            # The tail of a cut word is not worth a decoder's warning about dropped input.
+            cut = not self.settled and first < framing.step
+            yield Change(self.settled if cut else first, replace(follower.found, offset=first))
+        yield words
+        self._shown = words[-_SHOWN_WORDS:]
+        self.settled = max(self.settled, int(words.starts[-1]) + 1)
+        self._released = int(words.starts[-1]) + framing.length
+        if self._released > self._origin:
+            self._search_from(self._released)
 
     def _look(self, now: int, last: bool) -> Iterator[Event]:
-        start = max(self._origin, now - self._window, self._history.first)
-        full = last or now - start >= self._window
-        self._next_look = min(2 * now - self._origin, start + self._window * (1 + full))
-        self.settled = max(self.settled, now - self._lookback)
-        found, stop = self._search(start, now)
-        if found.words:
-            self._profile = found.position_evidence / found.words
+        """Searches up to `now`. If this is the `last` look at that stretch, less will do."""
+        start, old = self._origin, self._follower
+        # Rate-matched codes take ten times as long to search, so most looks leave them out.
+        thorough = (
+            now - start in _THOROUGH_LOOKS
+            or now - start >= self._window
+            or (last and now == self.examined)
+        )
+        found = self._recognize(start, now, thorough)
+        self._shown = found if found.words else self._shown
         sure = found.confidence >= _EARLY_CONFIDENCE and found.words >= _EARLY_WORDS
-        if found.detected and not (sure or full):
+        if found.detected and not (sure or last):
             found = replace(found, verdict=TOO_LITTLE, reason="waiting for more words to confirm")
         yield found
-        if found.detected:
-            yield from self._adopt(found, start, stop)
-        elif full and self._follower:
-            yield from self._give_up(self._follower, now)
+        self._empty_to = self._empty_to if found.framed else now
+        same = old and found.framed and found.framed.code == old.tracker.code and len(old.pending)
+        if found.detected and not same and (new := self._follow(found, start, now)):
+            if old:
+                yield from self._release(old.hand_over(new))
+                yield from self._end(old, int(new.pending.starts[0]))
+            self._follower = new
+            self._search_from(max(self._origin, min(self._empty_to, int(new.pending.starts[0]))))
+        elif last or found.detected:
+            excused = old.excuse(now) if old else Words.join()
+            yield from self._release(excused)
+            if old and not len(excused) and not len(old.pending):
+                yield from self._end(old, now)
+            # At the end of the stream, or at a pause, what was too little may yet grow.
+            if now - start >= self._window or old:
+                self._search_from(max(now, self._origin))
+                self._look_size = self._window if now - start >= self._window else self._first_look
+        else:
+            self._look_size = min(2 * self._look_size, self._window)
 
-    def _search(self, start: int, stop: int) -> tuple[Recognition, int]:
-        """Where a code fills only part of the stretch, searches that part. Returns its end too."""
-        found = self._recognize(start, stop)
-        if not found.stretch:
-            return found, stop
-        first, last = (start + each for each in found.stretch)
-        if self._marked:
-            marks, size = self._history.marks(start, stop), found.framing.period
-            first, last = (
-                marks[found.stretch[0] // size],
-                marks[found.stretch[1] // size - 1] + size,
-            )
-        return self._recognize(int(first), int(last)), int(last)
+    def _end(self, follower: _Follower, next_start: int) -> Iterator[Change]:
+        """Says that a code has ended, unless the next one follows at once."""
+        if follower.announced and next_start - self._released >= follower.tracker.framing.step:
+            follower.announced = False
+            yield Change(self._released)
 
-    def _recognize(self, start: int, stop: int) -> Recognition:
+    def _follow(self, found: Recognition, start: int, stop: int) -> _Follower | None:
+        """None if the code's words cannot be told from noise."""
+        first = max(self.settled, self._released)
+        follower = _Follower(found, self._history, first, self._marked)
+        follower.read(stop)
+        sample = follower.pending[follower.pending.starts >= start]
+        if not len(sample):
+            return None
+        follower.detect_changes(sample[-4 * _SHOWN_WORDS :])
+        return follower
+
+    def _recognize(self, start: int, stop: int, thorough: bool) -> Recognition:
         starts = self._history.marks(start, stop) - start if self._marked else None
         try:
-            found = recognize_polar(self._history.span(start, stop), starts=starts, **self._known)
+            symbols = Symbols(self._history.span(start, stop))
+            found = recognize_symbols(symbols, starts=starts, thorough=thorough, **self._known)
         except ValueError as error:  # The settings were checked, so samples or marks are too few.
             return Recognition(TOO_LITTLE, str(error))
-        if found.offset is None or not found.period or self._marked:
+        if not found.framed:
             return found
-        return replace(found, offset=(start + found.offset) % found.period)
-
-    def _follow(self, found: Recognition, start: int, stop: int) -> Follower:
-        code = found.best_guess
-        assert code
-        framing = found.framing
-        hard = is_hard(self._history.span(start, stop))
-        lock = Lock(code, framing, self._marked)
-        return Follower(lock, self._history, found.llr_scale, hard, self._erased)
-
-    def _adopt(self, found: Recognition, start: int, stop: int) -> Iterator[Change]:
-        old, new = self._follower, self._follow(found, start, stop)
-        end, first = handover(old, new, self.settled, stop)
-        if end is not None or not old or old.lock != new.lock:
-            if end is not None:
-                yield Change(end)
-            # The tail of a cut word is not worth a decoder's warning about dropped input.
-            if not old and first - self.settled < new.lock.framing.period:
-                first = self.settled
-            code = new.lock.code
-            match = self._try_crcs and find_crc(code, new.words(first, stop, _CRC_WORDS))
-            yield Change(first, *(match or (code, False)), found)
-            self.settled = first
-        new.resume(stop)
-        self._follower, self._searching = new, False
-
-    def _give_up(self, old: Follower, now: int) -> Iterator[Change]:
-        """No other code is there. The old one stays if its checks hold, as on an idle link."""
-        end = ending(old, self.settled, now)
-        if end is None:
-            old.resume(now)
-            self._searching = False
-        else:
-            self._follower, self.settled = None, end
-            yield Change(end)
+        framing = replace(found.framed.framing, offset=found.framed.framing.offset + start)
+        framed = replace(found.framed, framing=framing)
+        return replace(found, framed=framed, offset=start + (found.offset or 0))

@@ -7,7 +7,7 @@
 // wrong the scale of the LLRs. That is what bounds false alarms.
 #pragma once
 
-#include <gnuradio/blindrx/recognition/pattern_prior.h>
+#include "recognition/pattern_prior.h"
 
 namespace gr::blindrx::recognition
 {
@@ -20,6 +20,8 @@ struct word_rows {
     int words;
     /// The first w: the chance that a word is a codeword at all. With `unweighted`, w stays 1.
     float trust;
+    /// Empty, or 1 at each shortened bit. That bit of x and of u is 0, and is no evidence.
+    std::span<const uint8_t> shortened = {};
 
     static constexpr float unweighted = 1;
 };
@@ -42,7 +44,10 @@ void trace_pattern(const word_rows& rows, std::span<const uint8_t> information,
                    std::span<float> leaves);
 
 /// For each offset, the net evidence of a greedy search whose bit j is row `offset + taps[j]`.
+/// A negative tap stands for a bit that is not sent. The search ends at position `horizon`, or once
+/// its score is hopeless.
 std::vector<double> score_offsets(const word_rows& rows, const pattern_prior& prior,
-                                  std::span<const int> taps, std::span<const int> offsets);
+                                  std::span<const int> taps, std::span<const int> offsets,
+                                  int horizon);
 
 } // namespace gr::blindrx::recognition

@@ -19,7 +19,7 @@ public:
     };
 
     /// `frozen_odds[i]` is ln(P(frozen) / P(information)) at position i, and may be infinite.
-    /// If `order_odds` is not 0, it takes that place wherever a position just below in the
+    /// If `order_odds` is not 0, it replaces finite odds wherever a position just below in the
     /// universal partial order carries information: a designer would then use this one too.
     pattern_prior(std::span<const float> frozen_odds, float order_odds = 0);
 

@@ -1,0 +1,178 @@
+"""One explanation of a scene, scored so that any two can be compared.
+
+A family of codes is a function from a `Scene` to hypotheses. It gives each code and its framing to
+`weigh`, with the log of its prior probability.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..phy.polar import PolarCode
+from . import readings
+from .framing import Framing, Indices
+from .markers import framing_of, sync_scores, with_sync
+from .scene import Scene
+from .soft import Floats, antipodal, likely_scales, without
+from .tracker import JUMP, Tracker, Words
+from .word_score import WordScorer
+
+# A word on the grid is another signal's once in so many, which bounds what one misfit can cost.
+_STRAY = 0.05
+_WEIGHED_WORDS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """The words of a scene: their framing, and each one's start and reading."""
+
+    framing: Framing
+    starts: Indices
+    readings: Indices
+
+    @classmethod
+    def regular(cls, scene: Scene, framing: Framing, reading: int = 0) -> "Placement":
+        """Every word that `framing` expects in `scene`, by the indices of the whole scene."""
+        starts = framing.starts(framing.offset * scene.space.aligned, scene.size) + scene.shift
+        moved = replace(framing, offset=(framing.offset + scene.shift) % framing.step)
+        return cls(moved, starts, np.full(len(starts), reading))
+
+    @cached_property
+    def cost(self) -> float:
+        """Of naming the starts that the framing does not predict, in nats."""
+        steps = np.diff(self.starts)
+        jumps = steps[~self.framing.expects(steps)]
+        return float(np.sum(np.log(jumps) + JUMP * bool(self.framing.period)))
+
+    @property
+    def reading(self) -> int:
+        return int(np.bincount(self.readings).argmax())
+
+    def words(self, scene: Scene, chosen: slice | Indices = slice(None)) -> Floats:
+        """(words, sent bits), as a decoder takes them."""
+        starts, each, whole = self.starts[chosen], self.readings[chosen], scene.whole
+        words = readings.words_at(whole.soft, starts, self.framing.length, each, whole.paired)
+        return without(words, tuple(bit for bit in whole.space.erased if bit < words.shape[1]))
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    """`evidence` is the log-likelihood ratio of the whole scene against random bits, and `scale`
+    turns it into LLRs.
+
+    `doubt` is the odds of the rivals that only noise keeps alive, and `ties` those of the rivals
+    that fit just as well, which `tie` describes. `choices` say what stays open about the payloads.
+    A code is `standard` if it comes from a catalogue, not from a search of all sets.
+    """
+
+    code: PolarCode
+    placement: Placement
+    scale: float
+    evidence: float
+    log_prior: float
+    doubt: float = 0.0
+    ties: float = 0.0
+    tie: str = ""
+    choices: tuple[str, ...] = ()
+    standard: bool = True
+    constructions: tuple[str, ...] = ()
+    position_confidence: NDArray[np.float64] | None = None
+
+    @property
+    def score(self) -> float:
+        return self.evidence + self.log_prior
+
+    @property
+    def name(self) -> str:
+        return f"({self.code.length}, {self.code.info_bits})"
+
+    def same_words(self, other: "Hypothesis") -> bool:
+        """Whether both find the same codebook in the same places."""
+        own, theirs = self.code, other.code
+        shared = np.isin(other.placement.starts, self.placement.starts).mean() > 0.5
+        if (own.sent_bits, own.info_bits) != (theirs.sent_bits, theirs.info_bits) or not shared:
+            return False
+        rng, scores = np.random.default_rng(0), []
+        for each in self, other:
+            sent = antipodal(each.code.encode(rng.integers(0, 2, (16, each.code.payload_bits))))
+            heard = readings.read(sent, readings.undoing(each.placement.reading))
+            scores.append(
+                WordScorer(own).of_words(readings.read(heard, self.placement.reading)).min()
+            )
+        return bool(scores[1] > scores[0] - 0.5)
+
+
+Family = Callable[[Scene], Iterable[Hypothesis]]
+
+
+def tracker_for(scene: Scene, code: PolarCode, placement: Placement) -> Tracker:
+    """One that expects the words where `placement` has them."""
+    erased = tuple(bit for bit in scene.space.erased if bit < code.sent_bits)
+    scores = WordScorer(code, erased).of_words(placement.words(scene, slice(_WEIGHED_WORDS)))
+    typical = float(scores[scores > 0].mean()) if (scores > 0).any() else 0.0
+    framing = placement.framing
+    return Tracker(code, framing, scene.whole, placement.reading, erased, typical=typical)
+
+
+def relocate(scene: Scene, code: PolarCode, placement: Placement) -> Placement | None:
+    """Where the words of this code lie in the whole scene. None if too few are found."""
+    framing = placement.framing
+    if framing.period >= (framing.words + 1) * framing.length:  # More words may lie in each gap.
+        placement = replace(placement, framing=replace(framing, period=0))
+    for _ in range(2):
+        tracker = tracker_for(scene, code, placement)
+        words = Words.join(*tracker.advance())
+        if np.count_nonzero(words.scores > 0) < 2:
+            return None
+        before, framing = placement.framing, framing_of(words.starts, placement.framing)
+        placement = Placement(framing, words.starts, words.readings)
+        if (framing.period, framing.words) == (before.period, before.words):
+            break
+    return placement
+
+
+def with_marker(scene: Scene, placement: Placement) -> tuple[Placement, float]:
+    """Names the sync word before each frame, and returns its evidence net of that."""
+    whole, given = scene.whole, scene.space.sync
+    framing, heard = with_sync(
+        placement.framing, whole.soft, placement.starts, placement.readings, whole.paired
+    )
+    gain = float(sync_scores(heard, framing.sync).clip(0).sum()) if len(heard) else 0.0
+    gain = max(0, gain - len(framing.sync) * math.log(2))
+    return placement if given else replace(placement, framing=framing), gain
+
+
+def weigh(
+    scene: Scene,
+    code: PolarCode,
+    framing: Framing,
+    log_prior: float,
+    reading: int = readings.AS_IS,
+    doubt: float = 0.0,
+    choices: Sequence[str] = (),
+) -> Hypothesis:
+    """The hypothesis that `scene` holds words of a code that is known whole, CRC included."""
+    framing = replace(framing, period=framing.step)
+    placement = Placement.regular(scene, framing, reading)
+    if not scene.space.pinned and len(placement.starts):
+        placement = relocate(scene, code, placement) or placement
+    placement, marker = with_marker(scene, placement)
+    words = placement.words(scene, slice(_WEIGHED_WORDS))
+    signs = antipodal(code.encode(code.decode(words, 8)))
+    evidence, scale = -math.inf, 1.0
+    # The decoded words show the noise level better than the magnitudes do.
+    agreement = words * signs
+    fitted = 2 * max(agreement.mean(), 0) / (agreement.var() + 0.02 * np.mean(agreement**2) + 1e-30)
+    for tried in float(fitted), *likely_scales(words.ravel()):
+        ratios = (math.log(2) - np.logaddexp(0, -tried * agreement)).sum(axis=1, dtype=float)
+        ratios -= code.payload_bits * math.log(2)
+        total = float(np.logaddexp(math.log(1 - _STRAY) + ratios, math.log(_STRAY)).sum())
+        evidence, scale = max((evidence, scale), (total, tried))
+    evidence = evidence * len(placement.starts) / max(len(words), 1) + marker
+    return Hypothesis(
+        code, placement, scale, evidence, log_prior - placement.cost, doubt, choices=tuple(choices)
+    )

@@ -1,0 +1,220 @@
+"""The family of plain codes that are punctured or shortened, to a size that is not known.
+
+Some light parity checks of such a code survive whole, at fixed places in each word. Their products
+therefore have the words' period. For the few sizes that show so, every scheme and offset is tried.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..blindrx_python import kernels
+from ..phy.constructions import LENGTHS
+from ..phy.rate_matching import SCHEMES, RateMatching, bit_reversal
+from . import priors, readings
+from .alignment import SEARCH_TRUST, difference, overlapping_rows
+from .fitting import DETECTION, explain, fit_placement, follow
+from .framing import Framing, Indices, longest_run
+from .hypothesis import Hypothesis, Placement
+from .markers import constant_columns, folded, marker_period
+from .plain import HINT, after, stacked_packets
+from .scene import Scene
+from .soft import Floats, beliefs, likely_scales
+
+# Below the least size, any short block code is some punctured polar code.
+SIZES = range(17, 2305)
+# A screen of 16 words fills the widest vectors once.
+_FEWEST_WORDS, _FOLDED_WORDS, _SCREENED_WORDS, _SCORED_WORDS = 12, 96, 16, 64
+# Over 2,000 sizes and 70 checks, random bits reach this z-score in about one scene of ten.
+_PERIODIC = 6.5
+# The time grows with the samples. These hold 21 words of the largest size.
+_FOLDED_SAMPLES = 3 << 14
+_SHAPES_TRIED, _SIZES_TRIED, _SCREENED, _FINALISTS = 6, 2, 8, 3
+
+
+class _Lead(NamedTuple):
+    score: float
+    matching: RateMatching
+    offset: int
+    reading: int
+    differenced: bool
+
+
+def punctured_or_shortened(scene: Scene) -> Iterator[Hypothesis]:
+    scale = next(likely_scales(scene.head), None)
+    if scale and scene.space.sync:
+        yield from _in_packets(scene, scale)
+    elif scale:
+        soft = beliefs(scene.head, scale)
+        for sent, period in _sizes(scene, soft):
+            found = list(_in_stream(scene, soft, scale, sent, period))
+            yield from found
+            if any(each.code.crc for each in found):
+                return
+
+
+def _in_stream(
+    scene: Scene, soft: Floats, scale: float, sent: int, period: int
+) -> Iterator[Hypothesis]:
+    def place(lead: _Lead) -> Placement:
+        return Placement.regular(scene, Framing(sent, lead.offset, period), lead.reading)
+
+    if len(soft) >= period + sent:
+        rows = overlapping_rows(soft[: _SCORED_WORDS * period], sent, period, period)
+        leads = _leads(scene, rows, sent, range(1 if scene.space.aligned else period))
+        yield from _fitted(scene, leads, scale, place)
+
+
+def _in_packets(scene: Scene, scale: float) -> Iterator[Hypothesis]:
+    """Each word starts at its sync word, so every size can be tried."""
+    sync = scene.space.sync
+    ends, packets = stacked_packets(scene, sync)
+    rows = np.ascontiguousarray(beliefs(packets[:_SCORED_WORDS], scale).T)
+    sizes = [scene.space.sent_bits] if scene.space.sent_bits else SIZES
+    leads = [
+        lead for sent in sizes if sent <= len(rows) for lead in _leads(scene, rows, sent, range(1))
+    ]
+    yield from _fitted(
+        scene,
+        leads,
+        scale,
+        lambda lead: after(scene, ends, Framing(lead.matching.sent_bits, sync=sync)),
+    )
+
+
+def _sizes(scene: Scene, soft: Floats) -> list[tuple[int, int]]:
+    """The likeliest pairs of a word's size and its period."""
+    space = scene.space
+    period = space.period or marker_period(soft)
+    if space.sent_bits:
+        framed = [(space.sent_bits, period)] if period and period >= space.sent_bits else []
+        return list(
+            dict.fromkeys(framed + [(space.sent_bits, space.sent_bits)] * (not space.period))
+        )
+    sizes = []
+    if period:
+        marker = longest_run(np.tile(constant_columns(folded(soft, period)), 2))[1]
+        # Sync words are mostly whole bytes, and the constant bits beside them are the words'.
+        bodies = (
+            dict.fromkeys([period - marker // 8 * 8, period - marker]) if marker < period else []
+        )
+        sizes = [(body // n, period) for n in range(1, 9) for body in bodies if body % n == 0]
+        sizes.insert(0 if marker < 8 else 1, (period, period))
+    if not space.period:
+        sizes = sizes[:4] + [(each, each) for each in check_periods(soft)]
+    return [each for each in dict.fromkeys(sizes) if each[0] >= SIZES[0] and each[0] not in LENGTHS]
+
+
+def check_periods(soft: Floats) -> list[int]:
+    """The sizes, other than powers of two, at which light parity checks recur. Best first."""
+    soft = soft[:_FOLDED_SAMPLES]
+    sizes = np.array([n for n in SIZES if n * _FEWEST_WORDS <= len(soft)])
+    peaks = []
+    for length in LENGTHS:
+        own = sizes[(sizes < length) & (2 * sizes > length)]
+        for shape in _check_shapes(length, own) if len(own) else ():
+            taps = np.broadcast_to(shape, (len(own), shape.shape[-1]))
+            scores = kernels.fold_checks(
+                soft, taps, own, _FOLDED_WORDS // max(1, taps.shape[1] // 8)
+            )
+            peaks.append((scores.max(), taps[scores.argmax()]))
+    # Any size that shares a factor with the period scores too, but less over the same samples.
+    periods, found = np.r_[sizes, LENGTHS[-4:]], Counter[int]()
+    for peak, taps in sorted(peaks, key=lambda each: -each[0])[:_SHAPES_TRIED]:
+        if peak > _PERIODIC:
+            scores = kernels.fold_checks(soft, np.tile(taps, (len(periods), 1)), periods, len(soft))
+            found[int(periods[scores.argmax()])] += int(scores.max())
+    return [size for size, _ in found.most_common(_SIZES_TRIED) if size not in LENGTHS]
+
+
+def _check_shapes(length: int, sizes: Indices) -> Iterator[NDArray[np.intp]]:
+    """The distances between the bits of a check: the same for all sizes, or one row for each."""
+    # Where a block is left out, a check sums over a few digits of the index, as in a whole word:
+    # high digits in natural order, and low ones in bit-reversed order.
+    for digits in (
+        length >> np.arange(1, 6),
+        length >> np.arange(2, 7),
+        1 << np.arange(5),
+        2 << np.arange(5),
+    ):
+        for chosen in range(3, 32, 2):
+            distances = digits[chosen >> np.arange(5) & 1 == 1]
+            if distances.min() > 0 and distances.sum() < length:
+                yield np.array(list(product((0, 1), repeat=len(distances)))) @ distances
+    # Where the gaps are spread, a check takes one bit from each of several equal parts of the word.
+    # Some parts have one more gap than others, which lies before that bit or after it.
+    for parts in (n for n in (4, 8, 16, 32) if 2 * n <= length):
+        gaps, extra = np.divmod(length - sizes[:, None], parts)
+        kept = length // parts - gaps - (bit_reversal(parts) < extra)
+        for each in kept[:, :-1], kept[:, 1:], kept[:, :0:-1], kept[:, -2::-1]:
+            yield np.pad(np.cumsum(each, axis=1), ((0, 0), (1, 0)))
+
+
+def _leads(scene: Scene, rows: Floats, sent: int, offsets: range) -> list[_Lead]:
+    """The best offset for each scheme. Shortened bits are 0, so there the reading matters too.
+
+    Sums of neighbouring words hide neither reading nor frozen values, but are noisier.
+    """
+    length, lengths = 1 << (sent - 1).bit_length(), scene.space.lengths
+    if sent == length or (len(lengths) == 1 and length not in lengths):
+        return []
+    kinds = product(SCHEMES[:4], scene.space.orders)
+    matchings = dict.fromkeys(RateMatching.plain(length, sent, *kind) for kind in kinds)
+    tries = [(each, readings.AS_IS, False) for each in matchings]
+    tries += [(each, readings.INVERTED, False) for each in matchings if len(each.shortened)]
+    tries += [(each, readings.AS_IS, True) for each in matchings if rows.shape[1] > 1]
+    views = {False: rows, True: difference(rows)}
+    few = {key: np.ascontiguousarray(view[:, :_SCREENED_WORDS]) for key, view in views.items()}
+    leads = []
+    for matching, reading, differenced in tries:
+        own, taps, sign = priors.of_matching(matching), np.full(length, -1), -1 if reading else 1
+        taps[matching.sources] = np.arange(sent)
+        score = partial(
+            kernels.score_offsets,
+            trust=SEARCH_TRUST,
+            prior=own.cautious,
+            taps=taps,
+            shortened=own.shortened,
+        )
+        best = np.array(offsets)
+        if len(best) > _SCREENED:
+            # The first quarter of the usable positions holds the lightest checks.
+            horizon = np.flatnonzero(own.usable)[max(sent // 4, min(sent - 1, 32))]
+            best = np.argsort(-score(sign * few[differenced], offsets=best, horizon=horizon))[
+                :_SCREENED
+            ]
+        scores = score(sign * views[differenced], offsets=best)
+        leads.append(
+            _Lead(scores.max(), matching, int(best[scores.argmax()]), reading, differenced)
+        )
+    return leads
+
+
+def _fitted(
+    scene: Scene, leads: list[_Lead], scale: float, place: Callable[[_Lead], Placement]
+) -> Iterator[Hypothesis]:
+    leads = sorted((lead for lead in leads if lead.score > HINT), key=lambda lead: -lead.score)
+    # One rate matching of each kind and order, at each size and offset.
+    cost = math.log(8 * len(SIZES) * (leads[0].matching.sent_bits if leads else 1))
+    seen: set[tuple[RateMatching, int]] = set()
+    for lead in leads:
+        placement = place(lead)
+        # Fitting is slow, and cannot make a lead win that is far behind a plain code's.
+        if lead.score * max(1, len(placement.starts) / _SCORED_WORDS) < 0.3 * max(
+            scene.by_length.values(), default=0
+        ):
+            break
+        if lead.score < 0.7 * leads[0].score - DETECTION or len(seen) == _FINALISTS:
+            break
+        if (lead.matching, lead.offset) in seen or len(placement.starts) < 2:
+            continue
+        seen.add((lead.matching, lead.offset))
+        first = fit_placement(scene, lead.matching, placement, scale, lead.differenced)
+        if hypothesis := explain(scene, follow(scene, first, lead.differenced), cost):
+            yield hypothesis

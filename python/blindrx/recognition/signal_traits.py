@@ -1,0 +1,62 @@
+"""What can be said of a signal without a code: for a verdict that names the cause."""
+
+import numpy as np
+
+from .crcs import find_crc
+from .markers import folded, marker_period, recurring_patterns, sync_text
+from .scene import Scene
+from .soft import Floats
+
+_SAMPLES = 1 << 14
+
+
+def many_levels(scene: Scene) -> str | None:
+    """Says so if the samples are symbols that carry more than a bit in each of I and Q."""
+    soft = scene.soft[:_SAMPLES]
+    advice = "symbols, not soft bits: demap them to one value a bit"
+    if len(soft) < 256 or (len(np.unique(soft)) <= 16 and not scene.paired):
+        return None
+    if levels := _levels(soft):
+        name = f"{levels**2}QAM" if scene.paired else f"{levels}-PAM, or {levels**2}QAM as I and Q,"
+        return f"the samples have {levels} levels, not two. They are {name} {advice}"
+    if scene.paired:
+        symbols = soft[: len(soft) & ~1].astype(float).view(complex)
+        phases = symbols / (np.abs(symbols) + 1e-30)
+        fourth, eighth = (abs(np.mean(phases**power)) for power in (4, 8))
+        if eighth > max(2 * fourth, 5 / np.sqrt(len(phases))):
+            return f"the samples have 8 phases, more than two levels. They are 8PSK {advice}"
+    return None
+
+
+def _levels(soft: Floats) -> int | None:
+    """Equally likely levels at the odd multiples of a step have a mean magnitude of levels / 2
+    steps, and there the cosine of pi times the sample in steps is -1."""
+    for levels in 4, 8, 16:
+        steps = np.abs(soft) / (np.abs(soft).mean() + 1e-30) * (levels / 2)
+        outer = steps > levels / 2
+        # Two bursts of different power would keep to their own levels.
+        mixed = np.mean(outer[2:] != outer[:-2]) > 0.3 and abs(outer.mean() - 0.5) < 0.15
+        inner_fit, outer_fit = (-np.cos(np.pi * steps[each]).sum() for each in (~outer, outer))
+        if mixed and min(inner_fit, outer_fit) > max(0.05 * len(soft), 4 * np.sqrt(len(soft))):
+            return levels
+    return None
+
+
+def describe(scene: Scene) -> str:
+    """The plainest way in which the bits are not random, or nothing."""
+    soft = scene.head
+    signs = np.sign(soft[soft != 0])
+    limit = 6 / np.sqrt(max(len(signs), 1))
+    if abs(signs.mean()) > limit:
+        return f"{(1 + signs.mean()) / 2:.0%} of the bits are ones"
+    if abs(np.mean(signs[1:] * signs[:-1])) > limit:
+        return "each bit depends on the one before, as with several samples a symbol or a line code"
+    for length in scene.space.lengths:
+        frames = (folded(soft, length)[:24] > 0).astype(np.uint8)
+        if 32 <= length <= 512 and len(frames) > 5 and (match := find_crc(frames)):
+            return f"every {length} bits end in a CRC of {match.crc.width} bits, with no code"
+    if period := marker_period(soft):
+        return f"a pattern recurs every {period} samples"
+    for sync in recurring_patterns(soft, 1):
+        return f"the pattern {sync_text(sync)} recurs"
+    return ""
