@@ -10,13 +10,8 @@ target_link_libraries(gnuradio-blindrx
 target_compile_options(gnuradio-blindrx PRIVATE -fno-semantic-interposition -fno-math-errno)
 target_link_options(gnuradio-blindrx PRIVATE LINKER:--no-undefined)
 
-# Kernels need vectors of a fixed size, 128 bits or more. On x86 that is SSSE3 as the floor, with
-# AVX2 and AVX-512 chosen at run time. On Arm it is NEON.
-target_compile_definitions(gnuradio-blindrx PRIVATE
-    "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSSE3|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-    target_compile_options(gnuradio-blindrx PRIVATE -mssse3)
-endif()
+include(${PROJECT_SOURCE_DIR}/cmake/vector_targets.cmake)
+choose_vector_targets(gnuradio-blindrx)
 
 install(TARGETS gnuradio-blindrx EXPORT blindrx LIBRARY DESTINATION ${LIBRARY_DIR})
 if(NOT SKBUILD)
