@@ -10,6 +10,7 @@ from gnuradio import blindrx, blocks, fec, gr
 
 CODES = [blindrx.TurboCode(size) for size in (40, 88, 480)] + [
     blindrx.PolarCode.design(256, 104),
+    blindrx.PolarCode.design(101, 48),
 ]
 
 

@@ -1,8 +1,10 @@
 from pathlib import Path
 
 import numpy as np
+import pmt
 import pytest
-from gnuradio import blindrx
+from flowgraph import run_to_end
+from gnuradio import blindrx, blocks, gr
 from gnuradio.blindrx import nr_polar_code
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -115,3 +117,18 @@ def test_error_rate_is_a_tenth_where_a_float_list_of_8_has_it(rng, channel, size
 def test_bad_sizes_are_named(args, cause):
     with pytest.raises(ValueError, match=cause):
         nr_polar_code(*args)
+
+
+@pytest.mark.parametrize("sizes", [("dci", 41, 216, 5, 77), ("uci", 15, 70), ("uci", 361, 1089)])
+@pytest.mark.parametrize("by_message", [False, True])
+def test_the_blocks_carry_every_step_of_a_chain(rng, sizes, by_message):
+    code, top, sink = nr_polar_code(*sizes), gr.top_block(), blocks.vector_sink_b()
+    bits = payloads(code, 30, rng).ravel()
+    decoder = blindrx.polar_decoder(None if by_message else code, 8)
+    if by_message:
+        decoder._post(pmt.intern("code"), code.message())
+    to_soft = blocks.char_to_float(), blocks.add_const_ff(-0.5)
+    top.connect(blocks.vector_source_b(bits), blindrx.polar_encoder(code), *to_soft, decoder, sink)
+    run_to_end(top)
+    assert sink.data() == bits.tolist()
+    assert (decoder.words(), decoder.failed_words()) == (30, 0)

@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pmt
 import pytest
@@ -28,6 +30,20 @@ def through(block, items, tags=(), max_items=100_000_000):
     top.connect(source_of(items, tags), block, sink)
     run_to_end(top, max_items)
     return sink
+
+
+class Gate(gr.sync_block):
+    """Sends `items`, but none beyond `limit` until that is raised."""
+
+    def __init__(self, items, limit):
+        super().__init__("gate", [], [items.dtype])
+        self.items, self.limit, self.sent = items, limit, 0
+
+    def work(self, _, outputs):
+        piece = self.items[self.sent : self.limit][: len(outputs[0])]
+        outputs[0][: len(piece)] = piece
+        self.sent += len(piece)
+        return -1 if self.sent == len(self.items) and not len(piece) else len(piece)
 
 
 def words(code, count, rng, eb_n0_db=1):
@@ -97,6 +113,29 @@ def test_objects_work_in_gr_fec(size, crc, threading, copies, rng):
     decoders = [blindrx.turbo_fec_decoder(size, 4, crc) for _ in range(copies)]
     decoded = through(fec.extended_decoder(decoders, threading), soft)
     assert np.array_equal(decoded.data(), code.decode(soft, 4).ravel())
+
+
+@pytest.mark.parametrize("name", ["turbo_encoder", "turbo_decoder", "polar_encoder"])
+def test_a_lock_within_a_word_and_a_second_run_lose_nothing(name, rng):
+    """GNU Radio empties every buffer when it unlocks."""
+    polar = blindrx.PolarCode.design(100, 40)
+    code = polar if name == "polar_encoder" else blindrx.TurboCode(40)
+    bits, soft = words(blindrx.TurboCode(40), 30, rng, 8)
+    items, expected = (soft, bits) if name == "turbo_decoder" else (bits, code.encode(bits))
+    source, sink = Gate(items.ravel(), items.size // 2 + 7), blocks.vector_sink_b()
+    top = gr.top_block()
+    top.connect(source, getattr(blindrx, name)(polar if code is polar else 40), sink)
+    top.start()
+    while len(sink.data()) < expected.size // 2:
+        time.sleep(0.001)
+    top.lock()
+    source.limit = items.size
+    top.unlock()
+    top.wait()
+    assert np.array_equal(sink.data(), expected.ravel())
+    source.sent = 0
+    run_to_end(top)
+    assert np.array_equal(sink.data(), np.tile(expected.ravel(), 2))
 
 
 @pytest.mark.parametrize(
