@@ -48,6 +48,7 @@ auto without_gil(const Function& function)
 void bind_turbo(py::module& blocks, py::module& kernels);
 void bind_polar(py::module& blocks, py::module& kernels);
 void bind_recognition(py::module& blocks, py::module& kernels);
+void bind_offset_scan(py::module& kernels);
 void bind_link(py::module& blocks, py::module& kernels);
 void bind_channel(py::module& kernels);
 void bind_cell(py::module& blocks, py::module& kernels);

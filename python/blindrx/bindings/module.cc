@@ -43,6 +43,7 @@ PYBIND11_MODULE(blindrx_python, blocks)
     bind_turbo(blocks, kernels);
     bind_polar(blocks, kernels);
     bind_recognition(blocks, kernels);
+    bind_offset_scan(kernels);
     bind_link(blocks, kernels);
     bind_radio(blocks, kernels);
     bind_durable_sink(kernels);

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +18,7 @@ from .constructions import reliability_order
 from .polar import PolarCode
 from .rate_matching import RateMatching
 
-Indices = NDArray[np.intp]
+Indices = NDArray[np.signedinteger[Any]]
 
 # A DCI of under 12 bits is padded to 12, and shorter UCI is not polar coded.
 PAYLOAD_BITS = {"bch": range(32, 33), "dci": range(12, 141), "uci": range(12, 1707)}
@@ -27,61 +30,62 @@ RNTI_BITS = 16
 SUB_BLOCK_ORDER = np.r_[0:3, 4, 3, 5:8, np.c_[8:16, 16:24].ravel(), 24:27, 28, 27, 29:32]
 
 
-@dataclass(frozen=True)
 class NrFormat:
-    """A direction and two sizes, from which the standard derives all else about a code."""
+    """A direction and two sizes, and what the standard derives from them.
 
-    uplink: bool
-    payload_bits: int
-    sent_bits: int
+    `info_bits` (K), `segment_sent_bits` (E) and `length` (N) are those of one segment.
+    """
 
-    @property
-    def segments(self) -> int:
-        long = self.payload_bits >= (360 if self.sent_bits >= 1088 else 1013)
-        return 2 if self.uplink and long else 1
+    def __init__(self, uplink: bool, payload_bits: int, sent_bits: int) -> None:
+        self.uplink, self.payload_bits, self.sent_bits = uplink, payload_bits, sent_bits
+        self.segments = 2 if uplink and payload_bits >= (360 if sent_bits >= 1088 else 1013) else 1
+        self.crc_bits = (6 if payload_bits < 20 else 11) if uplink else 24
+        self.parity_bits = 3 if self.crc_bits == 6 else 0
+        self.info_bits = size = -(-payload_bits // self.segments) + self.crc_bits
+        self.segment_sent_bits = sent = sent_bits // self.segments
 
-    @property
-    def crc_bits(self) -> int:
-        return (6 if self.payload_bits < 20 else 11) if self.uplink else 24
-
-    @property
-    def parity_bits(self) -> int:
-        return 3 if self.crc_bits == 6 else 0
-
-    @property
-    def info_bits(self) -> int:
-        """K, of one segment."""
-        return -(-self.payload_bits // self.segments) + self.crc_bits
-
-    @property
-    def segment_sent_bits(self) -> int:
-        """E."""
-        return self.sent_bits // self.segments
-
-    @property
-    def length(self) -> int:
-        """N (5.3.1). A few repeated bits are preferred to half a word of punctured ones."""
-        size, sent = self.info_bits, self.segment_sent_bits
+        # 5.3.1: a few repeated bits are preferred to nearly half a word of missing ones.
         fitting = 1 << (sent - 1).bit_length()
         if 16 * sent <= 9 * fitting and 16 * size < 9 * sent:
             fitting //= 2
         at_lowest_rate = 1 << (8 * size - 1).bit_length()
-        return max(32, min(fitting, at_lowest_rate, 1024 if self.uplink else 512))
+        self.length = max(32, min(fitting, at_lowest_rate, 1024 if uplink else 512))
+        too_short = "puncture" if 16 * size <= 7 * sent else "shorten"
+        self.scheme = "repeat" if sent >= self.length else too_short
 
     @property
-    def scheme(self) -> str:
-        if self.segment_sent_bits >= self.length:
-            return "repeat"
-        return "puncture" if 16 * self.info_bits <= 7 * self.segment_sent_bits else "shorten"
+    def crc(self) -> str:
+        return {6: "crc6", 11: "crc11", 24: "crc24c"}[self.crc_bits]
+
+    @property
+    def used_bits(self) -> int:
+        """The positions of a segment that are not always zero."""
+        return self.info_bits + self.parity_bits
 
     @property
     def possible(self) -> bool:
-        sizes = PAYLOAD_BITS["uci" if self.uplink else "dci"]
-        least = self.info_bits + self.parity_bits
-        return self.payload_bits in sizes and least <= self.segment_sent_bits <= MAX_SEGMENT_BITS
+        return self.used_bits <= self.segment_sent_bits <= MAX_SEGMENT_BITS
+
+    def segment_matching(self) -> tuple[Indices, Indices]:
+        """The coded bit behind each sent bit of a segment, and the shortened ones (5.4.1)."""
+        buffer, sent = _circular_buffer(self.length), self.segment_sent_bits
+        taken = _channel_interleaver(sent) if self.uplink else np.arange(sent)
+        first = self.length - sent if self.scheme == "puncture" else 0
+        shortened = buffer[sent if self.scheme == "shorten" else self.length :]
+        return buffer[(first + taken) & (self.length - 1)], shortened
 
     def rate_matching(self) -> RateMatching:
-        return _rate_matching(self.uplink, self.length, self.sent_bits, self.scheme, self.segments)
+        sources, shortened = self.segment_matching()
+        length, sent, segments = self.length, self.segment_sent_bits, self.segments
+        starts = length * np.arange(segments)[:, None]
+        sizes = f"{self.scheme} {length} to {sent}" if sent != length else f"all {length} sent"
+        direction = "uplink" if self.uplink else "downlink"
+        return RateMatching(
+            segments * length,
+            np.append(starts + sources, np.full(self.sent_bits % segments, -1)),
+            starts + shortened,
+            f"{sizes}{' twice' * (segments > 1)} in NR's {direction} order",
+        )
 
     def usable_positions(self) -> Indices:
         """The positions that rate matching leaves, from worst to best (5.4.1.1)."""
@@ -89,7 +93,7 @@ class NrFormat:
 
     def positions(self) -> tuple[Indices, Indices]:
         """Those of the information bits, and those of the parity-check bits (5.3.1.2)."""
-        chosen = self.usable_positions()[-self.info_bits - self.parity_bits :]
+        chosen = self.usable_positions()[-self.used_bits :]
         parity = list(range(self.parity_bits))
         if self.parity_bits and self.segment_sent_bits - self.info_bits + 3 > 192:
             # The third takes the best of the lightest rows among the K best.
@@ -97,21 +101,70 @@ class NrFormat:
             parity[-1] = min(better, key=lambda rank: int(chosen[rank]).bit_count())
         return np.delete(chosen, parity), chosen[parity]
 
+    def interleaver(self) -> Indices:
+        """The bit of payload and CRC that each information position takes (5.3.1.1)."""
+        if self.uplink:
+            return np.arange(self.info_bits)
+        table = _input_interleaver()
+        unused = len(table) - self.info_bits
+        return table[table >= unused] - unused
+
     def code(self, crc_mask: int = 0, name: str = "") -> PolarCode:
         """The chain without scrambling, and with the CRC started at zero."""
         info_positions, parity_positions = self.positions()
         return PolarCode(
             self.length,
             info_positions,
-            crc={6: "crc6", 11: "crc11", 24: "crc24c"}[self.crc_bits],
+            crc=self.crc,
             crc_mask=crc_mask,
-            interleaver=None if self.uplink else _input_interleaver(self.info_bits),
+            interleaver=None if self.uplink else self.interleaver(),
             parity_positions=parity_positions,
             rate_matching=self.rate_matching(),
             segments=self.segments,
             filler_bits=self.payload_bits % self.segments,
             name=name,
         )
+
+
+@dataclass(frozen=True)
+class NrSeries:
+    """The formats of some payload sizes that share a rate matching. Their codes are nested."""
+
+    least: NrFormat
+    most: NrFormat
+
+    @cached_property
+    def rate_matching(self) -> RateMatching:
+        return self.most.rate_matching()
+
+    def formats(self) -> list[NrFormat]:
+        sizes = range(self.least.payload_bits, self.most.payload_bits + 1)
+        return [NrFormat(self.most.uplink, size, self.most.sent_bits) for size in sizes]
+
+
+def nr_series(sent_bits: int) -> Iterator[NrSeries]:
+    """Every format with so many sent bits."""
+    for uplink, sizes in (False, PAYLOAD_BITS["dci"]), (True, PAYLOAD_BITS["uci"]):
+
+        def stage(size: int, uplink: bool = uplink) -> tuple[int, ...]:
+            """It never falls as the payload grows."""
+            each = NrFormat(uplink, size, sent_bits)
+            shortens = each.scheme == "shorten"
+            return (
+                each.segments,
+                each.crc_bits,
+                each.length,
+                shortens,
+                each.used_bits > each.segment_sent_bits,
+            )
+
+        sizes = sizes[:sent_bits]
+        while sizes:
+            count = bisect_right(sizes, stage(sizes[0]), key=stage)
+            least, most = (NrFormat(uplink, sizes[at], sent_bits) for at in (0, count - 1))
+            if least.possible:
+                yield NrSeries(least, most)
+            sizes = sizes[count:]
 
 
 def nr_polar_code(
@@ -143,7 +196,7 @@ def nr_polar_code(
     sizes = NrFormat(channel == "uci", int(payload_bits), int(sent_bits))
     if not sizes.possible:
         raise ValueError(
-            f"sent_bits must be {(sizes.info_bits + sizes.parity_bits) * sizes.segments} to "
+            f"sent_bits must be {sizes.used_bits * sizes.segments} to "
             f"{MAX_SEGMENT_BITS * sizes.segments} for {payload_bits} payload bits, not {sent_bits}"
         )
     name = f"NR {channel.upper()}"
@@ -165,20 +218,23 @@ def gold_sequence(c_init: int, size: int, start: int = 0) -> NDArray[np.uint8]:
 
 
 @cache
-def _input_interleaver(size: int) -> Indices:
-    table = np.loadtxt(Path(__file__).with_name("polar_5g_interleaver.txt"), int)
-    return table[table >= len(table) - size] - (len(table) - size)
+def _input_interleaver() -> Indices:
+    return np.loadtxt(Path(__file__).with_name("polar_5g_interleaver.txt"), int)
 
 
+@cache
 def _circular_buffer(length: int) -> Indices:
     return np.arange(length).reshape(len(SUB_BLOCK_ORDER), -1)[SUB_BLOCK_ORDER].ravel()
 
 
+@lru_cache(maxsize=4)
 def _channel_interleaver(size: int) -> Indices:
     """Writes a triangle by rows, and reads it by columns (5.4.1.3)."""
     side = int(np.ceil((np.sqrt(8 * size + 1) - 1) / 2))
-    columns = np.concatenate([np.arange(width) for width in range(side, 0, -1)])[:size]
-    return np.argsort(columns, kind="stable")
+    rows = np.arange(side)
+    row_starts = rows * side - rows * (rows - 1) // 2
+    by_columns = row_starts + rows[:, None]
+    return by_columns[(rows + rows[:, None] < side) & (by_columns < size)]
 
 
 @lru_cache(maxsize=1024)
@@ -190,23 +246,5 @@ def _usable_positions(length: int, sent: int, scheme: str) -> Indices:
         usable[: -(-weakened // 16)] = False
     else:
         usable[buffer[sent:]] = False
-    order = reliability_order(length, "5g").astype(np.intp)
+    order = reliability_order(length, "5g")
     return order[usable[order]]
-
-
-@lru_cache(maxsize=1024)
-def _rate_matching(
-    uplink: bool, length: int, sent_bits: int, scheme: str, segments: int
-) -> RateMatching:
-    buffer, sent = _circular_buffer(length), sent_bits // segments
-    sources = buffer[-sent:] if scheme == "puncture" else np.resize(buffer, sent)
-    if uplink:
-        sources = sources[_channel_interleaver(sent)]
-    starts = length * np.arange(segments)[:, None]
-    sizes = f"{scheme} {length} to {sent}" if sent != length else f"all {length} sent"
-    return RateMatching(
-        segments * length,
-        np.append(starts + sources, [-1] * (sent_bits % segments)),
-        starts + buffer[sent:] if scheme == "shorten" else (),
-        f"NR {'uplink' if uplink else 'downlink'}, {sizes}{', two segments' * (segments > 1)}",
-    )

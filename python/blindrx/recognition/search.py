@@ -16,6 +16,7 @@ from .alignment import FEWEST_SCREENED_WORDS, PLAIN
 from .fitting import DETECTION
 from .goodness import Misfit, misfit
 from .hypothesis import Family, Hypothesis
+from .nr import nr_codes, nr_codes_of_other_sizes
 from .rate_matched import punctured_or_shortened
 from .result import FOUND, NO_CODE, TOO_LITTLE
 from .scene import Scene, Space, scene_at, scenes
@@ -25,7 +26,7 @@ from .tracker import Source
 # "Found" needs this confidence. Noise seldom leaves it between here and 1, but a tie between codes
 # that fit equally well would in every capture, so ties must be far less likely.
 CONFIDENT, _MOST_TIES = 0.9, 0.01
-RATE_MATCHED_FAMILIES: list[Family] = [punctured_or_shortened]
+RATE_MATCHED_FAMILIES: list[Family] = [nr_codes, punctured_or_shortened, nr_codes_of_other_sizes]
 
 # So many scenes of a long input are searched, and so many of those for rate-matched codes too.
 _SCENES, _THOROUGH_SCENES = 32, 2

@@ -1,0 +1,53 @@
+// The parity checks of a rate-matched polar code that show best in noise.
+//
+// Two copies of a repeated bit make a check. So does the sum of x over all indices that agree in
+// the bits where f has a 1, if f and every index within its ones are frozen. Each such f thus gives
+// a family of disjoint checks, and a family holds for every code that is nested in this one.
+#pragma once
+
+#include <span>
+#include <vector>
+
+namespace gr::blindrx::recognition
+{
+
+/// Nested codes that share a rate matching.
+struct nested_codes {
+    int length;
+    /// The coded bit behind each sent bit. Those below 0 or from `length` on are ignored.
+    std::span<const int> sources;
+    std::span<const int> shortened;
+    /// The usable positions, from worst to best. A code takes the last so many.
+    std::span<const int> order;
+};
+
+struct parity_check {
+    /// The sent bits whose sum is the same in every word.
+    std::vector<int> taps;
+    /// The signal-to-noise ratio of their product in one word.
+    float snr;
+};
+
+/// What is known of the soft bits.
+struct check_conditions {
+    /// The mean square of their beliefs, tanh(LLR / 2).
+    float strength;
+    int words;
+    /// No scrambler is expected, so all checks have the same sign and can be added coherently.
+    bool coherent;
+};
+
+/// The size of a code that usually has a lighter family: a quarter fewer positions, or twice as
+/// many frozen ones.
+int next_smaller(int bits, int usable);
+
+/// The nats of evidence to expect from the energy of a sum with this signal-to-noise ratio.
+float energy_evidence(float snr);
+
+/// Checks that promise `wanted` nats, or as many as there are. They hold for the code of
+/// `most_bits` positions if that has enough, and else for a smaller one, of at least `least_bits`.
+/// Coherent ones keep their sign if the even or the odd sent bits are negated.
+std::vector<parity_check> light_checks(const nested_codes& codes, int least_bits, int most_bits,
+                                       const check_conditions& given, float wanted);
+
+} // namespace gr::blindrx::recognition

@@ -1,0 +1,47 @@
+// Tries a set of parity checks at every offset of a period at once.
+//
+// The product of the beliefs tanh(LLR / 2) in a check is summed over the words. A check that holds
+// gives the same sign in each, whichever the polarity and the scrambler, so that sum's energy
+// counts. Without a scrambler the checks are added first, which shows weaker ones.
+//
+// A belief is one byte: its sign on top of -ln|belief|. A product is then a sum of bytes.
+#pragma once
+
+#include "recognition/light_checks.h"
+
+#include <array>
+#include <cstdint>
+
+namespace gr::blindrx::recognition
+{
+
+class offset_scan
+{
+public:
+    /// Sums over the words have 16 bits.
+    static constexpr int most_words = 256;
+
+    offset_scan(std::span<const float> beliefs, int longest_period);
+
+    /// Fills `evidence` with the nats by which each offset of a period speaks for the checks.
+    /// Taps lie within the period. With `centred`, a check counts only as far as its sum changes
+    /// with the offset, which a period of another length cannot bring about.
+    void scan(std::span<const parity_check> checks, const check_conditions& given, bool centred,
+              std::span<float> evidence) const;
+
+    /// The whole periods in the stream, up to `most_words`.
+    int words(int period) const;
+
+private:
+    /// -ln|belief| in quarters, up to this, which stands for an erasure.
+    static constexpr int erased = 15;
+
+    int d_size, d_longest_period;
+    /// Erasures follow the stream, so that each offset has as many words.
+    std::vector<uint8_t> d_bytes;
+    std::array<int8_t, erased + 1> d_magnitudes{};
+    /// For each weight, the mean square of a product in random bits.
+    std::vector<float> d_variance;
+};
+
+} // namespace gr::blindrx::recognition

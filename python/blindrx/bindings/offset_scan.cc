@@ -1,0 +1,58 @@
+#include "bindings.h"
+
+#include "recognition/offset_scan.h"
+
+using namespace gr::blindrx::recognition;
+
+namespace
+{
+
+/// Opaque, so that the checks pass from one kernel to the other without becoming Python lists.
+struct check_set {
+    std::vector<parity_check> checks;
+    check_conditions given;
+};
+
+check_set choose(int length, const array<int>& sources, const array<int>& shortened,
+                 const array<int>& order, int least_bits, int most_bits, float strength, int words,
+                 bool coherent, float wanted)
+{
+    const nested_codes codes{length, view(sources), view(shortened), view(order)};
+    const check_conditions given{strength, words, coherent};
+    return {light_checks(codes, least_bits, most_bits, given, wanted), given};
+}
+
+std::vector<std::vector<int>> taps_of(const check_set& set)
+{
+    std::vector<std::vector<int>> taps;
+    taps.reserve(set.checks.size());
+    for (const parity_check& check : set.checks)
+        taps.push_back(check.taps);
+    return taps;
+}
+
+array<float> scan(const offset_scan& stream, const check_set& set, int period, bool centred)
+{
+    array<float> evidence(period);
+    without_gil(
+        [&, out = mutable_view(evidence)] { stream.scan(set.checks, set.given, centred, out); });
+    return evidence;
+}
+
+} // namespace
+
+void bind_offset_scan(py::module& kernels)
+{
+    py::class_<check_set>(kernels, "light_checks")
+        .def(py::init(&choose), "length"_a, "sources"_a, "shortened"_a, "order"_a, "least_bits"_a,
+             "most_bits"_a, "strength"_a, "words"_a, "coherent"_a, "wanted"_a)
+        .def_static("next_smaller", &next_smaller, "bits"_a, "usable"_a)
+        .def_property_readonly("taps", &taps_of);
+    py::class_<offset_scan>(kernels, "offset_scan")
+        .def(py::init([](const array<float>& beliefs, int longest_period) {
+                 return offset_scan(view(beliefs), longest_period);
+             }),
+             "beliefs"_a, "longest_period"_a)
+        .def("words", &offset_scan::words, "period"_a)
+        .def("scan", &scan, "checks"_a, "period"_a, "centred"_a);
+}

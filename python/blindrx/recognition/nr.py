@@ -1,0 +1,213 @@
+"""5G NR's polar chains as a family of hypotheses.
+
+A direction, a payload size and the bits sent fix a code, so no set needs searching. `nr_periods`
+finds where words may lie, `nr_sizes` their format, and `scramblers` what is added to each of them.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..phy.nr_polar import (
+    BCH_BLOCKS,
+    BCH_SENT_BITS,
+    MAX_SEGMENT_BITS,
+    PAYLOAD_BITS,
+    RNTI_BITS,
+    NrFormat,
+    dci_crc_mask,
+    nr_series,
+)
+from ..phy.polar import PolarCode
+from . import readings
+from .fitting import DETECTION
+from .framing import Framing
+from .hypothesis import Hypothesis, weigh
+from .nr_periods import StreamSearch
+from .nr_sizes import Match, matches, outer_code, syndromes
+from .scene import Scene
+from .scramblers import GOLD_BITS, NAMING_COST, Coset, Mask, common_scramblers, explain, gold
+from .soft import Floats
+
+LONGEST_SEARCHED = 2304
+# In so many words, chance leaves the first bit of one segment zero once in 500.
+_FILLER_WORDS = 10
+_EXPLAINED = 4
+_FORMATS = len(PAYLOAD_BITS["dci"]) + len(PAYLOAD_BITS["uci"])
+
+
+@dataclass(frozen=True, eq=False)
+class _Explanation:
+    match: Match
+    code: PolarCode
+    coset: Coset
+
+    @property
+    def cost(self) -> float:
+        """Constant bits are common in payloads, so a bit that no word uses counts against a size
+        only slightly. The first of these two cancels what an unnamed scrambler gains by it."""
+        return self.coset.cost + 2 * math.log(2) * self.match.format.payload_bits
+
+
+def nr_codes(scene: Scene) -> Iterator[Hypothesis]:
+    """Of the size that is given, or of those that NR usually has."""
+    space = scene.space
+    size = int(space.sent_bits or space.period or 0)
+    if not size:
+        yield from _of_any_size(scene, usual=True)
+    elif scene.head.any() and size <= 2 * MAX_SEGMENT_BITS:
+        aligned = space.aligned or (space.pinned and size == space.period)
+        stream = None if aligned else StreamSearch(scene, space.period or size)
+        yield from _of_size(scene, size, stream)
+
+
+def nr_codes_of_other_sizes(scene: Scene) -> Iterator[Hypothesis]:
+    if not (scene.space.sent_bits or scene.space.period):
+        yield from _of_any_size(scene, usual=False)
+
+
+def _of_any_size(scene: Scene, usual: bool) -> Iterator[Hypothesis]:
+    stream = StreamSearch(scene, LONGEST_SEARCHED)
+    for period in stream.periods(usual):
+        found = list(_of_size(scene, period, stream))
+        if found and found[0].score > DETECTION:
+            yield from _with_harmonics(scene, found[0], stream)
+            return
+        yield from found
+
+
+def _with_harmonics(scene: Scene, found: Hypothesis, stream: StreamSearch) -> Iterator[Hypothesis]:
+    """A word of the downlink also decodes from a part of it, or from a stretch that holds it. The
+    uplink's interleaver rules that out, but there two segments look like two words."""
+    code = found.code
+    if len(code.interleaver):
+        yield found
+        for period in stream.harmonics(code.sent_bits):
+            yield from _of_size(scene, period, stream)
+    elif code.segments == 2 and code.sent_bits % 2 == 0:
+        half = next(_of_size(scene, code.sent_bits // 2, stream), None)
+        yield _whole_or_half(scene, found, half) if half and half.code.segments == 1 else found
+    else:
+        doubled = NrFormat(True, 2 * code.payload_bits, 2 * code.sent_bits)
+        joins = code.segments < doubled.segments and doubled.sent_bits <= LONGEST_SEARCHED
+        whole = next(_of_size(scene, doubled.sent_bits, stream), None) if joins else None
+        yield _whole_or_half(scene, whole, found) if whole else found
+
+
+def _whole_or_half(scene: Scene, whole: Hypothesis, half: Hypothesis) -> Hypothesis:
+    """The shorter word is the likelier, unless a scrambler or a filler bit joins two of them."""
+    code = whole.code
+    payloads, passed = code.decode_checked(whole.placement.words(scene), 8)
+    # A filler shows if the second segment's bit in its place changes freely.
+    twins = payloads[passed, code.payload_bits // 2]
+    filled = code.filler_bits and len(twins) >= _FILLER_WORDS and twins.mean() > 0.25
+    if filled or half.evidence < 0.75 * whole.evidence:
+        return whole
+    choice = f"each two words may be the segments of one with {2 * half.code.payload_bits} bits"
+    return replace(half, choices=(*half.choices, choice))
+
+
+def _of_size(scene: Scene, size: int, stream: StreamSearch | None) -> Iterator[Hypothesis]:
+    """The best hypothesis for words of `size` bits, if there is one."""
+    space, period = scene.space, scene.space.period or size
+    # A period limits the lengths of plain codes, but not of punctured or repeated ones.
+    limited = not space.period or 2 * space.lengths[-1] <= period
+    catalogue = [
+        each for each in nr_series(size) if each.most.length in space.lengths or not limited
+    ]
+    offsets = stream.offsets(catalogue, period) if stream else {each: [0] for each in catalogue}
+    fitting = matches(scene, period, offsets)
+    found = [each for match in _narrowed(scene, fitting) for each in _explain(scene, match)]
+    if not found:
+        return
+    best = min(found, key=lambda each: each.cost)
+    sizes = 1 if space.sent_bits or space.period else LONGEST_SEARCHED
+    grids = sizes * (period if stream else 1)
+    yield weigh(
+        scene,
+        best.coset.of(best.code),
+        Framing(size, best.match.view.offset, period),
+        -math.log(grids * _FORMATS) - best.coset.cost,
+        best.coset.reading,
+        choices=list(_choices(best, found, fitting)),
+    )
+
+
+def _narrowed(scene: Scene, found: list[Match]) -> list[Match]:
+    """The few matches that are worth explaining.
+
+    A CRC does not see constant bits before the first that changes, so hundreds of sizes may tie.
+    Then the scrambler is taken off with a code that holds them all, and the CRC must be zero.
+    """
+    if len(found) <= _EXPLAINED:
+        return found
+    first, top = found[0], found[0].series.most
+    tied = [each for each in found if each.series is first.series and each.view is first.view]
+    solvable = top.segment_sent_bits - GOLD_BITS - int(NAMING_COST / math.log(2)) - 1
+    largest = max(each.format.used_bits for each in tied)
+    outer = outer_code(first.series, max(first.format.used_bits, min(largest, solvable)))
+    word = _word(scene, first, first.format.code())
+    cosets = list(explain(outer, word, [Mask("")], common_scramblers(top.sent_bits)))
+    least = min(each.cost for each in cosets)
+    decoded = np.array(
+        [each.of(outer).decode(word[each.reading], 8) for each in cosets if each.cost < least + 1]
+    )
+    sizes = {
+        each.payload_bits for each, _, sums in syndromes(first.series, outer, decoded) if 0 in sums
+    }
+    # Those that leave too few checks to solve for a scrambler without their CRC come next.
+    tied.sort(
+        key=lambda each: (each.format.payload_bits not in sizes, each.format.used_bits <= solvable)
+    )
+    return [first, *[each for each in tied if each is not first][:_EXPLAINED]]
+
+
+def _word(scene: Scene, match: Match, code: PolarCode) -> dict[int, Floats]:
+    """One word as sent, under each reading that differs from the view's only in its signs."""
+    view, reference = match.view, match.reference(code)
+    ones, start = np.ones(view.offset + code.sent_bits + 1, np.float32), np.array([view.offset])
+    signs = [
+        readings.words_at(ones, start, code.sent_bits, reading, scene.paired)[0]
+        for reading in readings.READINGS
+    ]
+    return {
+        reading: reference * signs[view.reading] * signs[reading]
+        for reading in readings.READINGS
+        if (reading ^ view.reading) < readings.SWAPPED
+    }
+
+
+def _explain(scene: Scene, match: Match) -> Iterator[_Explanation]:
+    sizes = match.format
+    code = sizes.code(name="NR UCI" if sizes.uplink else "NR downlink")
+    scramblers = common_scramblers(sizes.sent_bits)
+    masks = [
+        Mask(code.name),
+        Mask(f"{code.name}, CRC mask {{:#x}}", 0, sizes.crc_bits, NAMING_COST),
+    ]
+    if not sizes.uplink:
+        masks += [Mask("NR DCI, RNTI {:#06x}", dci_crc_mask(sizes.payload_bits, 0), RNTI_BITS)]
+        if sizes.payload_bits in PAYLOAD_BITS["bch"] and sizes.sent_bits == BCH_SENT_BITS:
+            masks[0] = Mask("NR BCH")
+            scramblers = scramblers + [gold(BCH_SENT_BITS, at) for at in range(1, BCH_BLOCKS)]
+    costs = readings.costs(scene.paired)
+    for coset in explain(code, _word(scene, match, code), masks, scramblers):
+        yield _Explanation(match, code, replace(coset, cost=coset.cost + costs[coset.reading]))
+
+
+def _choices(best: _Explanation, found: list[_Explanation], fitting: list[Match]) -> Iterator[str]:
+    """What the data leave open."""
+    if best.coset.masked:
+        yield "the payloads are masked by a constant, as the scrambler is not known"
+    # The signs of a reading cost up to half a nat.
+    tied = [each for each in found if each.coset.cost < best.coset.cost + 1]
+    rivals = fitting if best.coset.masked else [each.match for each in tied]
+    size = best.code.payload_bits
+    if sizes := sorted({each.format.payload_bits for each in rivals} - {size}):
+        span = " to ".join(map(str, sorted({sizes[0], sizes[-1]})))
+        yield f"payloads of {span} bits fit as well, if the further bits never change"
+    names = {each.coset.name for each in tied if each.code.payload_bits == size}
+    if others := sorted(names - {best.coset.name}):
+        yield f"with other signs, the same payloads are {' or '.join(others)}"

@@ -1,0 +1,165 @@
+"""Where NR's words may lie in a stream: the periods, and the offsets within one.
+
+The lightest parity checks of each series of formats are tried at all offsets at once. No scrambler,
+mask or polarity hides them.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import groupby, product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..blindrx_python import kernels
+from ..phy.nr_polar import NrSeries, nr_series
+from . import readings
+from .scene import Scene
+from .soft import beliefs, likely_scales, strength
+
+# Each period gets checks that promise so many nats. That scatters by about 10, and the best of the
+# 3e7 wrong periods, offsets and series reaches 15. Below -9 dB the estimate of the noise can be
+# 3 dB too good, so there the usual sizes get four times as many.
+_WANTED, _WANTED_OF_WEAK_BITS = 45.0, 180.0
+# A period with so much is scanned again with all checks, and has to reach the second figure.
+_PROMISING, _CONVINCING = 9.0, 18.0
+# At least and at most so many leads are ranked by checks that promise so many nats.
+_RESCANNED, _RANKING = (12, 200), 1000.0
+# Constant bits make every multiple of their period a lead, so only the best few are followed.
+_FOLLOWED = 3
+# 12 payload bits, a CRC of 6 and 3 parity-check bits.
+_SHORTEST = 21
+_FEWEST_WORDS, _MOST_WORDS = 4, 128
+# The downlink has no channel interleaver, so neighbouring offsets keep most checks. It takes
+# all of them to narrow the choice to so many.
+_OFFSETS = 6
+# An offset needs so many nats beyond the best that chance gives one of them.
+_PEAK = 5.0
+_RATIOS = [Fraction(ratio) for ratio in ("1/4", "1/3", "1/2", "2/3", "3/2", "2", "3", "4")]
+# Below a strength of 0.2 (-9 dB), the sums of two words decode at no rate that NR has. Only words
+# without a scrambler can be named then, and their checks show better coherently. Between these two
+# figures, the usual sizes are scanned both ways.
+_SCRAMBLED, _BOTH_WAYS = 0.2, (0.15, 0.35)
+
+
+@dataclass(frozen=True)
+class _Stream:
+    scan: Any
+    strength: float
+    coherent: bool
+
+    def evidence(
+        self, series: NrSeries, period: int, bits: int, least: int, wanted: float, centred: bool
+    ) -> NDArray[np.float32]:
+        """For each offset, of codes with up to `bits` positions, or if need be down to `least`."""
+        top, words = series.most, min(self.scan.words(period), _MOST_WORDS)
+        shape = top.length, *top.segment_matching(), top.usable_positions()
+        given = self.strength, words, self.coherent
+        checks = kernels.light_checks(*shape, least, bits, *given, wanted)
+        found: NDArray[np.float32] = self.scan.scan(checks, period, centred)
+        return found
+
+    def promise(
+        self, catalogue: Sequence[NrSeries], period: int, wanted: float, centred: bool = True
+    ) -> float:
+        """The most evidence at any offset, among the codes that this stream could carry."""
+        best = 0.0
+        for series in catalogue:
+            # A code decodes at about 2 dB below where its rate is strength^1.5.
+            carried = int(series.most.segment_sent_bits * self.strength**1.5) + 1
+            least, bits = series.least.used_bits, min(series.most.used_bits, carried)
+            if bits >= least:
+                best = max(best, self.evidence(series, period, bits, least, wanted, centred).max())
+        return best
+
+    def peaks(self, series: NrSeries, period: int) -> Iterator[tuple[int, float]]:
+        """The best offsets and their evidence, by the checks of ever smaller codes."""
+        bits, least = series.most.used_bits, series.least.used_bits
+        wanted = 4 * _WANTED if series.most.uplink else math.inf
+        while bits >= least:
+            evidence = self.evidence(series, period, bits, bits, wanted, False)
+            enough = max(math.log(period) + _PEAK, 0.7 * evidence.max())
+            best = np.argsort(-evidence, kind="stable")[:_OFFSETS].tolist()
+            yield from ((at, evidence[at]) for at in best if evidence[at] > enough)
+            smaller = kernels.light_checks.next_smaller(bits, len(series.most.usable_positions()))
+            bits = max(least, smaller) if bits > least else 0
+
+
+def _catalogue(period: int) -> list[NrSeries]:
+    """The series, but as one where only their CRCs differ."""
+    joined: dict[tuple[object, ...], NrSeries] = {}
+    for series in nr_series(period):
+        top = series.most
+        key = top.uplink, top.segments, top.length, top.scheme
+        joined[key] = NrSeries(joined.get(key, series).least, top)
+    return list(joined.values())
+
+
+class StreamSearch:
+    def __init__(self, scene: Scene, longest: int) -> None:
+        self._longest = min(longest, scene.size // _FEWEST_WORDS)
+        soft = scene.head
+        # Clipping and fading make bits look weaker than they are, so try the strongest level too.
+        scales = list(likely_scales(soft))
+        levels = list(dict.fromkeys([*scales[:1], *sorted(scales)[-1:]]))
+        self._streams: list[_Stream] = []
+        self._likely_streams: list[_Stream] = []
+        hard = not np.ptp(np.abs(soft))
+        for scale, reading in product(levels, (readings.AS_IS, readings.SWAPPED)):
+            scan = kernels.offset_scan(beliefs(readings.read(soft, reading), scale), longest)
+            level = strength(soft, scale)
+            self._streams.append(_Stream(scan, level, level < _SCRAMBLED))
+            if (hard or scale == levels[0]) and (scene.paired or reading == readings.AS_IS):
+                self._likely_streams.append(self._streams[-1])
+                if _BOTH_WAYS[0] < level < _BOTH_WAYS[1]:
+                    self._streams.append(_Stream(scan, level, level >= _SCRAMBLED))
+
+    def periods(self, usual: bool) -> Iterator[int]:
+        """Those at which NR's checks show, best first: among the usual sizes, or the others."""
+        sizes = np.arange(_SHORTEST, self._longest + 1)
+        common, by_fours = (sizes % 12 == 0) | (sizes % 16 == 0), sizes % 4 == 0
+        if usual:
+            yield from self._best(sizes[common].tolist(), self._streams, _WANTED_OF_WEAK_BITS)
+        for others in () if usual else (by_fours & ~common, ~by_fours):
+            yield from self._best(sizes[others].tolist(), self._likely_streams, _WANTED)
+
+    def harmonics(self, period: int) -> list[int]:
+        """Those that show checks too, among the periods in a simple ratio to this one."""
+        exact = (period * ratio for ratio in _RATIOS)
+        sizes = [int(size) for size in exact if size % 1 == 0 and size <= self._longest]
+        return self._best(sizes, self._streams, _WANTED_OF_WEAK_BITS)
+
+    def _best(self, periods: list[int], streams: list[_Stream], of_weak_bits: float) -> list[int]:
+        leads = []
+        for period in periods:
+            catalogue = _catalogue(period)
+            for stream in streams:
+                likely = stream.coherent and stream in self._likely_streams
+                promise = stream.promise(catalogue, period, of_weak_bits if likely else _WANTED)
+                if promise > _PROMISING:
+                    leads.append((promise, period, stream))
+        # A few checks cannot tell a period from those that share a factor with it.
+        leads.sort(key=lambda lead: -lead[0])
+        clear = sum(lead[0] > _CONVINCING for lead in leads)
+        leads = leads[: np.clip(clear, *_RESCANNED)]
+        leads.sort(key=lambda lead: -lead[2].promise(_catalogue(lead[1]), lead[1], _RANKING, False))
+        convincing = (
+            period
+            for first, period, stream in leads[: _RESCANNED[0]]
+            if first > _CONVINCING
+            or stream.promise(_catalogue(period), period, math.inf) > _CONVINCING
+        )
+        return list(dict.fromkeys(convincing))[:_FOLLOWED]
+
+    def offsets(self, catalogue: Sequence[NrSeries], period: int) -> dict[NrSeries, list[int]]:
+        """The likeliest for the codes of each series. Most series have none."""
+        found: dict[NrSeries, dict[int, float]] = {series: {} for series in catalogue}
+        for _, streams in groupby(self._streams, lambda stream: stream.strength):
+            for stream, series in product(streams, catalogue):
+                found[series].update(stream.peaks(series, period))
+            if any(peak > 2 * _WANTED for peaks in found.values() for peak in peaks.values()):
+                break
+        return {series: list(peaks) for series, peaks in found.items()}
