@@ -29,14 +29,16 @@ def crossing(folder: Path, name: str, seconds: float) -> Iterator[Row]:
     (folder / "sent").write_bytes(content := os.urandom(int(seconds * rate)))
     line = [*COMMAND, "tx", "sent", "--link", name, *RADIO]
     said = subprocess.run(line, cwd=folder, env=env, capture_output=True, text=True).stderr
-    signal, faults = re.findall(r"([\d.]+) s of signal(.*)", said)[-1]
-    on_air = (folder / "air").stat().st_size / 16 / link.sample_rate
-    note = faults.removeprefix(", ") or "no late burst or underflow"
-    yield Row(f"Air time that `tx` fills, `{name}`", 100 * float(signal) / on_air, "%", note=note)
+    faults = re.findall(r"s of signal(.*)", said)[-1].removeprefix(", ")
+    # The first antenna, in stretches that are longer than the silence that ends a burst.
+    air = np.memmap(folder / "air", np.complex64, "r")[::2]
+    filled = air[: len(air) // 128 * 128].reshape(-1, 128).any(axis=1).mean()
+    note = faults or "no late burst or underflow"
+    yield Row(f"Air time that `tx` fills, `{name}`", 100 * filled, "%", note=note)
 
     line = [*COMMAND, "rx", "--link", name, *RADIO, "-o", "got", "--record", "-"]
     pipe = subprocess.PIPE
-    line += ["--duration", str(on_air + 1)]
+    line += ["--duration", str(len(air) / link.sample_rate + 0.5)]
     with subprocess.Popen(line, cwd=folder, env=env, stdout=pipe, stderr=pipe, bufsize=0) as run:
         assert run.stdout
         for _ in range(100):

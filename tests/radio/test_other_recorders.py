@@ -178,3 +178,9 @@ def test_mono_audio_is_refused_but_a_quiet_dongle_is_not_text(tmp_path, rng):
         read(tmp_path / "a.wav")
     rng.integers(124, 127, 6000, np.uint8).tofile(tmp_path / "a.cu8")
     assert read(tmp_path / "a.cu8")[0].shape == (3, 1000)
+
+
+def test_a_wav_file_whose_length_has_wrapped_is_read_to_its_end(tmp_path):
+    soundfile.write(path := tmp_path / "a.wav", np.zeros((100, 2)), 10_000_000, "PCM_16")
+    os.truncate(path, path.stat().st_size + 2**32)
+    assert Recording.open([path], 1, 1).length == 100 + 2**30
