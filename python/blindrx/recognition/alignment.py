@@ -81,7 +81,7 @@ def find_leads(beliefs: Floats, space: Space) -> list[Lead]:
         period, beyond = space.period or length, length not in space.lengths
         if period + length > beliefs.size:
             break
-        if beyond and not (leads and 2 * leads[0].grid.length == length):
+        if beyond and not (leads and 4 * leads[0].grid.length >= length):
             break
         rows = overlapping_rows(beliefs, length, period, 1 if space.aligned else period)
         for differenced in False, True:
@@ -100,7 +100,8 @@ def find_leads(beliefs: Floats, space: Space) -> list[Lead]:
                     for offset, score in _rescore(seen, grid, offsets).items()
                 ]
         leads.sort(key=lambda lead: -lead.score)
-    return leads
+    longest = max(space.lengths[-1], leads[0].grid.length) if leads else 0
+    return [lead for lead in leads if lead.grid.length <= longest]
 
 
 def overlapping_rows(beliefs: Floats, length: int, period: int, offsets: int) -> Floats:

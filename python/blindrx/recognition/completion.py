@@ -35,6 +35,8 @@ _WORTH_NAMING = 7.0
 _HOPELESS = 50.0
 # The form that the user does not expect, or the bit-reversed order.
 _OTHER_FORM = 1.0
+# A whole word from a set that was made for puncturing: 200 times rarer than a first byte of zeros.
+_FROZEN_START = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,7 +176,7 @@ def _sets(
     base: int,
 ) -> Iterator[_Set]:
     """The set as it was seen, and the standard sets that hold the words too."""
-    priors, catalogue, length = fit.priors, fit.priors.catalogue, len(fit.pattern)
+    priors, length = fit.priors, len(fit.pattern)
     order = np.arange(length, dtype=np.int32)
     if matching != fitted:
         order[matching.sources] = fitted.sources
@@ -191,14 +193,26 @@ def _sets(
     if worse > 4 * _WORTH_NAMING:
         return
     of_order = _OTHER_FORM * (matching.sources[0] == 0 and matching.sources[1] == length // 2)
+    covers = _covers(fit, order)
     if pattern.any():
-        cost = fit.contest.evidence - fit.contest.score + values_cost(values[~pattern])
-        as_seen = decoded(pattern, values)
+        cost = fit.contest.evidence - fit.contest.score + values_cost(values[~pattern]) + worse
+        # A designer who punctures a code freezes its first positions, whatever their rank.
+        behind = np.arange(length) >= pattern.argmax()
+        shaped = [cost + _FROZEN_START for each, cost in covers if (each & behind == pattern).all()]
+        cost = min([cost, *shaped]) + of_order
         yield _Set(
-            matching, pattern, values, pattern & False, cost + worse + of_order, as_seen, order
+            matching, pattern, values, pattern & False, cost, decoded(pattern, values), order
         )
-
     pattern, values = fit.pattern[order], fit.values[order]
+    if covers and pattern.any():
+        shared = decoded(covers[0][0] | pattern, values)
+        for each, cost in covers:
+            yield _Set(matching, each, values, each & ~pattern, cost + of_order, shared, order)
+
+
+def _covers(fit: Fit, order: NDArray[np.int32]) -> list[tuple[Pattern, float]]:
+    """Standard sets that hold the positions which vary and some which do not, and their costs."""
+    pattern, values, catalogue = fit.pattern[order], fit.values[order], fit.priors.catalogue
     # What freezing a position that varies would lose, and a nat for each that does not vary.
     losses = np.maximum(-frozen_evidence(fit.contest.leaves).sum(axis=1)[order], 0) * pattern
     odds = np.where(pattern, -np.minimum(losses, _HOPELESS), 1 - 2.0 * values)
@@ -207,17 +221,13 @@ def _sets(
         hidden, lost = each & ~pattern, losses[~each].sum()
         # A set that explains only a fifth of what looked frozen explains nothing.
         if hidden.any() and lost < _HOPELESS and 5 * np.sum(~each) > np.sum(~pattern):
-            cost = catalogue.cost(each) + lost + values_cost(values[~each]) + of_order
+            cost = catalogue.cost(each) + lost + values_cost(values[~each])
             cost += min(values_cost(values[hidden]), hidden.sum() * math.log(2))
             covers.append((each, cost, cost + fields_cost(hidden[each])))
-    if covers and pattern.any():
-        shared = decoded(covers[0][0] | pattern, values)
-        # Only a CRC could bring a costly set to the front, and the bits must look odd for that.
-        limit = min(each[2] for each in covers) + (
-            _HOPELESS if not catalogue.holds(pattern) else 2 * _WORTH_NAMING
-        )
-        for each, cost, _ in (each for each in covers if each[2] < limit):
-            yield _Set(matching, each, values, each & ~pattern, cost, shared, order)
+    # Only a CRC could bring a costly set to the front, and the bits must look odd for that.
+    margin = 2 * _WORTH_NAMING if catalogue.holds(pattern) else _HOPELESS
+    least = min((total for *_, total in covers), default=0)
+    return [(each, cost) for each, cost, total in covers if total < least + margin]
 
 
 def _forms(

@@ -96,7 +96,7 @@ class Residuals:
 def misfit(scene: Scene, winner: Hypothesis) -> Misfit:
     """The log odds that the winner is wrong, and the likeliest way."""
     left = Residuals(scene, winner)
-    terms = [*_of_crc(left), *_of_structure(left)]
+    terms = [*_of_crc(left), *_of_structure(left), *_of_word_end(left)]
     # A CRC that holds in a designed code leaves nothing to explain: the payload may be anything.
     if not (winner.code.crc and winner.standard and left.checks > 4):
         terms += [*_of_checks(left), *_of_other_signals(left)]
@@ -154,6 +154,25 @@ def _of_structure(left: Residuals) -> Iterator[Misfit]:
         )
         inner = f"({cube.size}, {cube.sum()})"
         yield Misfit(math.inf, POOR_FIT, f"the words are those of a {inner} code, but {how}")
+
+
+def _of_word_end(left: Residuals) -> Iterator[Misfit]:
+    """A word that lacks a few bits is made whole by those of the next word, or of a marker."""
+    if np.mean(np.diff(left.winner.placement.starts) < left.code.sent_bits) > 0.25:
+        yield Misfit(
+            math.inf, POOR_FIT, f"the {left.name} words overlap, so not all their bits are sent"
+        )
+    framing, last = left.winner.placement.framing, left.messages[:, left.code.info_positions[-1]]
+    if (
+        len(last)
+        and (left.code.crc or framing.period != framing.length)
+        and last.min() == last.max()
+    ):
+        yield Misfit(
+            (len(np.unique(left.messages, axis=0)) - 1) * math.log(2) - _RARE,
+            POOR_FIT,
+            f"the last bits of the {left.name} words never change, and may belong to a marker",
+        )
 
 
 def _of_checks(left: Residuals) -> Iterator[Misfit]:

@@ -46,7 +46,7 @@ class Placement:
         """Of naming the starts that the framing does not predict, in nats."""
         steps = np.diff(self.starts)
         jumps = steps[~self.framing.expects(steps)]
-        return float(np.sum(np.log(jumps) + JUMP * bool(self.framing.period)))
+        return float(np.sum(np.log(jumps.clip(1)) + JUMP * bool(self.framing.period)))
 
     @property
     def reading(self) -> int:

@@ -4,16 +4,23 @@ import math
 import textwrap
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..phy.rate_matching import RateMatching
 from .result import Recognition
 
 
 def plot_evidence(found: Recognition) -> Figure:
-    """The evidence at each position, beside the evidence for each length."""
-    figure = Figure((11, 4), layout="constrained")
+    """The evidence at each position and for each length, and the rate matching if there is one."""
+    matching = found.rate_matching
+    matched = matching is not None and str(matching) not in ("none", "bit-reversed")
+    figure = Figure((11, 6.5 if matched else 4), layout="constrained")
     figure.suptitle(textwrap.fill(str(found), 120), fontsize="medium")
-    positions, lengths = figure.subplots(1, 2, width_ratios=(5, 2))
+    panels = figure.subplot_mosaic("PL;MM" if matched else "PL", width_ratios=(5, 2))
+    positions, lengths = panels["P"], panels["L"]
+    if matching and matched:
+        _plot_matching(panels["M"], matching)
 
     evidence = found.position_evidence
     information = np.isin(np.arange(len(evidence)), found.info_positions)
@@ -28,11 +35,31 @@ def plot_evidence(found: Recognition) -> Figure:
     positions.set(xlabel="Position", ylabel="Evidence for frozen (nats)")
     positions.legend(loc="lower left")
 
-    tried = sorted(found.length_evidence)
+    # A rate-matched word is no lead of the screen, which tries whole words alone.
+    by_length = found.length_evidence | (
+        {found.length: found.evidence} if matched and found.length else {}
+    )
+    tried = sorted(by_length)
     colours = ["C2" if each == found.length else "C7" for each in tried]
-    heights = [found.length_evidence[each] for each in tried]
+    heights = [by_length[each] for each in tried]
     lengths.bar([math.log2(each) for each in tried], heights, color=colours)
     lengths.set_xticks([math.log2(each) for each in tried], map(str, tried), rotation=60)
     lengths.set(xlabel="Length", ylabel="Best net evidence (nats)")
     lengths.set_ylim(0, max([20, *heights]) * 1.05)
     return figure
+
+
+def _plot_matching(axes: Axes, matching: RateMatching) -> None:
+    sent = np.flatnonzero(matching.sources >= 0)
+    axes.plot(matching.sources[sent], sent, "C2.", ms=3 if len(sent) < 1000 else 1.5, label="sent")
+    for bits, style, label in (
+        (matching.punctured, "C3|", "punctured"),
+        (matching.shortened, "C4|", "shortened"),
+    ):
+        if len(bits):
+            axes.plot(bits, np.full(len(bits), -0.05 * matching.sent_bits), style, label=label)
+    axes.set(
+        xlabel="Coded bit", ylabel="Place in the word as sent", title=f"Rate matching: {matching}"
+    )
+    axes.title.set_fontsize("medium")
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))

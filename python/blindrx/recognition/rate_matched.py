@@ -117,8 +117,8 @@ def check_periods(soft: Floats) -> list[int]:
     sizes = np.array([n for n in SIZES if n * _FEWEST_WORDS <= len(soft)])
     peaks = []
     for length in LENGTHS:
-        own = sizes[(sizes < length) & (2 * sizes > length)]
-        for shape in _check_shapes(length, own) if len(own) else ():
+        matched = sizes[(sizes < length) & (2 * sizes > length)]
+        for shape, own in _check_shapes(length, matched) if len(matched) else ():
             taps = np.broadcast_to(shape, (len(own), shape.shape[-1]))
             scores = kernels.fold_checks(
                 soft, taps, own, _FOLDED_WORDS // max(1, taps.shape[1] // 8)
@@ -133,8 +133,8 @@ def check_periods(soft: Floats) -> list[int]:
     return [size for size, _ in found.most_common(_SIZES_TRIED) if size not in LENGTHS]
 
 
-def _check_shapes(length: int, sizes: Indices) -> Iterator[NDArray[np.intp]]:
-    """The distances between the bits of a check: the same for all sizes, or one row for each."""
+def _check_shapes(length: int, sizes: Indices) -> Iterator[tuple[NDArray[np.intp], Indices]]:
+    """The distances between the bits of a check, in one row or one for each size, and those sizes."""
     # Where a block is left out, a check sums over a few digits of the index, as in a whole word:
     # high digits in natural order, and low ones in bit-reversed order.
     for digits in (
@@ -146,14 +146,18 @@ def _check_shapes(length: int, sizes: Indices) -> Iterator[NDArray[np.intp]]:
         for chosen in range(3, 32, 2):
             distances = digits[chosen >> np.arange(5) & 1 == 1]
             if distances.min() > 0 and distances.sum() < length:
-                yield np.array(list(product((0, 1), repeat=len(distances)))) @ distances
+                yield np.array(list(product((0, 1), repeat=len(distances)))) @ distances, sizes
     # Where the gaps are spread, a check takes one bit from each of several equal parts of the word.
     # Some parts have one more gap than others, which lies before that bit or after it.
     for parts in (n for n in (4, 8, 16, 32) if 2 * n <= length):
         gaps, extra = np.divmod(length - sizes[:, None], parts)
         kept = length // parts - gaps - (bit_reversal(parts) < extra)
         for each in kept[:, :-1], kept[:, 1:], kept[:, :0:-1], kept[:, -2::-1]:
-            yield np.pad(np.cumsum(each, axis=1), ((0, 0), (1, 0)))
+            yield np.pad(np.cumsum(each, axis=1), ((0, 0), (1, 0))), sizes
+        # A shortened bit is known, so the check over all parts holds without it.
+        for weight in range(parts // 2 + 1, parts):
+            if len(own := sizes[abs(sizes * parts / length - weight) < 1]):
+                yield from ((np.arange(weight) * step, own) for step in (1, length // parts))
 
 
 def _leads(scene: Scene, rows: Floats, sent: int, offsets: range) -> list[_Lead]:

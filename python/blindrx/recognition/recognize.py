@@ -1,6 +1,7 @@
 """`recognize_polar`: from whatever the user has and knows to a search, or to the paper's rule."""
 
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -12,8 +13,10 @@ from ..phy.polar import PolarCode
 from ..phy.rate_matching import RateMatching
 from . import priors, readings
 from . import threshold as rule
+from .completion import complete
 from .contest import frozen_evidence
 from .crcs import polynomial_of
+from .fit import Fit
 from .framed import FramedCode
 from .framing import Framing, Indices, word_starts
 from .goodness import Residuals
@@ -23,9 +26,10 @@ from .scene import SCENE_SAMPLES, Space
 from .search import WIDEST_SCENE, Outcome, search
 from .soft import beliefs, checked, snr_db, without
 from .symbols import Symbols
-from .word_score import WordScorer
+from .word_score import WordScorer, without_crc
 
 METHODS = ("search", "threshold")
+_CRC_WORDS = 32
 
 
 def recognize_polar(
@@ -122,7 +126,7 @@ def recognize_symbols(
     fewest = 2 if method == "search" else 1
     space = replace(space, lengths=_lengths_that_fit(space, source.size - first, fewest))
     if method == "threshold":
-        found = _by_threshold(source, space, first, threshold)
+        found, told = _by_threshold(source, space, first, threshold), replace(told, pinned=True)
     else:
         found = _report(search(source, space, first, thorough), symbols.gain)
     if starts is not None and found.framed:
@@ -295,4 +299,14 @@ def _by_threshold(symbols: Symbols, space: Space, first: int, threshold: float) 
         }
         return Recognition(TOO_LITTLE, reason, **(sizes | figures))
     code = PolarCode(length, np.flatnonzero(pattern), rate_matching=matching)
-    return Recognition.of(FOUND, "", FramedCode(code, framing, erased=space.erased), **figures)
+    # The rule gives the set alone. A CRC, and what it tells of form and polarity, come on top.
+    fixed = np.where(pattern, -np.inf, np.inf)
+    fit = Fit(
+        soft[:, :_CRC_WORDS], own, pattern, np.zeros(length, np.uint8), 1.0, direct_odds=fixed
+    )
+    under = partial(readings.read, words[:_CRC_WORDS])
+    whole = complete(fit, [matching], under, readings.costs(False), readings.AS_IS, space)
+    framed = FramedCode(code, framing, erased=space.erased)
+    if whole and whole.code.crc and without_crc(whole.code) == code:
+        framed = replace(framed, code=whole.code, reading=whole.reading)
+    return Recognition.of(FOUND, "", framed, **figures)

@@ -137,7 +137,6 @@ class Recognition:
         symbols = Symbols.of(values, told.iq, mask=told.mask if fitting else None)
         if starts is not None:
             told = replace(told, starts=word_starts(starts) + told.skipped)
-        told = replace(told, pinned=told.pinned and values.ndim == 2)
         batches = replace(self, framed=framed, told=told).batches(symbols, list_size)
         return framed.collect(batches, most_words)
 

@@ -91,11 +91,13 @@ def _is_settled(outcome: Outcome) -> bool:
     winner = outcome.winner
     if not (winner and outcome.confidence):
         return False
-    designed = winner.standard and winner.code.info_bits < 0.8 * winner.code.sent_bits
-    clear = winner.score > PLAIN * outcome.scene.size and bool(winner.code.crc or designed)
-    return (outcome.verdict == FOUND or clear) and bool(
-        winner.code.crc or not winner.placement.cost
-    )
+    # Naming a set near a standard one takes a small part of the ln 2 that any position may cost.
+    code, framing = winner.code, winner.placement.framing
+    near = winner.standard or -winner.log_prior < code.length / 8
+    designed = near and code.info_bits < 0.8 * code.sent_bits
+    anchored = not winner.placement.cost or (designed and framing.sync and not framing.sync_gap)
+    clear = winner.score > PLAIN * outcome.scene.size and bool(code.crc or designed)
+    return (outcome.verdict == FOUND or clear) and bool(code.crc or anchored)
 
 
 def _steps(scene: Scene, thorough: bool, pool: list[Hypothesis]) -> Iterator[tuple[Family, Scene]]:

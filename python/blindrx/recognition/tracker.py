@@ -185,7 +185,9 @@ class Tracker:
 
     def _reach(self, least: int) -> int:
         """The samples in the longest run of misfits that this link makes once in a thousand."""
-        share = (self._misfits + 1) / (self._counted + 10)
+        # Until ten words tell, the usual score does: at 8 nats about a third of the words fail.
+        expected = np.clip(math.exp(-(self._typical or math.inf) / 8), 0.1, 0.9)
+        share = (self._misfits + 10 * expected) / (self._counted + 10)
         words = np.clip(math.log(1e-3) / math.log(share), least, 4 * _LONGEST_FADE)
         return int(words * self.framing.step / len(self.framing.slots)) * bool(self.framing.period)
 
