@@ -61,7 +61,7 @@ def test_a_crc_settles_each_turn_of_qpsk(rng, reading):
 def test_without_a_crc_the_verdict_names_what_stays_open(rng):
     soft = heard(design(128, 64), random_bits(rng, 60, 64), rng).view(np.complex64)
     verdict = str(recognize(soft, length=128))
-    assert all(each in verdict for each in ("found", "turned by 90", "inverted", "systematic"))
+    assert all(each in verdict for each in ("found", "any turn", "inverted", "systematic"))
 
 
 def test_a_leading_zero_that_the_crc_cannot_see_is_named(rng):

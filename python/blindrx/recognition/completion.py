@@ -379,7 +379,13 @@ def _open_choices(best: _Explanation, near: list[_Explanation], code: PolarCode)
     same_order = [each for each in others if each.set.matching == best.set.matching]
     same_form = [each for each in same_order if each.systematic == best.systematic]
     if names := [readings.NAMES[each] for each in sorted({each.reading for each in same_form})]:
-        yield f"the soft bits may also be read {'; '.join(names)}"
+        every = len(names) == len(readings.READINGS) - 1
+        listed = (
+            "inverted or, if they are QPSK, under any turn or mirroring"
+            if every
+            else ", or ".join(names)
+        )
+        yield f"the soft bits may also be read {listed}"
     if len(same_form) < len(same_order):
         yield f"the encoder may {'not ' * best.systematic}be systematic"
     if len(same_order) < len(others):

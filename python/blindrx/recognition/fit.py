@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from .contest import Contest, frozen_evidence
 from .direct import DECISIVE, DirectContest, direct_odds
 from .framing import transform
 from .priors import Pattern, Priors
-from .soft import Floats, beliefs
+from .soft import Floats, antipodal, beliefs
 
 # Each trust, and what it costs: most streams are all codewords.
 _TRUSTS = {FULL_TRUST: 0.0, 0.9: 4.0, SEARCH_TRUST: 6.0}
@@ -56,7 +56,7 @@ class Fit:
         """Rows as they would be with all frozen values 0."""
         if not self.values.any():
             return soft
-        return soft * (1 - 2 * transform(self.values).astype(np.float32))[:, None]
+        return soft * _coset_signs(self.values.tobytes())
 
     def beliefs(self, soft: Floats) -> Floats:
         return beliefs(self.descrambled(soft), self.scale)
@@ -68,6 +68,11 @@ class Fit:
     def evidence_as_is(self) -> float:
         """For this pattern, without a contest."""
         return float(self.priors.evidence(self.beliefs(self.soft), self.trust, self.pattern)[0])
+
+
+@lru_cache(maxsize=8)
+def _coset_signs(values: bytes) -> Floats:
+    return -antipodal(transform(np.frombuffer(values, np.uint8)))[:, None]
 
 
 def values_cost(values: Bits) -> float:

@@ -20,7 +20,7 @@ from . import priors
 from .alignment import FULL_TRUST
 from .contest import frozen_evidence
 from .crcs import rank
-from .framing import Flags, transform
+from .framing import Flags, butterflies, transform
 from .hypothesis import Hypothesis, tracker_for
 from .markers import SHORTEST_SYNC, frame_heads
 from .payload_model import merge_repeats, predictability
@@ -31,7 +31,10 @@ from .word_score import trace, varying_positions
 
 # The prior of each misfit, in nats. A true code then meets one by chance once in a million.
 _RARE = 14.0
-_TESTED_WORDS = 2048
+_TESTED_WORDS, _FEW_BITS = 2048, 12
+# A search of a signal with other structure often finds some fit of tens of nats, and a code whose
+# every position is settled has hundreds. The first's odds are even at 60 nats, and 1% at 130.
+_FAINT_PRIOR, _FAINT_NATS = 4.0, 15.0
 
 
 class Misfit(NamedTuple):
@@ -89,8 +92,19 @@ class Residuals:
             tied, spare = free.shape[1] - spanned, max(0, len(rows) - 1 - spanned)
             # Random bits of shape (m, n) have a rank as low as r once in 2^((m - r)(n - r)).
             enough = len(free) > free.shape[1] + 20
-            found.append((tied, tied * spare * math.log(2), enough))
+            odds = max(tied * spare * math.log(2), _parity_bias(free))
+            found.append((max(tied, 1), odds, enough))
         return min(found, key=lambda each: each[1])
+
+
+def _parity_bias(bits: Bits) -> float:
+    """The log odds that some sum of these few bits is biased. One wrong word would hide that from
+    the rank, and so would repeats of the few messages that there are."""
+    if not 0 < bits.shape[1] <= _FEW_BITS or not len(bits):
+        return 0.0
+    counts = np.bincount(bits @ (1 << np.arange(bits.shape[1])), minlength=1 << bits.shape[1])
+    sums = butterflies(counts, lambda first, second: (first + second, first - second))[1:]
+    return float(np.max(sums**2)) / len(bits) / 2 - math.log(len(sums))
 
 
 def misfit(scene: Scene, winner: Hypothesis) -> Misfit:
@@ -290,7 +304,7 @@ def _of_what_cannot_be_tested(left: Residuals) -> Iterator[Misfit]:
         yield Misfit(
             -2 * unusual, TOO_LITTLE, f"the {name} code has so few checks that others meet them"
         )
-    varying = np.count_nonzero(left.messages.any(axis=0) & ~left.messages.all(axis=0))
+    varying = np.count_nonzero(predictability(left.messages[:, left.pattern]) < math.log(2) / 2)
     if (
         len(left.all_words) > 2 * len(left.words)
         and len(left.words) < min(2**code.info_bits / 2, 20)
@@ -337,6 +351,12 @@ def _of_faintness(left: Residuals) -> Iterator[Misfit]:
                 POOR_FIT,
                 f"the {left.name} code, {code.rate_matching}, has a set that nobody would design",
             )
+    if code.sent_bits != code.length and left.checks < 8:
+        yield Misfit(
+            math.inf, TOO_LITTLE, f"the {left.name} code has so few checks that others meet them"
+        )
+    if blind:
+        yield Misfit(_FAINT_PRIOR - left.evidence / _FAINT_NATS, TOO_LITTLE, reason)
     carried = capacity(beliefs(left.words[:512], left.winner.scale)).mean() / math.log(2)
     if blind and code.info_bits / code.sent_bits > 1.2 * carried + 0.02 and left.evidence < 300:
         yield Misfit(math.inf, TOO_LITTLE, reason)

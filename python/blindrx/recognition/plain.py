@@ -170,11 +170,18 @@ def _contend(
         scene.by_length[lead.grid.length] = max(seen, lead.score)
     leads = [lead for lead in leads if len(place(lead.grid).starts) > 1]
 
+    followed: dict[tuple[RateMatching, bytes, bytes], float] = {}
+
     def fitted(lead: Lead) -> Candidate:
         matching = RateMatching.plain(lead.grid.length, bit_reversed=lead.grid.bit_reversed)
         first = fit_placement(scene, matching, place(lead.grid), scale, lead.differenced)
-        while _is_two_words(first, space):
-            first = _halved(scene, first)
+        if (count := _words_in_one(first, space)) > 1:
+            first = _split(scene, first, count)
+        # Following is slow, and finds the same words for the same code wherever it starts.
+        key = first.matching, first.fit.pattern.tobytes(), first.fit.values.tobytes()
+        if key in followed or first.score < 0.6 * max(followed.values(), default=0):
+            return first
+        followed[key] = first.score
         return follow(scene, first, lead.differenced)
 
     if not leads:
@@ -206,39 +213,48 @@ def _ranked(candidates: list[Candidate]) -> list[Candidate]:
     return sorted(best.values(), key=lambda each: -each.score)
 
 
-def _can_halve(candidate: Candidate, space: Space) -> bool:
-    told = space.period and space.pinned
-    return candidate.matching.length // 2 >= space.lengths[0] and not told
+def _can_halve(length: int, space: Space) -> bool:
+    return length // 2 >= space.lengths[0] and not space.pinned
 
 
-def _is_two_words(candidate: Candidate, space: Space) -> bool:
-    """Two words of one code are also a word of twice the length."""
+def _words_in_one(candidate: Candidate, space: Space) -> int:
+    """Two words of one code are also a word of twice the length, and so on."""
     fit, order = candidate.fit, candidate.matching.sources
-    patterns, values = (each[order].reshape(2, -1) for each in (fit.pattern, fit.values))
-    return _can_halve(candidate, space) and np.array_equal(*patterns) and not values[0].any()
+    pattern, values = fit.pattern[order], fit.values[order]
+    while _can_halve(len(pattern), space) and np.array_equal(*pattern.reshape(2, -1)):
+        if values[: len(values) // 2].any():
+            break
+        pattern, values = pattern[len(pattern) // 2 :], values[len(values) // 2 :]
+    return len(order) // len(pattern)
 
 
-def _halved(scene: Scene, candidate: Candidate) -> Candidate:
-    old, half = candidate.placement, candidate.matching.length // 2
-    framing = replace(old.framing, length=half, words=2 * old.framing.words)
-    starts, each = (old.starts[:, None] + (0, half)).ravel(), old.readings.repeat(2)
-    placement = Placement(framing, starts, each)
-    if old.framing.period == 2 * half:
-        framing = Framing(half, old.framing.offset % half, half)
+def _split(scene: Scene, candidate: Candidate, count: int) -> Candidate:
+    old, length = candidate.placement, candidate.matching.length // count
+    framing = replace(old.framing, length=length, words=count * old.framing.words)
+    starts = (old.starts[:, None] + length * np.arange(count)).ravel()
+    placement = Placement(framing, starts, old.readings.repeat(count))
+    if old.framing.period == count * length:
+        framing = Framing(length, old.framing.offset % length, length)
         placement = replace(placement, framing=framing)
-        if not old.cost:
+        if not old.cost and len(starts) * length > scene.whole.size / 2:
             placement = Placement.regular(scene.whole, framing, old.reading)
-    matching = RateMatching.plain(half, bit_reversed=candidate.matching.sources[1] != 1)
-    differenced = bool(candidate.fit.values.any())
-    return fit_placement(scene, matching, placement, candidate.fit.scale, differenced)
+    matching = RateMatching.plain(length, bit_reversed=candidate.matching.sources[1] != 1)
+    return fit_placement(
+        scene, matching, placement, candidate.fit.scale, bool(candidate.fit.values.any())
+    )
 
 
 def _shorter(scene: Scene, candidate: Candidate, space: Space) -> list[Candidate]:
     """A counter or a slow field ties each word to the next, so that several look like one long word
     with more frozen bits. The pieces of an odd word are therefore its rivals."""
     found, best = [], candidate.score
-    while not candidate.standard and _can_halve(candidate, space) and best > _BEYOND_RIVALS:
-        candidate = follow(scene.whole, _halved(scene, candidate), False)
+    while (
+        candidate.fit.pattern.any()
+        and not candidate.standard
+        and _can_halve(candidate.matching.length, space)
+        and best > _BEYOND_RIVALS
+    ):
+        candidate = follow(scene.whole, _split(scene, candidate, 2), False)
         if candidate.score < 0.5 * best:
             break
         found.append(candidate)

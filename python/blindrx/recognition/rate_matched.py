@@ -30,12 +30,12 @@ from .soft import Floats, beliefs, likely_scales
 # Below the least size, any short block code is some punctured polar code.
 SIZES = range(17, 2305)
 # A screen of 16 words fills the widest vectors once.
-_FEWEST_WORDS, _FOLDED_WORDS, _SCREENED_WORDS, _SCORED_WORDS = 12, 96, 16, 64
-# Over 2,000 sizes and 70 checks, random bits reach this z-score in about one scene of ten.
-_PERIODIC = 6.5
+_FEWEST_WORDS, _FOLDED_WORDS, _SCREENED_WORDS, _SCORED_WORDS = 12, 128, 16, 64
+# A normal score passes this once in 10^8, and a scene has some 10^5 pairs of a size and a check.
+_PERIODIC = 5.6
 # The time grows with the samples. These hold 21 words of the largest size.
 _FOLDED_SAMPLES = 3 << 14
-_SHAPES_TRIED, _SIZES_TRIED, _SCREENED, _FINALISTS = 6, 2, 8, 3
+_SHAPES_TRIED, _SIZES_TRIED, _SCREENED, _FINALISTS = 12, 2, 8, 3
 
 
 class _Lead(NamedTuple):
@@ -53,10 +53,17 @@ def punctured_or_shortened(scene: Scene) -> Iterator[Hypothesis]:
     elif scale:
         soft = beliefs(scene.head, scale)
         for sent, period in _sizes(scene, soft):
-            found = list(_in_stream(scene, soft, scale, sent, period))
-            yield from found
-            if any(each.code.crc for each in found):
-                return
+            to_beat = -math.inf
+            # Equal pieces of a word have its light checks too, so twice the size is the next guess.
+            while found := list(_in_stream(scene, soft, scale, sent, period)):
+                yield from found
+                if any(each.code.crc for each in found):
+                    return
+                best = max(each.evidence for each in found)
+                told = scene.space.sent_bits or scene.space.period or sent != period
+                if told or best <= to_beat or 2 * sent not in SIZES:
+                    break
+                to_beat, sent, period = best, 2 * sent, 2 * period
 
 
 def _in_stream(
@@ -113,28 +120,29 @@ def _sizes(scene: Scene, soft: Floats) -> list[tuple[int, int]]:
 
 def check_periods(soft: Floats) -> list[int]:
     """The sizes, other than powers of two, at which light parity checks recur. Best first."""
-    soft = soft[:_FOLDED_SAMPLES]
-    sizes = np.array([n for n in SIZES if n * _FEWEST_WORDS <= len(soft)])
+    head = soft[:_FOLDED_SAMPLES]
+    sizes = np.array([n for n in SIZES if n * _FEWEST_WORDS <= len(head)])
     peaks = []
     for length in LENGTHS:
         matched = sizes[(sizes < length) & (2 * sizes > length)]
         for shape, own in _check_shapes(length, matched) if len(matched) else ():
             taps = np.broadcast_to(shape, (len(own), shape.shape[-1]))
+            # The heaviest checks show only at an SNR at which few words are enough.
             scores = kernels.fold_checks(
-                soft, taps, own, _FOLDED_WORDS // max(1, taps.shape[1] // 8)
+                head, taps, own, _FOLDED_WORDS // (1 + 3 * (taps.shape[1] > 16))
             )
-            peaks.append((scores.max(), taps[scores.argmax()]))
+            peaks.append((scores.max(), taps[scores.argmax()], own[scores.argmax()]))
     # Any size that shares a factor with the period scores too, but less over the same samples.
     periods, found = np.r_[sizes, LENGTHS[-4:]], Counter[int]()
-    for peak, taps in sorted(peaks, key=lambda each: -each[0])[:_SHAPES_TRIED]:
-        if peak > _PERIODIC:
+    for _, taps, size in sorted(peaks, key=lambda each: -each[0])[:_SHAPES_TRIED]:
+        if kernels.fold_checks(soft, taps, [size], len(soft))[0] > _PERIODIC:
             scores = kernels.fold_checks(soft, np.tile(taps, (len(periods), 1)), periods, len(soft))
             found[int(periods[scores.argmax()])] += int(scores.max())
     return [size for size, _ in found.most_common(_SIZES_TRIED) if size not in LENGTHS]
 
 
 def _check_shapes(length: int, sizes: Indices) -> Iterator[tuple[NDArray[np.intp], Indices]]:
-    """The distances between the bits of a check, in one row or one for each size, and those sizes."""
+    """The distances between a check's bits, in one row or one for each size, and those sizes."""
     # Where a block is left out, a check sums over a few digits of the index, as in a whole word:
     # high digits in natural order, and low ones in bit-reversed order.
     for digits in (

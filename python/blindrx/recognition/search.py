@@ -11,12 +11,15 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
 
+import numpy as np
+
 from . import plain
 from .alignment import FEWEST_SCREENED_WORDS, PLAIN
 from .fitting import DETECTION
 from .goodness import Misfit, misfit
 from .hypothesis import Family, Hypothesis
 from .nr import nr_codes, nr_codes_of_other_sizes
+from .markers import SHORTEST_SYNC
 from .rate_matched import punctured_or_shortened
 from .result import FOUND, NO_CODE, TOO_LITTLE
 from .scene import Scene, Space, scene_at, scenes
@@ -95,8 +98,18 @@ def _is_settled(outcome: Outcome) -> bool:
     code, framing = winner.code, winner.placement.framing
     near = winner.standard or -winner.log_prior < code.length / 8
     designed = near and code.info_bits < 0.8 * code.sent_bits
-    anchored = not winner.placement.cost or (designed and framing.sync and not framing.sync_gap)
+    scene, placement = outcome.scene, winner.placement
+    spans = np.ptp(placement.starts) + framing.step > 0.7 * (scene.burst() or scene).size
+    anchored = (spans and not placement.cost) or (
+        designed and framing.sync and not framing.sync_gap
+    )
     clear = winner.score > PLAIN * outcome.scene.size and bool(code.crc or designed)
+    # What lies between the words may be more words, which a rate matching cuts short.
+    room = framing.period - framing.words * framing.length - len(framing.sync)
+    if not outcome.scene.space.period and (
+        room >= SHORTEST_SYNC or not (framing.period or framing.sync)
+    ):
+        return False
     return (outcome.verdict == FOUND or clear) and bool(code.crc or anchored)
 
 

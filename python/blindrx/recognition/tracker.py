@@ -132,8 +132,8 @@ class Tracker:
                     return
                 lost |= exhausted
             last = self._scanned + max(_SCAN_SAMPLES, 4 * self.framing.length) >= stop
-            if parts := self._acquire(stop, final and last):
-                yield Words.join(*parts)
+            if len(words := self._acquire(stop, final and last)):
+                yield words
             if last:
                 break
         if final and self._grid and stop - self.end < self._reach(0) + self.framing.step:
@@ -191,9 +191,11 @@ class Tracker:
         words = np.clip(math.log(1e-3) / math.log(share), least, 4 * _LONGEST_FADE)
         return int(words * self.framing.step / len(self.framing.slots)) * bool(self.framing.period)
 
-    def _take(self, starts: Indices, grid: tuple[int, int] | None) -> Words:
+    def _take(
+        self, starts: Indices, grid: tuple[int, int] | None, scored_as: Indices | None = None
+    ) -> Words:
         assert grid
-        words = self.at(starts, grid[1])
+        words = self.at(starts, grid[1] if scored_as is None else scored_as)
         self.end = int(starts[-1]) + self.framing.length
         self._scanned, self._grid = self.end, grid
         self._counted += len(words)
@@ -217,9 +219,9 @@ class Tracker:
         count = np.flatnonzero(behind[: lost[0] if lost.size else None] == 0)[-1]
         return starts[:count], bool(lost.size) or (not count and limit < stop), limit == stop
 
-    def _acquire(self, stop: int, final: bool) -> list[Words]:
+    def _acquire(self, stop: int, final: bool) -> Words:
         """Takes the words of the best path through the next stretch."""
-        length, framing = self.framing.length, self.framing
+        length = self.framing.length
         first = max(self._first, self._scanned - _OVERLAP)
         stop = min(stop, self._scanned + max(_SCAN_SAMPLES, 4 * length))
         path = self._best_path(self._candidates(first, stop))
@@ -230,25 +232,29 @@ class Tracker:
         if path and not final and path[-1].total <= 0:
             path.clear()
 
-        run: list[int] = []
-        parts, end, grid = [], self.end, self._grid
-        for node in path:
-            gap = node.start - end
-            at_start = not self._counted and not run and not parts and gap < self._reach(0) + length
-            if (node.grid == grid and gap <= self._reach(_LONGEST_FADE) + self._room) or at_start:
-                run += framing.starts(end, node.start, node.grid[0]).tolist() * bool(framing.period)
-            else:
-                parts += [self._take(np.array(run), grid)] if run else []
-                run = []
-            run, end, grid = [*run, node.start], node.start + length, node.grid
-        if run:
-            parts.append(self._take(np.array(run), grid))
-            self._typical = float(np.mean([node.score for node in path]))
+        words = self._along(path) if path else Words.join()
         # Weak words show only in runs, so stretches overlap by several.
         self._scanned = max(
             self._scanned, stop - max(2 * length, min(8 * length, _SCAN_SAMPLES // 2))
         )
-        return parts
+        return words
+
+    def _along(self, path: list[_Node]) -> Words:
+        """The path's words, and the expected ones between them that did not fit."""
+        framing, end, grid = self.framing, self.end, self._grid
+        starts: list[int] = []
+        scored_as: list[int] = []
+        fade, lead = self._reach(_LONGEST_FADE) + self._room, self._reach(0) + framing.length
+        for node in path:
+            gap, is_first = node.start - end, not (self._counted or starts)
+            bridged = gap < lead if is_first else node.grid == grid and gap <= fade
+            if bridged and framing.period and gap >= framing.length:
+                starts += framing.starts(end, node.start, node.grid[0]).tolist()
+            starts.append(node.start)
+            scored_as += [node.grid[1]] * (len(starts) - len(scored_as))
+            end, grid = node.start + framing.length, node.grid
+        self._typical = float(np.mean([node.score for node in path]))
+        return self._take(np.array(starts), grid, np.array(scored_as))
 
     @property
     def _room(self) -> int:
@@ -300,24 +306,25 @@ class Tracker:
 
     def _best_path(self, candidates: list[tuple[int, int, float, float]]) -> list[_Node]:
         length, step, slots = self.framing.length, self.framing.step, self.framing.slots.tolist()
+        apart, room = length - min(_OVERLAP, length // 8), self._room
         best = root = _Node(0.0, self.end - length, self._grid or (-1, -1), 0.0, None)
+        # The latest node on each grid, and the best node at each start.
         latest, nodes, ended = {root.grid: root}, [root], 0
         for start, reading, score, sync in candidates:
-            while (
-                ended < len(nodes)
-                and nodes[ended].start + length - min(_OVERLAP, length // 8) <= start
-            ):
-                best, ended = max(best, nodes[ended], key=lambda node: node.total), ended + 1
-            jumped = best.total - JUMP - math.log(max(start - best.start, length))
+            while ended < len(nodes) and nodes[ended].start + apart <= start:
+                best, ended = nodes[ended] if nodes[ended].total > best.total else best, ended + 1
+            jumped, own = best.total - JUMP - math.log(max(start - best.start, length)), root
             for slot in slots:
-                grid = (start - slot) % step, reading
-                total, before = jumped, best
+                grid, total, before = ((start - slot) % step, reading), jumped, best
                 if same := latest.get(grid):
-                    missed = max(0, (start - same.start - self._room) * len(slots) // step - 1)
+                    missed = max(0, (start - same.start - room) * len(slots) // step - 1)
                     if same.total - _MISS * missed > jumped:
                         total, before = same.total - _MISS * missed, same
-                latest[grid] = _Node(total + score + sync * (not slot), start, grid, score, before)
-                nodes.append(latest[grid])
+                node = latest[grid] = _Node(
+                    total + score + sync * (not slot), start, grid, score, before
+                )
+                own = node if own is root or node.total > own.total else own
+            nodes.append(own)
         path, last = [], max(nodes, key=lambda node: node.total)
         while last.before:
             path.append(last)
