@@ -30,7 +30,7 @@ COMMON = (
     *(0x100065B, 0x1328B63, 0x15D6DCB, 0x1FFF409),
     *(0x11EDC6F41, 0x1741B8CD7, 0x1814141AB, 0x1A833982B, 0x1F4ACFB13),
 )
-_WIDTHS = range(3, 33)
+_WIDTHS, _UNLISTED_WIDTHS = range(3, 33), range(6, 33)
 # A search tries some 10^4 pairs of a CRC and a reading of the bits. With this gain in nats, one of
 # them matches by chance once in 10^5 searches.
 _SIGNIFICANT = 21.0
@@ -135,7 +135,11 @@ def common_divisor(messages: Bits) -> int | None:
     odd = Counter(each // (each & -each) for each in divisors if each)
     for divisor, groups_alike in odd.most_common(1):
         # A power of x + 1 divides the words of a polar code too.
-        if groups_alike > 1 and divisor.bit_length() - 1 in _WIDTHS and _remainder(divisor, 0xF):
+        if (
+            groups_alike > 1
+            and divisor.bit_length() - 1 in _UNLISTED_WIDTHS
+            and _remainder(divisor, 0xF)
+        ):
             return divisor
     return None
 

@@ -52,6 +52,7 @@ class Residuals:
 
     def __post_init__(self) -> None:
         self.code, self.name = self.winner.code, self.winner.name
+        self.blind = not self.scene.space.aligned or len(self.scene.space.lengths) > 1
         self.pattern = varying_positions(self.code)
         self.checks = self.code.sent_bits - self.code.segments * int(self.pattern.sum())
         self.all_words = self.winner.placement.words(self.scene, slice(_TESTED_WORDS))
@@ -113,7 +114,7 @@ def misfit(scene: Scene, winner: Hypothesis) -> Misfit:
     terms = [*_of_crc(left), *_of_structure(left), *_of_word_end(left)]
     # A CRC that holds in a designed code leaves nothing to explain: the payload may be anything.
     if not (winner.code.crc and winner.standard and left.checks > 4):
-        terms += [*_of_checks(left), *_of_other_signals(left)]
+        terms += [*_of_checks(left), *_of_other_signals(left), *_of_odd_set(left)]
     if not winner.code.crc:
         terms += [*_of_payload(left), *_of_what_cannot_be_tested(left)]
     worst = max(terms, default=Misfit(-math.inf, POOR_FIT, ""))
@@ -242,6 +243,27 @@ def _of_other_signals(left: Residuals) -> Iterator[Misfit]:
         )
 
 
+def _of_odd_set(left: Residuals) -> Iterator[Misfit]:
+    """Permuted or interleaved words keep some checks, which make a set that nobody would design.
+
+    Such a set must be shown to be all there is: by a CRC, or by words enough for the test of rank.
+    With the size free as well, almost any structure is some rate-matched code's.
+    """
+    code = left.code
+    if left.winner.standard:
+        return
+    nearest = priors.of_matching(code.rate_matching).catalogue.nearest(left.pattern)
+    if np.sum(nearest != left.pattern) <= max(2, code.info_bits / 16):
+        return
+    reason = f"the {left.name} code has a set that nobody would design"
+    if code.sent_bits != code.length:
+        yield Misfit(math.inf, POOR_FIT, f"{reason}, with the rate matching {code.rate_matching}")
+    elif left.blind and not (code.crc or left.dependence[2]):
+        yield Misfit(
+            math.inf, TOO_LITTLE, f"{reason}, and too few clean words to rule out another kind"
+        )
+
+
 def _of_payload(left: Residuals) -> Iterator[Misfit]:
     """Dependencies among the information bits: within a word, or from word to word."""
     tied, odds, _ = left.dependence
@@ -337,20 +359,11 @@ def _of_what_cannot_be_tested(left: Residuals) -> Iterator[Misfit]:
 
 def _of_faintness(left: Residuals) -> Iterator[Misfit]:
     """Pieces of other codes show faintly, at any SNR, and as sets that nobody would design."""
-    code, blind = left.code, not left.scene.space.aligned or len(left.scene.space.lengths) > 1
+    code, blind = left.code, left.blind
     share = left.evidence / (len(left.words) * max(left.checks, 1) * math.log(2))
     reason = f"a code near {left.name} shows too faintly to tell it from a piece of another code"
     if not left.winner.standard and share < (0.3 if blind else 0.02):
         yield Misfit(math.inf, TOO_LITTLE, reason)
-    if code.sent_bits != code.length and not left.winner.standard:
-        # With the size free as well as the set, almost any structure is some rate-matched code's.
-        nearest = priors.of_matching(code.rate_matching).catalogue.nearest(left.pattern)
-        if np.sum(nearest != left.pattern) > max(2, code.info_bits / 16):
-            yield Misfit(
-                math.inf,
-                POOR_FIT,
-                f"the {left.name} code, {code.rate_matching}, has a set that nobody would design",
-            )
     if code.sent_bits != code.length and left.checks < 8:
         yield Misfit(
             math.inf, TOO_LITTLE, f"the {left.name} code has so few checks that others meet them"
