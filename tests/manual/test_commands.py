@@ -14,6 +14,8 @@ def test_the_demo(cli, tmp_path):
     assert 1 < passes["adaptive"] < passes["cascade"] < passes["branch"] < passes["fixed:8"]
     assert "found: (512, 280), 5g" in output
     assert int(re.search(r"right: (\d+) of 199", output)[1]) > 180
+    assert "NR DCI, RNTI 0x4601" in output
+    assert "Payloads decoded right: 100 of 100" in output
     assert (tmp_path / "blindrx-demo.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from .. import blindrx_python as blocks
 from ..experiments.point import Point
+from ..experiments.polar_streams import over_awgn, random_bits
 from ..experiments.sweep_plot import plot_sweep
 from ..files import check_plot, save_figure
 from ..io.streams import stop_on_signals
 from ..phy.channel import Channel
 from ..phy.front_end import equalize
 from ..phy.link import Link, Status
+from ..phy.nr_polar import nr_polar_code
 from ..radio.flow import Flow
 from ..reception.packet_receiver import packet_receiver
 from ..recognition.recognize import recognize_polar
@@ -70,6 +72,7 @@ def command(packets: int, plot: Path, seed: int) -> None:
     title = f"2x2 SC-FDMA over EVA fading, {_SNRS_DB[0]} to {_SNRS_DB[-1]} dB"
     print_table(_COLUMNS, rows, f"1. {title}. Rates include transmitter and channel.")
     _recognise(seed)
+    _recognise_nr(seed)
     save_figure(plot, plot_sweep(points, title))
     say(f"\nSaved {plot}")
 
@@ -123,8 +126,30 @@ def _recognise(seed: int) -> None:
     click.echo(
         f"   Sent: ({code.length}, {code.info_bits}), {link.settings['construction']}, {code.crc}"
     )
-    click.echo(f"   {str(found).capitalize()}")
+    click.echo(f"   Verdict: {found}")
     if found.detected:
         decoded, sent = found.decode(soft), np.unpackbits(payloads).reshape(-1, code.payload_bits)
-        right = sum(map(np.array_equal, decoded.bits, sent[1:]))
+        right = _count_right(decoded.bits, sent)
         click.echo(f"   CRC found: {decoded.crc}. Words decoded right: {right} of {len(sent) - 1}")
+
+
+def _recognise_nr(seed: int) -> None:
+    """A downlink control channel's words, punctured and scrambled, from the middle of one on."""
+    code, es_n0_db = nr_polar_code("dci", 41, 216, rnti=0x4601, c_init=500), 3
+    rng = np.random.default_rng(seed)
+    sent = random_bits(rng, 101, code.payload_bits)
+    soft = over_awgn(code.encode(sent), es_n0_db, rng).ravel()[77:]
+    found = recognize_polar(soft)
+
+    click.echo(f"\n3. A 5G NR control channel in noise at {es_n0_db} dB, with nothing known.")
+    click.echo(
+        f"   Sent: {code.payload_bits} bits of DCI in {code.sent_bits}, RNTI 0x4601, scrambled"
+    )
+    click.echo(f"   Verdict: {found}")
+    if found.detected:
+        right = _count_right(found.decode(soft).bits, sent)
+        click.echo(f"   Payloads decoded right: {right} of {len(sent) - 1}")
+
+
+def _count_right(decoded: NDArray[np.uint8], sent: NDArray[np.uint8]) -> int:
+    return len({row.tobytes() for row in decoded} & {row.tobytes() for row in sent})

@@ -18,8 +18,8 @@ from .alignment import FEWEST_SCREENED_WORDS, PLAIN
 from .fitting import DETECTION
 from .goodness import Misfit, misfit
 from .hypothesis import Family, Hypothesis
-from .nr import nr_codes, nr_codes_of_other_sizes
 from .markers import SHORTEST_SYNC
+from .nr import nr_codes, nr_codes_of_other_sizes
 from .rate_matched import punctured_or_shortened
 from .result import FOUND, NO_CODE, TOO_LITTLE
 from .scene import Scene, Space, scene_at, scenes
@@ -86,43 +86,43 @@ def _search_scene(scene: Scene, thorough: bool) -> Outcome:
 
 
 def _is_settled(outcome: Outcome) -> bool:
-    """Whether the winner fits so well that no other framing could do better.
-
-    It may still be in doubt at a few positions. Without a CRC, words that had to be followed
-    through slips or gaps may be pieces, cut at the wrong place.
-    """
-    winner = outcome.winner
+    """Whether no other framing could do better. The winner may still be in doubt at a position."""
+    scene, winner = outcome.scene, outcome.winner
     if not (winner and outcome.confidence):
         return False
+    code, placement, framing = winner.code, winner.placement, winner.placement.framing
     # Naming a set near a standard one takes a small part of the ln 2 that any position may cost.
-    code, framing = winner.code, winner.placement.framing
     near = winner.standard or -winner.log_prior < code.length / 8
     designed = near and code.info_bits < 0.8 * code.sent_bits
-    scene, placement = outcome.scene, winner.placement
-    spans = np.ptp(placement.starts) + framing.step > 0.7 * (scene.burst() or scene).size
-    anchored = (spans and not placement.cost) or (
-        designed and framing.sync and not framing.sync_gap
-    )
-    clear = winner.score > PLAIN * outcome.scene.size and bool(code.crc or designed)
-    # What lies between the words may be more words, which a rate matching cuts short.
-    room = framing.period - framing.words * framing.length - len(framing.sync)
-    if not outcome.scene.space.period and (
-        room >= SHORTEST_SYNC or not (framing.period or framing.sync)
+    if outcome.verdict != FOUND and not (
+        winner.score > PLAIN * scene.size and (code.crc or designed)
     ):
         return False
-    return (outcome.verdict == FOUND or clear) and bool(code.crc or anchored)
+    # Samples between the words, other than a sync word, may be the rest of rate-matched ones.
+    room = framing.period - framing.words * framing.length - len(framing.sync)
+    if room >= SHORTEST_SYNC or not (framing.period or framing.sync):
+        return bool(code.crc and scene.space.period)
+    # Without a CRC, words that were followed through slips or gaps may be cut at the wrong place.
+    spans = np.ptp(placement.starts) + framing.step > 0.7 * (scene.burst() or scene).size
+    behind_sync = designed and framing.sync and not framing.sync_gap
+    return bool(code.crc or behind_sync or (spans and not placement.cost))
 
 
 def _steps(scene: Scene, thorough: bool, pool: list[Hypothesis]) -> Iterator[tuple[Family, Scene]]:
     """Each family, and the part of the scene that it is to search. `pool` grows meanwhile."""
     space = scene.space
     burst = None if space.pinned else scene.burst()
-    if space.sent_bits in (None, *space.lengths):
+    whole_words = space.sent_bits in (None, *space.lengths)
+    matched = RATE_MATCHED_FAMILIES if thorough or space.sent_bits else []
+    if whole_words:
         if space.sync:
             yield plain.after_syncs, scene
         for part in [burst, scene] if burst else [scene]:
             yield plain.between_markers, part
             yield plain.in_stream, part
+    # NR's usual sizes take less time than the pieces of its words would cost the steps below.
+    yield from ((family, burst or scene) for family in matched[:1])
+    if whole_words:
         yield plain.among_repeats, burst or scene
         if not (space.sync or space.period):
             yield plain.after_syncs, scene
@@ -133,7 +133,7 @@ def _steps(scene: Scene, thorough: bool, pool: list[Hypothesis]) -> Iterator[tup
             if pool and pool[0].score > PLAIN * scene.size:
                 parts, shortest = parts[:: count // 3], max(shortest, 8 * pool[0].code.sent_bits)
             yield from ((plain.in_stream, part) for part in parts if part.size >= shortest)
-    for family in RATE_MATCHED_FAMILIES if thorough or space.sent_bits else ():
+    for family in matched[1:]:
         yield family, scene if space.sync else burst or scene
 
 

@@ -142,17 +142,20 @@ class Tracker:
                 yield self._take(starts, self._grid)
 
     def at(self, starts: Indices, scored_as: Indices | int | None = None) -> Words:
-        """Words whose places are known."""
+        """Words whose places are known, and perhaps the readings under which they were found."""
         starts = starts[starts + self.framing.length <= self._source.size]
         if not len(starts):
             return Words.join()
-        if scored_as is None:
-            tried = np.unique(self._classes)
-            scores = np.array([self._scorer.of_words(self.soft(starts, each)) for each in tried])
-            scores[tried == self._classes[self._metrics.argmax()]] += _READING_SLIP
-            scored_as = tried[scores.argmax(axis=0)]
-        classes = self._classes[np.broadcast_to(scored_as, len(starts))]
-        chosen, passed = self._choose_readings(starts, classes)
+        gains = np.zeros((len(starts), len(readings.READINGS)))
+        if scored_as is not None:
+            gains[
+                self._classes[np.broadcast_to(scored_as, len(starts))][:, None] != self._classes
+            ] = -np.inf
+        elif len(tried := np.unique(self._classes)) > 1:
+            for each in tried:
+                fit = self._scorer.of_words(self.soft(starts, each))
+                gains[:, self._classes == each] = fit.clip(0)[:, None]
+        chosen, passed = self._choose_readings(starts, gains)
         scores = self._scorer.of_words(self.soft(starts, chosen))
         return Words(starts, chosen, scores, scores > 0 if passed is None else passed)
 
@@ -331,10 +334,12 @@ class Tracker:
             last = last.before
         return path[::-1]
 
-    def _choose_readings(self, starts: Indices, classes: Indices) -> tuple[Indices, Flags | None]:
+    def _choose_readings(
+        self, starts: Indices, fits: NDArray[np.float64]
+    ) -> tuple[Indices, Flags | None]:
         """The likeliest sequence of readings, by Viterbi's algorithm, and where the CRC holds."""
         code, current = self.code, int(self._metrics.argmax())
-        gains = np.where(classes[:, None] == self._classes, self._sync_gains(starts), -np.inf)
+        gains = fits + self._sync_gains(starts)
         passed = np.zeros(gains.shape, bool)
         for reading in (
             sorted(readings.READINGS, key=lambda each: each != current) if code.crc else ()
