@@ -175,8 +175,8 @@ def test_text_as_people_save_it(tmp_path, text, encoding):
     assert read_soft(tmp_path / "a.csv")[:].tolist() == VALUES
 
 
-def parse_text(text, *choices):
-    return soft_text.parse_text(text.splitlines(), *choices)[:]
+def parse_text(text, *choices, **named):
+    return soft_text.parse_text(text.splitlines(), *choices, **named)[:]
 
 
 @pytest.mark.parametrize("delimiter", ",;\t")

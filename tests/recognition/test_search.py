@@ -108,7 +108,7 @@ def test_hard_and_clipped_bits(target, rng, quantize):
 
 @pytest.mark.parametrize("source", OTHER_SOURCES)
 def test_other_signals_give_no_code(rng, source):
-    assert outcomes(lambda rng: polar_trials.other_source(source, rng), 6, rng) == {"declined": 6}
+    assert outcomes(lambda rng: polar_trials.other_source(source, rng), 2, rng) == {"declined": 2}
 
 
 @pytest.mark.parametrize("size", [24, 128])

@@ -11,6 +11,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -117,11 +118,12 @@ def misfit(scene: Scene, winner: Hypothesis) -> Misfit:
         terms += [*_of_checks(left), *_of_other_signals(left), *_of_odd_set(left)]
     if not winner.code.crc:
         terms += [*_of_payload(left), *_of_what_cannot_be_tested(left)]
-    worst = max(terms, default=Misfit(-math.inf, POOR_FIT, ""))
-    total = float(np.logaddexp.reduce([-math.inf, *(each.log_odds for each in terms)]))
+    odds = attrgetter("log_odds")
+    worst = max(terms, key=odds, default=Misfit(-math.inf, POOR_FIT, ""))
+    total = float(np.logaddexp.reduce([-math.inf, *map(odds, terms)]))
     # The plainest true statement comes first: that there is no code at all.
     plain = [each for each in terms if each.log_odds > 0 and each.verdict == NO_CODE]
-    return (max(plain) if plain else worst)._replace(log_odds=total)
+    return max(plain, key=odds, default=worst)._replace(log_odds=total)
 
 
 def _of_crc(left: Residuals) -> Iterator[Misfit]:

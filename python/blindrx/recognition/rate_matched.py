@@ -114,7 +114,7 @@ def _sizes(scene: Scene, soft: Floats) -> list[tuple[int, int]]:
         sizes = [(body // n, period) for n in range(1, 9) for body in bodies if body % n == 0]
         sizes.insert(0 if marker < 8 else 1, (period, period))
     if not space.period:
-        sizes = sizes[:4] + [(each, each) for each in check_periods(soft)]
+        sizes = sizes[:6] + [(each, each) for each in check_periods(soft)]
     return [each for each in dict.fromkeys(sizes) if each[0] >= SIZES[0] and each[0] not in LENGTHS]
 
 
