@@ -13,7 +13,10 @@ from typing import Any
 
 import numpy as np
 from gnuradio import blindrx, blocks, gr
+from gnuradio.blindrx.experiments.polar_links import send
 from gnuradio.blindrx.experiments.polar_streams import codewords, over_awgn, random_bits
+from gnuradio.blindrx.recognition.framed import FramedCode
+from gnuradio.blindrx.recognition.framing import Framing
 
 from ..harness import Peers, Row, seconds
 
@@ -40,6 +43,24 @@ def numpy_rows() -> Iterator[Row]:
         yield search(f"{name}, aligned", words)
     yield search(f"{name}, the paper's rule", words, method="threshold")
     yield search("102,400 uncoded bits, nothing known", uncoded(102_400))
+
+
+def link_rows() -> Iterator[Row]:
+    code = blindrx.PolarCode.design(128, 64, "5g", "crc16")
+    for link in "symbol slips", "frames", "packets":
+        capture = send(np.random.default_rng(1), link=link, code=code, snr_db=4)
+        yield search(f"{len(capture.soft):,} samples of (128, 64) with {link}", capture.soft)
+    short = blindrx.PolarCode.design(104, 64, "5g", "crc16")
+    soft = over_awgn(codewords(short, 100, np.random.default_rng(1)), 4, np.random.default_rng(2))
+    yield search("100 words shortened to 104, nothing known", soft.ravel()[37:])
+    saved = FramedCode(code, Framing(128, 0, 128))
+    rng = np.random.default_rng(3)
+    for name, soft in (
+        ("words", over_awgn(codewords(code, 1 << 14, rng), 4, rng)),
+        ("uncoded bits", uncoded(1 << 21)),
+    ):
+        rate = soft.size / seconds(partial(saved.decode, soft.ravel())) / 1e6
+        yield Row(f"Decoding with a saved (128, 64) code, in {name}", rate, "MS/s")
 
 
 def growth_rows() -> Iterator[Row]:
@@ -91,5 +112,5 @@ def command_rows() -> Iterator[Row]:
 
 
 def measure(peers: Peers) -> Iterator[Row]:
-    for rows in numpy_rows, growth_rows, sink_rows, command_rows:
+    for rows in numpy_rows, link_rows, growth_rows, sink_rows, command_rows:
         yield from rows()

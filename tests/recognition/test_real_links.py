@@ -204,3 +204,10 @@ def test_files_of_real_links(tmp_path, case):
 def test_a_set_that_puncturing_shaped_is_not_rounded_to_a_standard_one():
     found = recognize(np.load(INPUTS / "nr_polar" / "E1023_k400_K411_mother.npy"))
     assert found.info_positions.size == 411 or not found.detected
+
+
+@pytest.mark.parametrize("systematic", [False, True])
+def test_the_papers_rule_still_decodes_under_a_crc(rng, systematic):
+    code, bits = CODE.replace(systematic=systematic), random_bits(rng, 100, 48)
+    llrs = -20 * heard(code, bits, rng, 7).reshape(100, 128)
+    assert np.array_equal(recognize(llrs, "threshold").decode(llrs).bits, bits)

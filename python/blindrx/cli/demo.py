@@ -54,7 +54,7 @@ def command(packets: int, plot: Path, seed: int) -> None:
             for snr_db in _SNRS_DB:
                 receiver = packet_receiver(link, policy=name, model=router, loss=loss)
                 point = _count(
-                    name, snr_db, payloads, _run(channel, snr_db, payloads, receiver, stop)
+                    name, snr_db, payloads, _run(link, channel, snr_db, payloads, receiver, stop)
                 )
                 points.append(point.summary())
                 whole.add(point)
@@ -78,6 +78,7 @@ def command(packets: int, plot: Path, seed: int) -> None:
 
 
 def _run(
+    link: Link,
     channel: Channel,
     snr_db: float,
     payloads: NDArray[np.uint8],
@@ -85,7 +86,7 @@ def _run(
     stop: threading.Event,
 ) -> NDArray[Any]:
     """One flowgraph from payloads to reports."""
-    link, flow, reports = channel.link, Flow(stop), []
+    flow, reports = Flow(stop), []
     encoder = blocks.packet_encoder(link)
     fading = blocks.fading_channel(channel, snr_db, link.packet_samples)
     flow.connect(flow.source(iter([[payloads.ravel()]]), np.uint8), encoder)

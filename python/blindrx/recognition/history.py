@@ -3,7 +3,7 @@
 import numpy as np
 
 from .framing import Indices
-from .soft import Floats
+from .soft import Floats, antipodal
 
 
 class History:
@@ -32,7 +32,10 @@ class History:
         added[:] = samples
         added[~np.isfinite(added)] = 0
         if self._binary:
-            self._binary, self._ones = not (added * (added - 1)).any(), self._ones or added.any()
+            self._binary, self._ones = (
+                not (added * (added - 1)).any(),
+                self._ones or bool(added.any()),
+            )
         self.size += len(samples)
         if len(marks):
             self._marks = np.concatenate([self._marks, np.unique(marks)])
@@ -49,7 +52,7 @@ class History:
     def span(self, start: int, stop: int) -> Floats:
         """Samples that were let go read as erasures."""
         held = self._samples[max(start - self.first, 0) : max(min(stop, self.size) - self.first, 0)]
-        held = 2 * held - 1 if self.hard else held
+        held = antipodal(held) if self.hard else held
         return np.pad(held, (min(self.first, stop) - start, 0)) if start < self.first else held
 
     def marks(self, start: int, stop: int) -> Indices:

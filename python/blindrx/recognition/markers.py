@@ -22,6 +22,7 @@ _SYNC_LLR = 4.0
 _LONGEST_SLIP = 4
 _PATTERN_BITS = 16
 _FEWEST_FRAMES = 4
+_GLANCE = 1 << 15
 
 
 def sync_bits(sync: str | bytes | ArrayLike | None) -> tuple[int, ...]:
@@ -130,6 +131,16 @@ def recurring_patterns(soft: Floats, most: int = 2) -> Iterator[tuple[int, ...]]
         counts[keys[np.clip(starts[:, None] + np.arange(-64, 64), 0, len(keys) - 1)]] = 0
         if size >= _PATTERN_BITS:
             yield tuple((around[:, first : first + size].sum(axis=0) > 0).astype(int).tolist())
+
+
+def has_packets(soft: Floats) -> bool:
+    """Whether a long sync word plainly recurs, at distances that vary."""
+    head = soft[:_GLANCE]
+    for sync in recurring_patterns(head, 1):
+        steps = np.diff(clear_syncs(head, sync, paired=False))
+        # Constant parts of words recur too, but at a few multiples of one period.
+        return len(sync) >= 24 and len(set(steps)) > max(8, len(steps) / 2)
+    return False
 
 
 def frame_heads(starts: Indices, length: int) -> Indices:

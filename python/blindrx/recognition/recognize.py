@@ -15,7 +15,7 @@ from . import priors, readings
 from . import threshold as rule
 from .completion import complete
 from .contest import frozen_evidence
-from .crcs import polynomial_of
+from .crcs import find_crc, polynomial_of
 from .fit import Fit
 from .framed import FramedCode
 from .framing import Framing, Indices, word_starts
@@ -24,9 +24,9 @@ from .markers import LONGEST_PERIOD, sync_bits
 from .result import FOUND, NO_CODE, TOO_LITTLE, Recognition, Told
 from .scene import SCENE_SAMPLES, Space
 from .search import WIDEST_SCENE, Outcome, search
-from .soft import beliefs, checked, snr_db, without
+from .soft import Floats, beliefs, checked, snr_db, without
 from .symbols import Symbols
-from .word_score import WordScorer, without_crc
+from .word_score import WordScorer, varying_positions, without_crc
 
 METHODS = ("search", "threshold")
 _CRC_WORDS = 32
@@ -299,14 +299,28 @@ def _by_threshold(symbols: Symbols, space: Space, first: int, threshold: float) 
         }
         return Recognition(TOO_LITTLE, reason, **(sizes | figures))
     code = PolarCode(length, np.flatnonzero(pattern), rate_matching=matching)
-    # The rule gives the set alone. A CRC, and what it tells of form and polarity, come on top.
-    fixed = np.where(pattern, -np.inf, np.inf)
-    fit = Fit(
-        soft[:, :_CRC_WORDS], own, pattern, np.zeros(length, np.uint8), 1.0, direct_odds=fixed
-    )
-    under = partial(readings.read, words[:_CRC_WORDS])
-    whole = complete(fit, [matching], under, readings.costs(False), readings.AS_IS, space)
-    framed = FramedCode(code, framing, erased=space.erased)
-    if whole and whole.code.crc and without_crc(whole.code) == code:
-        framed = replace(framed, code=whole.code, reading=whole.reading)
+    framed = _with_crc(FramedCode(code, framing, erased=space.erased), words[:_CRC_WORDS], space)
     return Recognition.of(FOUND, "", framed, **figures)
+
+
+def _with_crc(framed: FramedCode, words: Floats, space: Space) -> FramedCode:
+    """The paper's rule gives the set alone. A CRC, and what it tells of form and polarity, come on
+    top."""
+    code, own = framed.code, priors.of_length(framed.code.length)
+    bits = code.decode(words)
+    forms = bits, code.encode(bits)[:, code.rate_matching.sources][:, code.info_positions]
+    if space.crc == 0 or not any(
+        find_crc(each, (space.crc,) if space.crc else None) for each in forms
+    ):
+        return framed
+    pattern, soft = (
+        varying_positions(code),
+        np.ascontiguousarray(words.T[code.rate_matching.sources]),
+    )
+    fixed = np.where(pattern, -np.inf, np.inf)
+    fit = Fit(soft, own, pattern, np.zeros(code.length, np.uint8), 1.0, direct_odds=fixed)
+    under, costs = partial(readings.read, words), readings.costs(paired=False)
+    whole = complete(fit, [code.rate_matching], under, costs, readings.AS_IS, space)
+    if whole and without_crc(whole.code) == code:
+        return replace(framed, code=whole.code, reading=whole.reading)
+    return framed

@@ -18,7 +18,7 @@ from .alignment import FEWEST_SCREENED_WORDS, PLAIN
 from .fitting import DETECTION
 from .goodness import Misfit, misfit
 from .hypothesis import Family, Hypothesis
-from .markers import SHORTEST_SYNC
+from .markers import SHORTEST_SYNC, has_packets
 from .nr import nr_codes, nr_codes_of_other_sizes
 from .rate_matched import punctured_or_shortened
 from .result import FOUND, NO_CODE, TOO_LITTLE
@@ -113,9 +113,10 @@ def _steps(scene: Scene, thorough: bool, pool: list[Hypothesis]) -> Iterator[tup
     space = scene.space
     burst = None if space.pinned else scene.burst()
     whole_words = space.sent_bits in (None, *space.lengths)
+    in_packets = bool(space.sync) or (not space.period and has_packets(scene.head))
     matched = RATE_MATCHED_FAMILIES if thorough or space.sent_bits else []
     if whole_words:
-        if space.sync:
+        if in_packets:
             yield plain.after_syncs, scene
         for part in [burst, scene] if burst else [scene]:
             yield plain.between_markers, part
@@ -124,7 +125,7 @@ def _steps(scene: Scene, thorough: bool, pool: list[Hypothesis]) -> Iterator[tup
     yield from ((family, burst or scene) for family in matched[:1])
     if whole_words:
         yield plain.among_repeats, burst or scene
-        if not (space.sync or space.period):
+        if not (in_packets or space.period):
             yield plain.after_syncs, scene
         for count in () if space.pinned else _PARTS[not (thorough or pool) :]:
             parts, shortest = (burst or scene).parts(count), _SHORTEST_PART
