@@ -151,8 +151,11 @@ def _search(
         for each in _shorter(scene, best, space)[::-1] + rivals:
             if hypothesis := explain(scene, each, space.cost(each.matching.length)):
                 yield hypothesis
-                # No rival has the same CRC, which is worth far more than they differ by.
-                if hypothesis.code.crc and hypothesis.standard and each.score > 0.8 * best.score:
+                # A CRC is worth far more than rivals differ by. And a shorter word whose payload
+                # explains all the checks of the longer one leaves that nothing to explain.
+                checked = hypothesis.code.crc and each.score > 0.8 * best.score
+                shorter = each.matching.length < best.matching.length
+                if hypothesis.standard and (checked or (shorter and hypothesis.score > best.score)):
                     return
         if best.fit.score > PLAIN * best.fit.soft.size or (
             best.standard and best.score > 4 * DETECTION
