@@ -152,9 +152,10 @@ def _search(
             if hypothesis := explain(scene, each, space.cost(each.matching.length)):
                 yield hypothesis
                 # A CRC is worth far more than rivals differ by. And a shorter word whose payload
-                # explains all the checks of the longer one leaves that nothing to explain.
+                # explains all the checks of a longer, odd one leaves that nothing to explain.
                 checked = hypothesis.code.crc and each.score > 0.8 * best.score
-                shorter = each.matching.length < best.matching.length
+                odd = best.fit.evidence - best.fit.score > best.matching.length / 4
+                shorter = odd and each.matching.length < best.matching.length
                 if hypothesis.standard and (checked or (shorter and hypothesis.score > best.score)):
                     return
         if best.fit.score > PLAIN * best.fit.soft.size or (
