@@ -125,12 +125,13 @@ void filter(const equalizer_job& job)
                            .antennas = layout.antennas(),
                            .time = 0,
                            .weight = {}};
-        for (int antenna = 0; antenna < layout.antennas(); ++antenna)
-            if (const float noise = estimate.noise[antenna]; std::isnormal(noise))
-                symbol.weight[antenna] = 1 / (noise * (1 + estimate.excess_noise));
         const auto phases = phases_of(span, where.layers, estimate);
         for (; index < where.data_count() && span.holds(where.data_symbols[index]); ++index) {
             const int at = where.data_symbols[index];
+            for (int antenna = 0; antenna < layout.antennas(); ++antenna)
+                if (const float noise = estimate.noise[antenna]; std::isnormal(noise))
+                    symbol.weight[antenna] =
+                        1 / (noise * (1 + estimate.excess_noise) * job.noise_factor[index]);
             symbol.grid = job.grid.row(0, at);
             symbol.time = span.time_of(at);
             (where.layers == 1 ? filter_symbol<1> : filter_symbol<2>)(symbol, phases[at], *job.soft,
@@ -171,65 +172,43 @@ extrinsic propagate(float variance, float error)
     return {share, variance * (1 + share) * overconfidence};
 }
 
-/// The error variance that `count` symbols show by their distance from the constellation, if chance
-/// cannot explain that with the `predicted` one.
-float shown_error(int bits_per_symbol, float predicted, float distance, int count)
-{
-    // A mean of squared distances has a relative deviation of at most 1 / sqrt(count).
-    constexpr float significant = 2.5f;
-    const float deviation = 1 / std::sqrt(float(count));
-    if (!(distance > nearest_distance(bits_per_symbol, predicted) * (1 + significant * deviation)))
-        return predicted;
-    return std::max(predicted, variance_behind(bits_per_symbol, distance));
-}
-
-/// Returns the mean squared distance from the constellation.
-///
-/// The predicted error holds only the noise that the pilots see. A transmitter's distortion, a
-/// channel that bends more than its model, and a symbol hit by a ramp or a burst show only here. At
-/// a high SNR they are most of the error, and LLRs that ignored them would mislead the decoder.
-float demap_layer(const equalizer_job& job, int layer)
+/// Returns each symbol's mean squared distance from the constellation.
+per_symbol demap_layer(const equalizer_job& job, int layer)
 {
     const auto& planned = job.grid.plan;
-    const int width = planned.allocation.subcarriers, symbols = planned.data_count(layer);
-    const int first = layer * planned.allocation.data_count(),
-              bits = planned.bits_per_symbol(layer);
     auto& soft = *job.soft;
-    const auto demap_symbol = [&](int index) {
-        return demap(planned.format(layer, index), soft.estimate[first + index],
-                     soft.moments[first + index].error,
-                     job.planes + planned.plane_offset(layer, index));
-    };
-
-    std::array<float, max_symbols> distances;
-    float distance = 0, predicted = 0;
-    for (int index = 0; index < symbols; ++index) {
-        const int row = first + index;
+    per_symbol distances{};
+    for (int index = 0; index < planned.data_count(layer); ++index) {
+        const int row = layer * planned.allocation.data_count() + index;
         float* z = soft.estimate[row];
         blend(1 / soft.moments[row].gain, z, soft.has_prior ? 1 : 0,
-              soft.has_prior ? soft.mean[row] : z, width, z);
-        distances[index] = demap_symbol(index);
-        distance += distances[index] / symbols;
-        predicted += soft.moments[row].error / symbols;
+              soft.has_prior ? soft.mean[row] : z, planned.allocation.subcarriers, z);
+        distances[index] = demap(planned.format(layer, index), z, soft.moments[row].error,
+                                 job.planes + planned.plane_offset(layer, index));
     }
-    if (!job.calibrate || !std::isfinite(predicted))
-        return distance;
+    return distances;
+}
 
-    // The median symbol stands for what all share, and is not moved by a few bad ones.
-    auto sorted = distances;
-    std::nth_element(sorted.begin(), sorted.begin() + symbols / 2, sorted.begin() + symbols);
-    const float common =
-        shown_error(bits, predicted, std::min(distance, sorted[symbols / 2]), symbols * width) -
-        predicted;
-    for (int index = 0; index < symbols; ++index) {
-        float& error = soft.moments[first + index].error;
-        if (const float shown = shown_error(bits, error + common, distances[index], width);
-            shown > error) {
-            error = shown;
-            demap_symbol(index);
-        }
+/// Raises the job's `noise_factor` for each symbol that lies much further from the constellation
+/// than its predicted error allows.
+void find_misfits(equalizer_job& job, int layer, const per_symbol& distances)
+{
+    // A mean of n squared distances has a relative deviation of at most 1 / sqrt(n).
+    constexpr float deviations = 2.5f;
+    // A channel error is partly a rotation, which later passes undo, so counting all of it as noise
+    // costs packets near the threshold. Divisors from 2 to 3 did best over seven fast channels.
+    constexpr float tolerated = 2.5f;
+    const auto& planned = job.grid.plan;
+    const int bits = planned.bits_per_symbol(layer);
+    const float margin = 1 + deviations / std::sqrt(float(planned.allocation.subcarriers));
+    for (int index = 0; index < planned.data_count(layer); ++index) {
+        const float error =
+            job.soft->moments[layer * planned.allocation.data_count() + index].error;
+        if (std::isnormal(error) && distances[index] > margin * nearest_distance(bits, error))
+            job.noise_factor[index] =
+                std::max(job.noise_factor[index],
+                         variance_behind(bits, distances[index]) / (tolerated * error));
     }
-    return distance;
 }
 
 } // namespace
@@ -271,22 +250,43 @@ void equalizer::take_prior(std::span<const equalizer_job> jobs)
     d_spread.flush();
 }
 
-void equalizer::equalize(std::span<equalizer_job> jobs)
+void equalizer::filter_all(std::span<equalizer_job* const> jobs)
 {
-    for (const auto& job : jobs) {
-        HWY_DYNAMIC_DISPATCH(filter)(job);
-        auto& estimate = job.soft->estimate;
+    for (const auto* job : jobs) {
+        HWY_DYNAMIC_DISPATCH(filter)(*job);
+        auto& estimate = job->soft->estimate;
         dft& despread = d_despread.of_size(estimate.length());
-        for (int row = 0, symbols = job.grid.plan.allocation.data_count(); row < estimate.count();
-             ++row)
-            if (job.wanted[row / symbols])
+        const int symbols = job->grid.plan.allocation.data_count();
+        for (int row = 0; row < estimate.count(); ++row)
+            if (job->wanted[row / symbols])
                 despread.add(estimate[row], estimate[row]);
     }
     d_despread.flush();
+}
+
+void equalizer::equalize(std::span<equalizer_job> jobs)
+{
+    d_pending.clear();
     for (auto& job : jobs) {
-        for (int layer = 0; layer < job.grid.plan.allocation.layers; ++layer)
-            job.squared_evm[layer] = job.wanted[layer] ? demap_layer(job, layer) : 0;
-        job.soft->has_estimate = true;
+        job.noise_factor.fill(1);
+        d_pending.push_back(&job);
+    }
+    for (const bool is_first_try : {true, false}) {
+        filter_all(d_pending);
+        std::erase_if(d_pending, [&](equalizer_job* job) {
+            const auto& planned = job->grid.plan;
+            for (int layer = 0; layer < planned.allocation.layers; ++layer) {
+                if (!job->wanted[layer])
+                    continue;
+                const auto distances = demap_layer(*job, layer);
+                job->squared_evm[layer] =
+                    std::reduce(distances.begin(), distances.end()) / planned.data_count(layer);
+                if (is_first_try && job->calibrate)
+                    find_misfits(*job, layer, distances);
+            }
+            job->soft->has_estimate = true;
+            return std::ranges::max(job->noise_factor) == 1;
+        });
     }
 }
 

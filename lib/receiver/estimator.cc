@@ -93,6 +93,8 @@ float correct(const observations& seen, int antenna, std::span<const reference> 
                 h[l][term] = load(channel + seen.layout().channel(antenna, l, term) + k, half);
                 step[l][term] = zero();
             }
+        for (int l = 0; l < Layers; ++l)
+            h[l][level] = mul_add(h[l][slope], all(seen.centre), h[l][level]);
         for (const auto& symbol : symbols) {
             const auto t = all(symbol.time);
             complex_vec x[Layers], error = load(symbol.received + k, half);
@@ -160,22 +162,31 @@ noise_reading observe_all(observations& seen, const soft_symbols* soft, const fl
 
     auto& energy = seen.energy[antenna];
     std::fill_n(&energy[0][0], max_layers * channel_terms, 0.0f);
-    float weights = 0, interference_sum = 0;
+    const auto moments_of = [&](const reference& symbol, int layer) {
+        return symbol.index < 0 ? soft_symbols::symbol_moments{.energy = 1, .variance = 0}
+                                : soft->moments[layer * data + symbol.index];
+    };
+    float weights = 0, interference_sum = 0, mass = 0, moment = 0;
     for (auto& symbol : symbols) {
-        per_layer<soft_symbols::symbol_moments> moments;
-        float interference = 0;
+        float interference = 0, sent = 0;
         for (int l = 0; l < seen.layers; ++l) {
-            moments[l] = symbol.index < 0 ? soft_symbols::symbol_moments{.energy = 1, .variance = 0}
-                                          : soft->moments[l * data + symbol.index];
-            interference += estimate.power[antenna][l] * moments[l].variance;
+            interference += estimate.power[antenna][l] * moments_of(symbol, l).variance;
+            sent += moments_of(symbol, l).energy;
         }
         symbol.weight = noise / (noise + interference);
         weights += symbol.weight * symbol.weight;
         interference_sum += symbol.weight * symbol.weight * interference;
+        mass += symbol.weight * sent;
+        moment += symbol.weight * sent * symbol.time;
+    }
+    if (antenna == 0)
+        seen.centre = moment / mass;
+    for (auto& symbol : symbols) {
+        symbol.time -= seen.centre;
         for (int l = 0; l < seen.layers; ++l) {
-            energy[l][level] += symbol.weight * moments[l].energy;
-            if (symbols.size() > 1)
-                energy[l][slope] += symbol.weight * moments[l].energy * symbol.time * symbol.time;
+            const float own = symbol.weight * moments_of(symbol, l).energy;
+            energy[l][level] += own;
+            energy[l][slope] += symbols.size() > 1 ? own * symbol.time * symbol.time : 0;
         }
     }
     const float residual =

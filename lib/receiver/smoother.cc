@@ -94,13 +94,16 @@ float shrink_level(const float* gains, float* level, const float* slope, float w
     return sum_lanes(power);
 }
 
-/// Keeps the part of the slope that is a rotation of the level, and shrinks the rest.
-void shrink_slope(const float* gains, float rotation, const float* level, float* slope)
+/// Keeps the part of the slope that is a rotation of the level, and shrinks the rest. Then moves
+/// the level from the time `centre` to 0.
+void shrink_slope(const float* gains, float rotation, float centre, float* level, float* slope)
 {
     for (int i = 0; i < basis; i += lanes) {
         const auto turned = load(level + i, basis) * all(std::complex(0.0f, rotation));
         const auto rest = load(slope + i, basis) - turned;
-        store(mul_add(rest, hn::LoadU(floats, gains + i), turned), slope + i, basis);
+        const auto kept = mul_add(rest, hn::LoadU(floats, gains + i), turned);
+        store(kept, slope + i, basis);
+        store(mul_add(kept, all(-centre), load(level + i, basis)), level + i, basis);
     }
 }
 
@@ -221,7 +224,7 @@ void smooth_layer(observations& seen, int layer, profile_fit fit, float* channel
     const int half = half_row(seen.subcarriers);
     for (int antenna = 0; antenna < layout.antennas(); ++antenna)
         for (int segment = 0; segment < seen.segments; ++segment) {
-            shrink_slope(slope_gains.data(), rotation,
+            shrink_slope(slope_gains.data(), rotation, seen.centre,
                          seen.at(antenna, layer, level, segment).data(),
                          seen.at(antenna, layer, slope, segment).data());
             for (const int term : {level, slope})
@@ -265,6 +268,7 @@ void observations::start(const phy::received_grid& received, int hop_index,
     hop = allocation().hops[hop_index];
     pilots = allocation().pilot_symbols.size() / allocation().hops.size();
     first_pilot = hop_index * pilots;
+    centre = 0;
     antennas = layout().antennas();
     layers = allocation().layers;
     subcarriers = allocation().subcarriers;

@@ -7,6 +7,9 @@
 namespace gr::blindrx::receiver
 {
 
+/// One value for each data symbol.
+using per_symbol = std::array<float, phy::max_symbols>;
+
 struct equalizer_job {
     phy::received_grid grid;
     const float* channel;
@@ -15,10 +18,12 @@ struct equalizer_job {
     float* planes;
     /// Layers that have a new prior in `planes`, and layers whose soft bits are wanted.
     per_layer<bool> fresh = {false, false}, wanted = {true, true};
-    /// Whether LLRs allow for more error than the equations predict, where the symbols show it.
+    /// Whether symbols may be equalised again with more noise, if they show it.
     bool calibrate = true;
     /// Result: the mean squared distance of a wanted layer's symbols from the constellation.
     per_layer<float> squared_evm = {};
+    /// Result: what the estimated noise was multiplied by.
+    per_symbol noise_factor = {};
 };
 
 /// The soft-PIC frequency-domain equaliser. For each SC-FDMA symbol, with prior means x and mean
@@ -28,6 +33,11 @@ struct equalizer_job {
 ///     z = x + IDFT(A (m - G DFT(x))) / mu,  with error variance 1 / mu - v
 ///
 /// With no prior, x = 0 and v = 1, and that is linear MMSE.
+///
+/// The estimated noise is what the pilots see. A transmitter's distortion, a channel that changes
+/// more than its model, and a ramp or a burst in one symbol show only in z. At a high SNR they are
+/// most of the error, and a filter that ignores them amplifies them. So a packet in which z fits
+/// the constellation far worse than predicted is equalised again, with each symbol's noise raised.
 class equalizer
 {
 public:
@@ -41,6 +51,9 @@ public:
     void equalize(std::span<equalizer_job> jobs);
 
 private:
+    void filter_all(std::span<equalizer_job* const> jobs);
+
+    std::vector<equalizer_job*> d_pending;
     dsp::dft_bank d_spread{dsp::dft::forward}, d_despread{dsp::dft::inverse};
 };
 

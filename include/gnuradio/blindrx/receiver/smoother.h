@@ -32,6 +32,9 @@ struct observations {
     int first_pilot = 0, pilots = 0;
     int antennas = 0, layers = 0, subcarriers = 0, width = 0, segments = 0;
     aligned_vector<coefficients> values;
+    /// The time at which the level is observed: the weighted mean of the symbols', which makes the
+    /// errors of level and slope independent.
+    float centre = 0;
     /// The symbol energy behind each observation, whose noise is the antenna's divided by it.
     float energy[phy::max_antennas][phy::max_layers][phy::channel_terms] = {};
 
