@@ -77,8 +77,10 @@ float variance_behind(int bits_per_symbol, float nearest_distance)
 
 bool nearest_is_sent(int bits_per_symbol, float nearest_distance)
 {
-    // With the decision boundaries 2.8 deviations away, the EVM is 0.85% low.
-    return nearest_distance * 2.8f * 2.8f < unit_variance(bits_per_symbol);
+    // Deviations to the decision boundaries at which the EVM is 1% low. Outer points have fewer.
+    constexpr std::array reach{2.5f, 2.66f, 2.72f};
+    const float deviations = reach[bits_per_symbol / 2 - 1];
+    return nearest_distance * deviations * deviations < unit_variance(bits_per_symbol);
 }
 
 } // namespace gr::blindrx::phy

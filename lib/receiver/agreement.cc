@@ -8,7 +8,9 @@ namespace gr::blindrx::receiver
 
 void agreement::add(std::span<const float> llrs, std::span<const uint8_t> coded)
 {
-    for (size_t i = 0; i < llrs.size(); ++i) {
+    // A few thousand settle it. The step is odd, as the turbo code's interleaver has even periods.
+    constexpr size_t enough = 3000;
+    for (size_t i = 0, step = llrs.size() / enough | 1; i < llrs.size(); i += step) {
         const float against = coded.empty() || !coded[i] ? llrs[i] : -llrs[i];
         // An infinity is a filler bit, which is not received.
         if (std::isfinite(against))

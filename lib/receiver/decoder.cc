@@ -64,7 +64,10 @@ void decoder::decode_control(const phy::codeword& word, const float* planes,
             continue;
         d_scratch.resize(field.code.coded_bits());
         field.map.collect(planes, nullptr, d_scratch);
-        confidence = field.code.decode(d_scratch, decoding.control.bits[field.index]);
+        // A failing packet's channel estimate can decay to nothing, and the earlier decision
+        // stands.
+        if (std::ranges::any_of(d_scratch, std::identity()))
+            confidence = field.code.decode(d_scratch, decoding.control.bits[field.index]);
     }
 }
 

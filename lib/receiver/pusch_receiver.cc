@@ -13,8 +13,6 @@ namespace
 
 /// A block is sent 28 times at most (TS 36.331, maxHARQ-Tx).
 constexpr int oldest_block = 28 * link::harq_processes;
-/// A grant's pilots count as sent from this log-likelihood ratio on.
-constexpr float least_evidence = 6;
 /// Radians a symbol for each Hz.
 constexpr double rotation_per_hertz = 2 * std::numbers::pi * 1e-3 / max_symbols;
 
@@ -93,10 +91,11 @@ void pusch_receiver::add_group(const float* grid, const sync::arrival& subframe,
     for (size_t user = 0; user < group.size(); ++user)
         if (const auto known = d_offsets.find(group[user].rnti); known != d_offsets.end())
             rotation[user] = (known->second.hertz - subframe.freq_offset) * rotation_per_hertz;
-    d_estimator.from_pilots({own.plan, own.item.data(), d_grid.antennas()},
-                            &own.item[layout.grid_floats()], rotation);
+    const received_grid received(own.plan, own.item.data(), d_grid.antennas());
+    float* channel = &own.item[layout.grid_floats()];
+    d_estimator.from_pilots(received, channel, rotation);
 
-    const auto present = find_users(own);
+    const auto present = d_presence.find_users(received, channel);
     if (!present[0] || !present[group.size() - 1]) {
         for (size_t user = 0; user < group.size(); ++user)
             if (present[user])
@@ -111,20 +110,6 @@ void pusch_receiver::add_group(const float* grid, const sync::arrival& subframe,
         d_depths[block_of(d_transmissions[own.users[user]].grant)] = own.depth + 1;
     ++d_count;
     d_bytes += layout.bytes();
-}
-
-/// For each user, whether its pilots are there.
-per_layer<bool> pusch_receiver::find_users(const waiting_packet& own) const
-{
-    const item_layout layout(own.plan.allocation, d_grid.antennas());
-    per_layer<float> evidence{};
-    for (size_t hop = 0; hop < own.plan.allocation.hops.size(); ++hop) {
-        const auto& estimate =
-            header<channel_header>(&own.item[layout.grid_floats() + hop * layout.hop_floats()]);
-        for (int user = 0; user < own.plan.users; ++user)
-            evidence[user] += estimate.evidence[user];
-    }
-    return {evidence[0] >= least_evidence, evidence[1] >= least_evidence};
 }
 
 /// Two pilots on the same subcarriers show a device's offset, which its hopping grants then use.

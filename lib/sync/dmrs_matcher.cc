@@ -130,7 +130,7 @@ dmrs_matcher::match dmrs_matcher::test(symbol& received, const pilots& wanted, i
     const float expected = wanted.group.size() * (2.0f * reach + 1) / taps;
     return {surprise(inside / delays.total, expected) * taps / oversampling * delays.diversity,
             (inside - spread / (2 * reach * reach)) / taps,
-            moment / inside * d_analysis.size() / taps};
+            moment / inside * d_analysis.size() / taps, inside / delays.total};
 }
 
 double dmrs_matcher::turn(symbol& first, symbol& second, int64_t subframe, lte::grant_group group)

@@ -68,7 +68,10 @@ void prefix_correlator::favour_signal(std::span<sample> bins) const
     // Without noise, the weakest blocks hold a signal's sidelobes, which have no prefix.
     const double floor = std::max(std::ranges::min(power), 1e-3 * std::ranges::max(power));
     for (size_t i = 0; i < count; ++i) {
-        const float weight = power[i] > floor ? std::sqrt(power[i] - floor) / power[i] : 0;
+        // Blocks of noise lie up to half above the weakest. A band that is evenly full has no
+        // block above that, so all keep a little weight.
+        const double signal = std::max(power[i] - 1.5 * floor, 0.003 * power[i]);
+        const float weight = power[i] > 0 ? std::sqrt(signal) / std::max(power[i], floor) : 0;
         for (sample& bin : block(i))
             bin *= weight;
     }

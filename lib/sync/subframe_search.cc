@@ -18,7 +18,9 @@ using lte::slot_symbols;
 constexpr int most_timings = 3;
 /// Each subframe adds what its evidence exceeds `chance_evidence` by. Noise reaches the total about
 /// once in a day.
-constexpr float chance_evidence = 2, least_evidence = 23;
+constexpr float chance_evidence = 2, least_total = 23;
+/// A table's guess with this share of that is still worth decoding.
+constexpr float trial_share = 0.4f;
 /// On this many subcarriers or more, decodable subframes always show in their prefixes. That saves
 /// testing the pilots on most noise.
 constexpr int wide_band = 72;
@@ -32,8 +34,6 @@ constexpr size_t most_positions = 4096, most_trials = 256;
 constexpr size_t least_trials = 6;
 /// Subframes to either side of the expected one that are ranked unless the budget is nearly full.
 constexpr int near_subframes = 256;
-/// So many allocations, and three in four of those granted, are no coincidence.
-constexpr int convincing_allocations = 4;
 
 float least_prefix_contrast(const carrier& band)
 {
@@ -79,9 +79,8 @@ std::optional<subframe_search::result> subframe_search::find(const sync_input& i
         const float contrast = attempt ? 0 : least_prefix_contrast(d_carrier);
         if (!(strength[peak] > std::sqrt(contrast * mean_square)))
             break;
-        // The prefix is the negated tail of its symbol.
-        const auto found = identify(input, origin, peak * decimation, cycles(-correlation[peak]),
-                                    expected, earliest ? earliest->timing.start : INFINITY);
+        const auto found = identify(input, origin, peak * decimation, correlation[peak], expected,
+                                    earliest ? earliest->timing.start : INFINITY);
         if (!found && !earliest && is_wide)
             break;
         // Anything less than most of a subframe earlier is the same signal at a wrong timing.
@@ -106,9 +105,13 @@ std::optional<subframe_search::result> subframe_search::find(const sync_input& i
 /// Only symbols that start `before` that sample are read.
 std::optional<subframe_search::result> subframe_search::identify(const sync_input& input,
                                                                  int64_t origin, int slot_start,
-                                                                 double fraction, hint expected,
+                                                                 sample correlation, hint expected,
                                                                  double before)
 {
+    // The prefix is the negated tail of its symbol.
+    const double fraction = cycles(-correlation);
+    const float signal_share = 2 * std::abs(correlation);
+
     // Which symbol has the longer prefix is not known yet, so they are taken as evenly spaced.
     const double spacing = d_carrier.packet_samples() / double(max_symbols);
     const double middle = slot_start + d_carrier.symbol_start(4) - d_carrier.fft_size;
@@ -131,15 +134,17 @@ std::optional<subframe_search::result> subframe_search::identify(const sync_inpu
             double(end + d_carrier.fft_size - d_carrier.symbol_start(pilot + 1)),
             guess.at.subframe + guess.first, guess.shift + fraction};
         const auto [sent, delivered] = d_decode(timing, span - guess.first);
-        // Other grants can pass for a few of a table's, but then leave much of the signal
+        // Other grants can pass for a few of the schedule's, but leave much of the signal
         // unexplained.
-        const bool is_complete = 4 * guess.present >= 3 * guess.granted;
-        const bool is_convincing = is_complete && guess.present >= convincing_allocations;
-        const bool is_plausible =
-            d_schedule.is_standing() || is_convincing ||
-            (is_complete && 2 * guess.present_prbs >= energy.busy_prbs(guess.at.symbol, span));
+        const int busy_prbs = energy.busy_prbs(guess.at.symbol, span);
+        const bool explains_signal =
+            d_schedule.is_standing()
+                ? guess.share >= 0.7f * signal_share
+                : guess.is_convincing() ||
+                      (guess.is_complete() && 2 * guess.present_prbs >= busy_prbs);
+        const bool is_plausible = guess.evidence >= least_evidence() && explains_signal;
         if (delivered > most_delivered || (!best && is_plausible))
-            best = {timing, delivered > 0, delivered > 0 || is_convincing};
+            best = {timing, delivered > 0, delivered > 0 || guess.is_convincing()};
         most_delivered = std::max(most_delivered, delivered);
         // A trial costs about as much as 50 transforms for each transmission.
         d_budget -= 50 * sent;
@@ -179,9 +184,7 @@ std::vector<subframe_search::candidate> subframe_search::candidates(symbols& rec
     const auto ranked = positions(energy, expected);
     const std::vector<float> at_edges = band_energies(received);
     const bool is_standing = d_schedule.is_standing();
-    const float least =
-        least_evidence + std::log(std::max(1.0, double(d_schedule.end() - d_schedule.begin()) /
-                                                    lte::frame_subframes));
+    const float least = least_evidence() * (is_standing ? 1 : trial_share);
     const int64_t spent = d_pilots.transforms();
     int64_t allowed = std::max<int64_t>(d_budget, earned_transforms);
 
@@ -204,7 +207,7 @@ std::vector<subframe_search::candidate> subframe_search::candidates(symbols& rec
             best = std::max(best, says.fit);
             found.push_back(says);
             // Its only serious rivals have the same allocations, whose transforms are made already.
-            if (says.present >= convincing_allocations && 4 * says.present >= 3 * says.granted)
+            if (says.is_convincing())
                 allowed = std::min(allowed, d_pilots.transforms() - spent + earned_transforms / 2);
         }
         if (!is_standing && d_pilots.transforms() - spent > allowed)
@@ -216,6 +219,13 @@ std::vector<subframe_search::candidate> subframe_search::candidates(symbols& rec
     std::ranges::stable_sort(found, std::greater(), &candidate::fit);
     found.resize(std::min(found.size(), is_standing ? least_trials : most_trials));
     return found;
+}
+
+/// A longer table gives noise more guesses.
+float subframe_search::least_evidence() const
+{
+    const double frames = double(d_schedule.end() - d_schedule.begin()) / lte::frame_subframes;
+    return least_total + std::log(std::max(1.0, frames));
 }
 
 subframe_search::candidate subframe_search::judge(symbols& received, position at, int shift)
@@ -246,6 +256,7 @@ subframe_search::candidate subframe_search::judge(symbols& received, position at
             says.fit += early.centred + late.centred;
             if (weak > chance_evidence) {
                 ++says.present;
+                says.share = std::max(says.share, std::min(early.share, late.share));
                 says.present_prbs += group[0].prb_count;
                 says.first = std::min(says.first, i);
             }

@@ -22,6 +22,8 @@ constexpr int first_audit = 7, second_audit = 50, audit_period = 1000;
 /// The share of a subframe's errors that is corrected. Devices differ in both, so it is small, but
 /// it grows with the time since the last subframe, as the clock's drift does.
 constexpr float least_timing_gain = 0.25f, least_offset_gain = 0.25f;
+/// What is kept until a timing decodes: 100 subframes, but only 34 at the highest usual rate.
+constexpr int kept_subframes = 100, kept_samples = 1 << 20;
 /// Seconds from a packet's nominal start to where the middle of its paths is put.
 constexpr double path_delay = 0.5e-6;
 
@@ -44,10 +46,12 @@ std::optional<arrival> subframe_sync::next()
     const int length = d_carrier.packet_samples();
     while (d_settled < d_schedule->end()) {
         const int64_t position = d_expected ? std::llround(d_expected->start) : d_origin;
-        // A table's first subframes may be too weak for a search, and are then found from later
-        // ones.
-        const int history = d_schedule->is_standing() ? span + 1 : 2 * span + 1;
+        // The first subframes may be too weak for a search, and are then found from later ones.
+        const int history = d_decodes ? span + 1 : patience() + 2 * span + 1;
         d_input.release(std::min(position, d_origin) - history * length);
+        if (d_doubtful && (d_input.is_beyond(d_origin) ||
+                           d_origin - d_doubtful->timing.start > patience() * length))
+            follow(*d_doubtful);
         if (d_must_search) {
             if (!d_input.is_beyond(d_origin) && d_input.reaches(d_origin + d_search.reach()))
                 search();
@@ -204,7 +208,7 @@ arrival subframe_sync::accept(const subframe_timing& found)
     // If an overflow has cut this subframe short, the next may start anywhere after its first
     // pilot.
     d_origin = std::max(d_origin, d_last->start + d_carrier.symbol_start(4));
-    if (++d_followed > 1 || d_decodes)
+    if (++d_followed > 1)
         d_usual_offset = found.offset;
     d_gap = 0;
     if (d_followed == first_audit || d_followed == second_audit || d_followed % audit_period == 0)
@@ -250,6 +254,12 @@ int64_t subframe_sync::packet_number(const subframe_timing& found) const
            period * std::max(0LL, std::llround((elapsed - least) / period));
 }
 
+/// Subframes for which a doubtful timing waits.
+int subframe_sync::patience() const
+{
+    return std::min(kept_subframes, kept_samples / d_carrier.packet_samples());
+}
+
 void subframe_sync::search()
 {
     const int length = d_carrier.packet_samples();
@@ -258,13 +268,7 @@ void subframe_sync::search()
     const auto found = d_search.find(d_input, d_origin, {expected, d_usual_offset, d_settled});
     d_must_search = !d_expected;
 
-    // The cell's other allocations keep its symbol timing, and their pilots can pass for those of
-    // a wrong subframe at a wrong offset. An overflow seldom drops a whole number of symbols.
-    const double spacing = double(length) / max_symbols;
-    const bool may_be_others = found && d_expected && !found->is_convincing &&
-                               std::abs(std::remainder(found->timing.start - d_expected->start,
-                                                       spacing)) < d_carrier.prefix_length(1) / 2.0;
-    if (!found || may_be_others) {
+    if (!found || (!found->is_convincing && may_be_others(found->timing))) {
         d_origin += span * length - d_carrier.fft_size;
         return;
     }
@@ -278,9 +282,24 @@ void subframe_sync::search()
         // Once more from there, with the following subframes to tell its number by.
         d_origin = start - d_carrier.fft_size;
         d_must_search = true;
+    } else if (!d_last && !d_expected && !found->is_convincing) {
+        d_doubtful = d_doubtful.value_or(*found);
+        d_origin += span * length - d_carrier.fft_size;
     } else {
         follow(*found);
     }
+}
+
+/// The pilots of a cell's other allocations can pass for those of a wrong subframe at a wrong
+/// offset. An overflow, in contrast, keeps the offset and seldom drops a whole number of symbols.
+bool subframe_sync::may_be_others(const subframe_timing& found) const
+{
+    if (!d_expected)
+        return false;
+    const double spacing = double(d_carrier.packet_samples()) / max_symbols;
+    return std::abs(std::remainder(found.start - d_expected->start, spacing)) <
+               d_carrier.prefix_length(1) / 2.0 ||
+           (d_decodes && std::abs(found.offset - *d_usual_offset) > 0.1);
 }
 
 /// Weaker subframes may precede the one found, which only a known timing reveals.
@@ -293,7 +312,7 @@ void subframe_sync::follow(const subframe_search::result& found)
         starts_over ? -d_carrier.fft_size : d_last->start + d_carrier.symbol_start(4);
     int64_t back = std::max<int64_t>(0, (start - floor) / d_carrier.packet_samples());
     if (d_schedule->is_standing() || !found.is_convincing)
-        back = std::min<int64_t>(back, span);
+        back = std::min<int64_t>(back, found.is_convincing ? patience() + span : span);
     if (!d_schedule->is_standing())
         back = std::min(back, found.timing.subframe - std::max(d_settled, d_schedule->begin()));
     d_expected = later(found.timing, -back);
@@ -301,7 +320,10 @@ void subframe_sync::follow(const subframe_search::result& found)
     d_origin = start + d_carrier.symbol_start(4);
     d_followed = d_gap = 0;
     d_decodes = found.decodes;
+    if (d_decodes)
+        d_usual_offset = found.timing.offset;
     d_must_search = false;
+    d_doubtful.reset();
 }
 
 /// The same subframe at the timing that is being followed, if that has one there.

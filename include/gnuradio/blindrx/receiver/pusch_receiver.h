@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gnuradio/blindrx/receiver/harq_pool.h>
+#include <gnuradio/blindrx/receiver/presence.h>
 #include <gnuradio/blindrx/receiver/scheduler.h>
 #include <gnuradio/blindrx/receiver/transmission.h>
 #include <gnuradio/blindrx/sync/arrival.h>
@@ -45,13 +46,13 @@ private:
 
     void add_group(const float* grid, const sync::arrival& subframe, phy::lte::grant_group group,
                    size_t first_user);
-    per_layer<bool> find_users(const waiting_packet& own) const;
     void track_offsets(const waiting_packet& own, double common_offset);
     void decode(std::span<waiting_packet* const> packets, int threads);
 
     phy::lte::schedule::sptr d_schedule;
     phy::grid_layout d_grid;
     estimator d_estimator;
+    presence_test d_presence;
     scheduler d_scheduler;
     harq_pool d_pool;
     std::map<int, device_offset> d_offsets;

@@ -49,6 +49,8 @@ public:
         float centred = 0;
         /// The mean delay of that energy, in samples.
         float delay = 0;
+        /// Its part of all the energy on these subcarriers.
+        float share = 0;
     };
 
     /// Symbols may be tested at frequency shifts of up to `spare` subcarriers.

@@ -77,17 +77,23 @@ private:
         int shift;
         /// The energy that matches, and how surely it is no accident.
         float fit = 0, evidence = 0;
+        /// Of the allocation whose energy matches best, the part that does.
+        float share = 0;
         /// Allocations tested, those that are there, and the resource blocks of these.
         int granted = 0, present = 0, present_prbs = 0;
         /// The first subframe of the span that has one.
         int first = span;
+
+        bool is_complete() const { return 4 * present >= 3 * granted; }
+        bool is_convincing() const { return is_complete() && present >= 4; }
     };
 
     std::optional<result> identify(const sync_input& input, int64_t origin, int slot_start,
-                                   double fraction, hint expected, double before);
+                                   sample correlation, hint expected, double before);
     std::vector<position> positions(const occupancy& energy, const hint& expected);
     std::vector<candidate> candidates(symbols& received, const occupancy& energy, double fraction,
                                       const hint& expected);
+    float least_evidence() const;
     candidate judge(symbols& received, position at, int shift);
     std::vector<float> band_energies(const symbols& received) const;
 

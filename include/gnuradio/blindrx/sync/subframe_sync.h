@@ -32,7 +32,9 @@ private:
     std::optional<arrival> step();
     arrival accept(const subframe_timing& found);
     int64_t packet_number(const subframe_timing& found) const;
+    int patience() const;
     void search();
+    bool may_be_others(const subframe_timing& found) const;
     void follow(const subframe_search::result& found);
     void audit();
     std::optional<subframe_timing> followed_at(const subframe_timing& found) const;
@@ -43,6 +45,8 @@ private:
     subframe_search d_search;
     /// The next subframe, while there is a timing to follow.
     std::optional<subframe_timing> d_expected;
+    /// A first timing that did not convince. It is followed only if no better one turns up soon.
+    std::optional<subframe_search::result> d_doubtful;
     /// The last subframe whose pilots were there.
     std::optional<arrival> d_last;
     /// That of the last subframe which decoded or followed another.
