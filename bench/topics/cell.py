@@ -26,14 +26,21 @@ def busy_cell(prb: int, antennas: int, snr_db: float, subframes: int) -> tuple[A
     cell = blindrx.Cell({"frame": "lte", "bandwidth_prb": prb, "cell_id": 301})
     grants = blindrx.GrantTable.random(cell, subframes, seed=1, pairing=0.3 * (antennas > 1))
     options = {"power_db": (0, -3, -6), "delay_us": (0, 0.8, -0.5), "offset_hz": (100, -150, 0)}
-    return grants, np.hstack(list(cell_air(Scenario(cell, ("eva",), antennas, 1, options), grants, snr_db)))
+    return grants, np.hstack(
+        list(cell_air(Scenario(cell, ("eva",), antennas, 1, options), grants, snr_db))
+    )
 
 
 def over_numpy(grants: Any, iq: NDArray[Any], work: str) -> Row:
     decode = partial(blindrx.decode_cell, iq, grants, threads=1)
     found = decode()
     note = f"{len(found)} grants, {np.mean([not each.crc_ok for each in found]):.1%} fail"
-    return Row(f"`decode_cell`, {work}", grants.subframes / 1e3 / seconds(decode), "times real time", note=note)
+    return Row(
+        f"`decode_cell`, {work}",
+        grants.subframes / 1e3 / seconds(decode),
+        "times real time",
+        note=note,
+    )
 
 
 def in_a_flowgraph(grants: Any, iq: NDArray[Any], work: str) -> Row:
@@ -60,7 +67,9 @@ def through_rx(duration: int) -> Iterator[Row]:
         common = "--link", str(cell), "--grants", str(table), "--format", "ci16"
         quiet = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         sender = subprocess.Popen([*BLINDRX, "tx", *common, "-o", "-"], **quiet)  # type: ignore[call-overload]
-        receiver = subprocess.Popen([*BLINDRX, "rx", "-", *common, "--json"], stdin=sender.stdout, **quiet)  # type: ignore[call-overload]
+        receiver = subprocess.Popen(
+            [*BLINDRX, "rx", "-", *common, "--json"], stdin=sender.stdout, **quiet
+        )  # type: ignore[call-overload]
         passed = [json.loads(line)["crc_ok"] for line in receiver.stdout]
         usage = os.wait4(receiver.pid, 0)[2]
         sender.wait()
@@ -70,7 +79,12 @@ def through_rx(duration: int) -> Iterator[Row]:
 
 
 def measure(_peers: Peers) -> Iterator[Row]:
-    for prb, antennas, snr_db, subframes in ((6, 1, 25, 1000), (25, 1, 25, 500), (25, 2, 12, 500), (100, 2, 25, 200)):
+    for prb, antennas, snr_db, subframes in (
+        (6, 1, 25, 1000),
+        (25, 1, 25, 500),
+        (25, 2, 12, 500),
+        (100, 2, 25, 200),
+    ):
         grants, iq = busy_cell(prb, antennas, snr_db, subframes)
         work = f"{prb} PRB, {antennas} antennas, EVA {snr_db} dB"
         yield over_numpy(grants, iq, work)

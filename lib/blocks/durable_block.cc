@@ -8,11 +8,14 @@ namespace gr::blindrx
 {
 
 /// GNU Radio calls this before each start, while the old buffers are still there.
-bool durable_block::check_topology(int, int)
+bool durable_block::check_topology(int, int outputs)
 {
+    d_has_ended |= detail() && detail()->done();
+    // A run leaves each buffer's size behind as its maximum, and the next then ignores the minimum.
+    for (int port = 0; detail() && port < std::min(outputs, detail()->noutputs()); ++port)
+        set_max_output_buffer(port, -1);
     for (int port = 0; detail() && port < std::min<int>(detail()->ninputs(), d_ports.size());
          ++port) {
-        d_has_ended |= detail()->input(port)->done();
         save(port, detail()->input(port)->items_available());
     }
     return true;

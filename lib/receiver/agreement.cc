@@ -6,24 +6,48 @@
 namespace gr::blindrx::receiver
 {
 
-void agreement::add(std::span<const float> llrs, std::span<const uint8_t> coded)
+namespace
 {
-    // A few thousand settle it. The step is odd, as the turbo code's interleaver has even periods.
-    constexpr size_t enough = 3000;
-    for (size_t i = 0, step = llrs.size() / enough | 1; i < llrs.size(); i += step) {
-        const float against = coded.empty() || !coded[i] ? llrs[i] : -llrs[i];
-        // An infinity is a filler bit, which is not received.
-        if (std::isfinite(against))
-            ++d_counts[int(steps * (std::clamp<float>(against, -cap, cap) + cap) + 0.5f)];
+
+/// Through a block in about `count` steps. The step is a prime, since the interleavers have
+/// periods.
+size_t step_for(const phy::bit_map& map, size_t count)
+{
+    constexpr std::array<size_t, 9> steps{1, 5, 7, 13, 29, 59, 127, 251, 509};
+    return *std::prev(
+        std::ranges::upper_bound(steps, std::max<size_t>(1, map.positions.size() / count)));
+}
+
+} // namespace
+
+bool may_be_zeros(const phy::bit_map& map, const float* planes)
+{
+    // No code here corrects a third of its bits. Random data have this few ones once in 100.
+    int ones = 0, count = 0;
+    for (size_t i = 0, step = step_for(map, 100); i < map.positions.size(); i += step, ++count)
+        ones += planes[map.positions[i]] > 0;
+    return 5 * ones <= 2 * count;
+}
+
+void agreement::add(const phy::bit_map& map, const float* planes, const uint8_t* coded)
+{
+    for (size_t i = 0, step = step_for(map, 1500); i < map.positions.size(); i += step) {
+        const float llr = planes[map.positions[i]],
+                    against = coded && coded[map.sources[i]] ? -llr : llr;
+        if (!std::isnan(against))
+            ++d_counts[std::lrint(steps * std::clamp<float>(against, -cap, cap)) + steps * cap];
     }
 }
 
 double agreement::rival_score(double share) const
 {
+    // A noise estimate from a few dozen samples can make every LLR a third too large.
+    constexpr double caution = 0.75;
     double score = 0;
     for (int i = 0; i < std::ssize(d_counts); ++i)
         if (d_counts[i])
-            score += d_counts[i] * std::log1p(share * std::expm1(double(i) / steps - cap));
+            score +=
+                d_counts[i] * std::log1p(share * std::expm1(caution * (double(i) / steps - cap)));
     return score;
 }
 

@@ -52,7 +52,7 @@ void decoder::start(const fec::transport_code& code, user_decoding& decoding)
     std::memset(decoding.state.data(), 0, decoding.state.size());
     decoding.control.confidence = {};
     decoding.turbo_iterations = 0;
-    decoding.repeat = false;
+    decoding.repeat = decoding.is_not_zeros = false;
 }
 
 void decoder::decode_control(const phy::codeword& word, const float* planes,
@@ -82,9 +82,7 @@ bool decoder::recognize(const phy::codeword& word, const float* planes, const ui
     for (size_t index = 0; index < word.maps.size(); ++index) {
         const auto& block = code.blocks()[index];
         code.encode(block, decoding.bytes, d_bits);
-        d_scratch.resize(block.coded_bits);
-        word.maps[index].collect(planes, nullptr, d_scratch);
-        test.add(d_scratch, std::span(d_bits).subspan(block.first_coded, block.coded_bits));
+        test.add(word.maps[index], planes, &d_bits[block.first_coded]);
     }
     decoding.repeat = test.is_confirmed();
     if (decoding.repeat)
@@ -103,18 +101,24 @@ void decoder::add(const phy::codeword& word, const float* planes, harq_buffers h
     if (harq.delivered && untouched && recognize(word, planes, harq.delivered, decoding))
         return;
 
+    decoding.may_be_zeros = may_be_zeros(word.maps.front(), planes);
+    if (decoding.may_be_zeros && !decoding.is_not_zeros) {
+        agreement with_zeros;
+        for (const auto& map : word.maps)
+            with_zeros.add(map, planes, nullptr);
+        decoding.is_not_zeros = with_zeros.is_refuted();
+    }
+
     const auto& code = word.code;
     d_users.resize(std::max(d_users.size(), ++d_queued_users));
     auto& own = d_users[d_queued_users - 1];
     own.decoding = &decoding;
-    own.used = 0;
     own.soft.resize(std::max<size_t>(own.soft.size(), code.coded_bits()));
     for (int index = 0; index < std::ssize(code.blocks()); ++index) {
         if (decoding.blocks[index].decoded)
             continue;
         const auto& block = code.blocks()[index];
-        const std::span soft(&own.soft[own.used], block.coded_bits);
-        own.used += soft.size();
+        const std::span soft(&own.soft[block.first_coded], block.coded_bits);
         word.maps[index].collect(planes, harq.earlier ? harq.earlier + block.first_coded : nullptr,
                                  soft);
         if (harq.combined)
@@ -150,14 +154,10 @@ void decoder::flush()
     }
     d_busy.clear();
 
-    for (const auto& [decoding, soft, used] : std::span(d_users).first(d_queued_users)) {
-        if (!decoding->decoded() || std::ranges::any_of(decoding->bytes, std::identity()))
-            continue;
-        agreement with_zeros;
-        with_zeros.add(std::span(soft).first(used), {});
-        if (with_zeros.is_refuted())
+    for (const auto& [decoding, soft] : std::span(d_users).first(d_queued_users))
+        if ((decoding->is_not_zeros || !decoding->may_be_zeros) && decoding->decoded() &&
+            std::ranges::none_of(decoding->bytes, std::identity()))
             std::ranges::fill(decoding->blocks, user_decoding::block_state{});
-    }
     d_queued_users = 0;
 }
 

@@ -128,6 +128,17 @@ void link_receiver::try_older_plan()
         if (report(index, 0).status == status::failed)
             attempts.push_back({index, *d_layout.link().older_plan()});
     retry(attempts);
+
+    // Its layers share a codebook, so one word can pass on both. It then lies a whole symbol's power
+    // from the symbols of the layer that did not carry it: a squared EVM of about 1/2 over both.
+    const size_t word = d_layout.link().payload_bytes() / 2;
+    for (const attempt& each : attempts) {
+        const uint8_t* payload = d_packets[each.index].users[0].payload;
+        auto& outcome = report(each.index, 0);
+        if (each.plan.allocation.layers == 2 && outcome.evm * outcome.evm > 0.4f &&
+            std::equal(payload, payload + word, payload + word))
+            outcome.status = status::failed;
+    }
 }
 
 /// The retransmissions that a user's packet may be, the oldest block's first.

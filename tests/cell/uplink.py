@@ -62,5 +62,8 @@ def columns_of(grants, chosen=slice(None)):
         "prb_start_2": own["prb_start"][:, 1],
         "modulation": own["bits_per_symbol"],
         **dict(zip(("ack_bits", "ri_bits", "cqi_bits"), own["control_bits"].T, strict=True)),
-        **{key: own[key] for key in ("rnti", "prb_count", "tbs", "rv", "dci_cyclic_shift", "shortened")},
+        **{
+            key: own[key]
+            for key in ("rnti", "prb_count", "tbs", "rv", "dci_cyclic_shift", "shortened")
+        },
     }

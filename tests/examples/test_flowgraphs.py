@@ -12,6 +12,7 @@ from select import select
 import numpy as np
 import pytest
 import yaml
+from gnuradio import blindrx
 from radio.air import load, tone, wait_for
 from simulated_usrp import device, environment
 
@@ -104,6 +105,14 @@ def test_a_polar_code_is_recognised_behind_a_usrp(drive, cli, tmp_path):
     drive("polar_recognition_usrp", "packer", 32_000, "--args", device(air="air"))
     payloads = np.fromfile(tmp_path / "recovered.bin", np.uint8)[:32_000].reshape(-1, 64)
     assert payloads[:, 2:4].copy().view(">u2").ravel().tolist() == list(range(500))
+
+
+def test_a_cell_gives_its_blocks_as_pdus(compiled):
+    done = subprocess.run(
+        [sys.executable, compiled / "lte_cell.py"], capture_output=True, text=True, timeout=200
+    )
+    grants = blindrx.GrantTable.random(blindrx.Cell({"frame": "lte", "bandwidth_prb": 25}), 20)
+    assert done.stdout.count("(crc_ok . #t)") == np.sum(grants.grants["rv"] == 0)
 
 
 def test_a_recording_is_decoded(compiled, cli, tmp_path, rng):

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <gnuradio/blindrx/phy/bit_map.h>
+
 #include <array>
-#include <cstdint>
-#include <span>
 
 namespace gr::blindrx::receiver
 {
@@ -15,8 +15,8 @@ namespace gr::blindrx::receiver
 class agreement
 {
 public:
-    /// `coded` has one bit a byte. Empty stands for zeros.
-    void add(std::span<const float> llrs, std::span<const uint8_t> coded);
+    /// One block's LLRs in a user's planes. `coded` has one bit a byte, and null stands for zeros.
+    void add(const phy::bit_map& map, const float* planes, const uint8_t* coded);
 
     /// Whether another word, which differs in one bit of twelve, explains the LLRs far better.
     bool is_refuted() const;
@@ -25,7 +25,7 @@ public:
 
 private:
     /// LLRs are capped, so that a few distorted symbols do not decide, and counted in steps.
-    static constexpr int cap = 6, steps = 8;
+    static constexpr int cap = 8, steps = 8;
 
     /// The log-likelihood ratio of a word with this share of other bits, against the word itself.
     double rival_score(double share) const;
@@ -33,5 +33,8 @@ private:
     /// By the LLR against the word's bit.
     std::array<int, 2 * cap * steps + 1> d_counts{};
 };
+
+/// A glance at a few LLRs, which rules zeros out for nearly every block of other data.
+bool may_be_zeros(const phy::bit_map& map, const float* planes);
 
 } // namespace gr::blindrx::receiver

@@ -31,6 +31,9 @@ struct user_decoding {
     control_decisions control;
     /// The blocks were not decoded, but recognised as the delivered payload.
     bool repeat = false;
+    /// Whether this pass's LLRs could be those of zeros, and whether any pass's have refuted that.
+    /// Later passes would explain the contradictions away as noise.
+    bool may_be_zeros = false, is_not_zeros = false;
 
     bool decoded() const;
     /// Writes the best guess at the payload, and returns whether every CRC holds.
@@ -83,7 +86,6 @@ private:
     struct queued_user {
         user_decoding* decoding = nullptr;
         aligned_vector<float> soft;
-        size_t used = 0;
     };
 
     queue& queue_for(const fec::transport_code& code, const fec::code_block& block);
