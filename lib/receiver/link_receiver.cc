@@ -129,8 +129,9 @@ void link_receiver::try_older_plan()
             attempts.push_back({index, *d_layout.link().older_plan()});
     retry(attempts);
 
-    // Its layers share a codebook, so one word can pass on both. It then lies a whole symbol's power
-    // from the symbols of the layer that did not carry it: a squared EVM of about 1/2 over both.
+    // Its layers share a codebook, so one word can pass on both. It then lies a whole symbol's
+    // power from the symbols of the layer that did not carry it: a squared EVM of about 1/2 over
+    // both.
     const size_t word = d_layout.link().payload_bytes() / 2;
     for (const attempt& each : attempts) {
         const uint8_t* payload = d_packets[each.index].users[0].payload;

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 from hashlib import sha256
 from typing import Any
 
@@ -62,7 +63,7 @@ def cell_air(
             channel.apply_stream(own[None], _NOISELESS_DB if device else snr_db, run, start)
             for device, (channel, own) in enumerate(zip(channels, sent, strict=True))
         )
-        yield sum(parts, np.complex64(0))
+        yield reduce(np.add, parts)
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,8 @@ class CellSweep(Sweep):
                 strict=True,
             )
         }
-        right, wrong = set(), set()
+        right: set[tuple[int, int]] = set()
+        wrong: set[tuple[int, int]] = set()
         for each in found:
             block, payload = sent[each.rnti, each.packet]
             if each.crc_ok:

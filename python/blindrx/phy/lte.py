@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ..blindrx_python import kernels
 from .fields import Fields
@@ -64,7 +64,7 @@ def _transport_block_bytes() -> NDArray[np.int64]:
     return np.loadtxt(Path(__file__).with_name("transport_block_bytes.txt"), dtype=np.int64)
 
 
-def mcs_format(mcs: ArrayLike, prb_count: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The block size in bits, and the bits per symbol (TS 36.213 table 8.6.1-1)."""
+def mcs_format(mcs: Any, prb_count: Any) -> tuple[Any, Any]:
+    """Block size and bits per symbol (TS 36.213 table 8.6.1-1), of numbers or arrays."""
     order = np.digitize(mcs, (11, 21))
-    return 8 * _transport_block_bytes()[mcs - order, np.subtract(prb_count, 1)], 2 * (order + 1)
+    return 8 * _transport_block_bytes()[mcs - order, prb_count - 1], 2 * (order + 1)

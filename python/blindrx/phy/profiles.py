@@ -15,11 +15,14 @@ class DelayProfile:
     doppler_hz: float = 0
 
 
+_DOPPLER_HZ = {"epa": 5, "eva": 70, "etu": 70}
+
 # TS 36.104 annex B.2, with the paper's Doppler shifts. "awgn" passes each layer to its own antenna.
 PROFILES = {
     "awgn": DelayProfile([0], [0]),
     "flat": DelayProfile([0], [0]),
-    "epa": DelayProfile(*kernels.lte_profiles["epa"], 5),
-    "eva": DelayProfile(*kernels.lte_profiles["eva"], 70),
-    "etu": DelayProfile(*kernels.lte_profiles["etu"], 70),
+    **{
+        name: DelayProfile(delays_ns, powers_db, _DOPPLER_HZ[name])
+        for name, (delays_ns, powers_db) in kernels.lte_profiles.items()
+    },
 }

@@ -37,7 +37,7 @@ def random_grants(
     edge = int(cell.bandwidth_prb > 6)
     first_tti = random.randrange(TTIS)
     processes: list[list[Grant]] = [[] for _ in range(HARQ_ROUND_TRIP)]
-    tables = []
+    tables: list[NDArray[np.int32]] = []
     for tti in range(first_tti, first_tti + subframes):
         before = processes[tti % HARQ_ROUND_TRIP]
         again = [
@@ -100,8 +100,7 @@ def _place(
         count = group[0]["prb_count"]
         for grant, shift in zip(group, random.sample(range(8), 2), strict=False):
             placed.append(
-                {"tti": tti % TTIS}
-                | grant
+                grant
                 | {
                     "tti": tti % TTIS,
                     "prb_start": start + gap,

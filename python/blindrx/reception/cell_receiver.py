@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from gnuradio import gr
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from ..blindrx_python import burst_sync, kernels, pusch_receiver, scfdma_demodulator
 from ..phy.grant_table import GrantTable
@@ -39,7 +39,7 @@ class CellReceiver:
         self.antennas = antennas
         self._lock, self._has_ended = Lock(), False
 
-    def push(self, iq: ArrayLike | Sequence[ArrayLike], last: bool = False) -> list[Any]:
+    def push(self, iq: NDArray[Any] | Sequence[NDArray[Any]], last: bool = False) -> list[Any]:
         """The next (antennas, samples) in, and a `Transmission` out for each grant now decided.
 
         The `last` ones end the stream, and bring out the rest.
