@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 namespace gr::blindrx::fec
 {
@@ -88,7 +89,7 @@ void polar_chain::recover(const Soft* sent, std::span<float> coded, float* __res
 {
     // Apart from the last, these loops run on vectors.
     for (size_t j = 0; j < sources.size(); ++j)
-        scratch[j] = sent[j] == sent[j] ? float(sent[j]) : 0;
+        scratch[j] = std::isnan(float(sent[j])) ? 0 : float(sent[j]);
     for (size_t j = 0; j < scrambler.size(); ++j)
         scratch[j] *= float(1 - 2 * scrambler[j]);
     float* const sums = coded.data();

@@ -23,7 +23,7 @@ from ..phy.polar import Bits, PolarCode
 from . import readings
 from .framing import Flags, Indices
 from .scene import Scene
-from .soft import Floats, beliefs, likely_scales
+from .soft import Floats, beliefs, likely_scales, without
 from .word_score import WordScorer
 
 _BIT = math.log(2)
@@ -122,6 +122,7 @@ def _views(scene: Scene, size: int, offset: int, period: int, scale: float) -> I
     starts = np.arange(offset, scene.size - size + 1, period)[:_MOST_WORDS]
     for reading in readings.READINGS if len(starts) > 1 else ():
         words = scale * readings.words_at(scene.soft, starts, size, reading, scene.paired)
+        words = without(words, tuple(bit for bit in scene.space.erased if bit < size))
         # A change of signs cancels in a sum.
         for summed in (False, True) if reading in (readings.AS_IS, readings.SWAPPED) else (False,):
             rows = _sum(words[1:], words[:-1]) if summed else words
