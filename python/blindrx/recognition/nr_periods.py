@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from itertools import groupby, product
 from typing import Any
 
@@ -43,6 +44,8 @@ _RATIOS = [Fraction(ratio) for ratio in ("1/4", "1/3", "1/2", "2/3", "3/2", "2",
 # without a scrambler can be named then, and their checks show better coherently. Between these two
 # figures, the usual sizes are scanned both ways.
 _SCRAMBLED, _BOTH_WAYS = 0.2, (0.15, 0.35)
+# Noise alone is estimated at up to this strength (-12.5 dB), so a lower estimate means nothing.
+_WEAKEST = 0.1
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,7 @@ class _Stream:
             bits = max(least, smaller) if bits > least else 0
 
 
+@lru_cache(maxsize=4096)
 def _catalogue(period: int) -> list[NrSeries]:
     """The series, but as one where only their CRCs differ."""
     joined: dict[tuple[object, ...], NrSeries] = {}
@@ -110,7 +114,7 @@ class StreamSearch:
         hard = not np.ptp(np.abs(soft))
         for scale, reading in product(levels, (readings.AS_IS, readings.SWAPPED)):
             scan = kernels.offset_scan(beliefs(readings.read(soft, reading), scale), longest)
-            level = strength(soft, scale)
+            level = max(strength(soft, scale), _WEAKEST)
             self._streams.append(_Stream(scan, level, level < _SCRAMBLED))
             if (hard or scale == levels[0]) and (scene.paired or reading == readings.AS_IS):
                 self._likely_streams.append(self._streams[-1])
