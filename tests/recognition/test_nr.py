@@ -122,8 +122,9 @@ def test_common_scramblers_are_named(rng, name, seed, start):
     assert name in str(assert_found(sent(code, bits, 5, rng), code, bits))
 
 
-def test_an_unknown_scrambler_masks_the_payloads_and_says_so(rng):
-    code = nr_polar_code("uci", 41, 216).replace(scrambler=rng.integers(0, 2, 216))
+@pytest.mark.parametrize("channel", ["dci", "uci"])
+def test_an_unknown_scrambler_masks_the_payloads_and_says_so(rng, channel):
+    code = nr_polar_code(channel, 41, 216).replace(scrambler=rng.integers(0, 2, 216))
     bits = payloads(code, 30, rng)
     soft = sent(code, bits, 5, rng)
     found = recognize_polar(soft)

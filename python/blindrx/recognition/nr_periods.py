@@ -25,10 +25,10 @@ from .soft import beliefs, likely_scales, strength
 # 3e7 wrong periods, offsets and series reaches 15. Below -9 dB the estimate of the noise can be
 # 3 dB too good, so there the usual sizes get four times as many.
 _WANTED, _WANTED_OF_WEAK_BITS = 45.0, 180.0
-# A period with so much is scanned again with all checks, and has to reach the second figure.
-_PROMISING, _CONVINCING = 9.0, 18.0
-# At least and at most so many leads are ranked by checks that promise so many nats.
-_RESCANNED, _RANKING = (12, 200), 1000.0
+# A period has to reach the second figure. The best few that reach only the first get more checks.
+_PROMISING, _CONVINCING, _RESCANNED = 9.0, 18.0, 4
+# So many periods are ranked, by checks that promise so many nats.
+_RANKED, _RANKING = 200, 500.0
 # Constant bits make every multiple of their period a lead, so only the best few are followed.
 _FOLLOWED = 3
 # 12 payload bits, a CRC of 6 and 3 parity-check bits.
@@ -145,18 +145,19 @@ class StreamSearch:
                 promise = stream.promise(catalogue, period, of_weak_bits if likely else _WANTED)
                 if promise > _PROMISING:
                     leads.append((promise, period, stream))
-        # A few checks cannot tell a period from those that share a factor with it.
         leads.sort(key=lambda lead: -lead[0])
-        clear = sum(lead[0] > _CONVINCING for lead in leads)
-        leads = leads[: np.clip(clear, *_RESCANNED)]
-        leads.sort(key=lambda lead: -lead[2].promise(_catalogue(lead[1]), lead[1], _RANKING, False))
-        convincing = (
-            period
-            for first, period, stream in leads[: _RESCANNED[0]]
-            if first > _CONVINCING
-            or stream.promise(_catalogue(period), period, math.inf) > _CONVINCING
+        clear = [lead for lead in leads if lead[0] > _CONVINCING]
+        clear += [
+            (first, period, stream)
+            for first, period, stream in leads[len(clear) : _RESCANNED]
+            if stream.promise(_catalogue(period), period, _RANKING) > _CONVINCING
+        ]
+        # A few checks cannot tell a period from those that share a factor with it.
+        ranked = sorted(
+            (-stream.promise(_catalogue(period), period, _RANKING, centred=False), period)
+            for _, period, stream in clear[:_RANKED]
         )
-        return list(dict.fromkeys(convincing))[:_FOLLOWED]
+        return list(dict.fromkeys(period for _, period in ranked))[:_FOLLOWED]
 
     def offsets(self, catalogue: Sequence[NrSeries], period: int) -> dict[NrSeries, list[int]]:
         """The likeliest for the codes of each series. Most series have none."""
