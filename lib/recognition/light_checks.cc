@@ -18,13 +18,6 @@ constexpr size_t most_families = 3;
 /// A check with less evidence is not worth its time: a thousand of them give 10 nats.
 constexpr float least_evidence = 0.01f;
 
-/// With less, the checks of a larger code would not stand out among all periods and offsets. Many
-/// words bring in single heavy checks, whose promise hangs on the estimate of the noise.
-float enough_evidence(int words)
-{
-    return std::clamp(0.6f * float(words), 25.0f, 60.0f);
-}
-
 struct family {
     int fixed_bits;
     float evidence;
@@ -57,8 +50,6 @@ public:
                     d_life[i + step] = std::min(d_life[i + step], d_life[i]);
     }
 
-    float evidence_of_repeats() const { return float(d_repeats.size()) * evidence(2); }
-
     /// The best families of the code with `bits` positions.
     std::vector<family> families(int bits) const
     {
@@ -71,21 +62,21 @@ public:
         return found;
     }
 
-    void add_repeats(float& wanted, std::vector<parity_check>& checks) const
+    void add_repeats(float wanted, check_set& found) const
     {
-        for (size_t i = 0; i < d_repeats.size() && wanted > 0 && evidence(2) > 0; ++i) {
-            checks.push_back({{d_repeats[i].first, d_repeats[i].second}, snr(2)});
-            wanted -= evidence(2);
+        for (size_t i = 0; i < d_repeats.size() && found.promise < wanted && evidence(2) > 0; ++i) {
+            found.checks.push_back({{d_repeats[i].first, d_repeats[i].second}, snr(2)});
+            found.promise += evidence(2);
         }
     }
 
-    void add_family(int f, float& wanted, std::vector<parity_check>& checks) const
+    void add_family(int f, float wanted, check_set& found) const
     {
         std::vector<std::pair<int, int>> lightest;
         for_subsets(f, [&](int fixed) { lightest.emplace_back(weight(f, fixed), fixed); });
         std::ranges::sort(lightest);
         for (const auto& [size, fixed] : lightest) {
-            if (wanted <= 0 || evidence(size) == 0)
+            if (found.promise >= wanted || evidence(size) == 0)
                 continue;
             std::vector<int> taps;
             for_subsets(d_length - 1 - f, [&, first = fixed](int free) {
@@ -93,8 +84,8 @@ public:
                     taps.push_back(d_sent_as[first | free]);
             });
             if (usable(taps)) {
-                checks.push_back({std::move(taps), snr(size)});
-                wanted -= evidence(size);
+                found.checks.push_back({std::move(taps), snr(size)});
+                found.promise += evidence(size);
             }
         }
     }
@@ -182,18 +173,13 @@ private:
 
 } // namespace
 
-int next_smaller(int bits, int usable)
-{
-    return bits - std::max(1, std::min(bits / 4, usable - bits));
-}
-
 float energy_evidence(float snr)
 {
     return (snr - std::log1p(snr)) / 2;
 }
 
-std::vector<parity_check> light_checks(const nested_codes& codes, int least_bits, int most_bits,
-                                       const check_conditions& given, float wanted)
+check_set light_checks(const nested_codes& codes, int bits, const check_conditions& given,
+                       float wanted)
 {
     require(codes.length > 0 && std::has_single_bit(unsigned(codes.length)),
             "length must be a power of two");
@@ -201,22 +187,13 @@ std::vector<parity_check> light_checks(const nested_codes& codes, int least_bits
                 std::ranges::all_of(codes.shortened, [](int i) { return i >= 0; }),
             "a position is out of range");
     const planner plan(codes, given);
-    std::vector<family> families;
-    for (int bits = most_bits; plan.evidence_of_repeats() < wanted;
-         bits = std::max(least_bits, next_smaller(bits, int(codes.order.size())))) {
-        families = plan.families(bits);
-        float evidence = plan.evidence_of_repeats();
-        for (const family& each : families)
-            evidence += each.evidence;
-        if (evidence >= enough_evidence(given.words) || bits <= std::max(least_bits, 0))
-            break;
-    }
-    std::vector<parity_check> checks;
-    plan.add_repeats(wanted, checks);
-    for (const family& each : families)
-        if (wanted > 0)
-            plan.add_family(each.fixed_bits, wanted, checks);
-    return checks;
+    check_set found{{}, given};
+    plan.add_repeats(wanted, found);
+    if (found.promise < wanted)
+        for (const family& each : plan.families(bits))
+            if (found.promise < wanted)
+                plan.add_family(each.fixed_bits, wanted, found);
+    return found;
 }
 
 } // namespace gr::blindrx::recognition

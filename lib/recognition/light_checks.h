@@ -37,17 +37,19 @@ struct check_conditions {
     bool coherent;
 };
 
-/// The size of a code that usually has a lighter family: a quarter fewer positions, or twice as
-/// many frozen ones.
-int next_smaller(int bits, int usable);
-
 /// The nats of evidence to expect from the energy of a sum with this signal-to-noise ratio.
 float energy_evidence(float snr);
 
-/// Checks that promise `wanted` nats, or as many as there are. They hold for the code of
-/// `most_bits` positions if that has enough, and else for a smaller one, of at least `least_bits`.
+struct check_set {
+    std::vector<parity_check> checks;
+    check_conditions given;
+    /// The nats to expect where they hold.
+    float promise = 0;
+};
+
+/// Checks of the code with `bits` positions that promise `wanted` nats, or as many as there are.
 /// Coherent ones keep their sign if the even or the odd sent bits are negated.
-std::vector<parity_check> light_checks(const nested_codes& codes, int least_bits, int most_bits,
-                                       const check_conditions& given, float wanted);
+check_set light_checks(const nested_codes& codes, int bits, const check_conditions& given,
+                       float wanted);
 
 } // namespace gr::blindrx::recognition

@@ -139,15 +139,15 @@ int offset_scan::words(int period) const
     return std::min(most_words, d_size / period);
 }
 
-void offset_scan::scan(std::span<const parity_check> checks, const check_conditions& given,
-                       bool centred, std::span<float> evidence) const
+void offset_scan::scan(const check_set& set, bool centred, std::span<float> evidence) const
 {
+    const check_conditions& given = set.given;
     const int period = int(evidence.size()), words = given.words;
     require(words <= this->words(period), "the stream has fewer than ", words, " words");
     std::ranges::fill(evidence, 0);
     std::vector<int16_t> sums(period + vector_bytes);
     float total = 0, squares = 0;
-    for (const auto& [taps, snr] : checks) {
+    for (const auto& [taps, snr] : set.checks) {
         require(!taps.empty() && std::ssize(taps) <= period && std::ranges::min(taps) >= 0 &&
                     std::ranges::max(taps) < period,
                 "a check must lie within the period");

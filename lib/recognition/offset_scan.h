@@ -26,8 +26,7 @@ public:
     /// Fills `evidence` with the nats by which each offset of a period speaks for the checks.
     /// Taps lie within the period. With `centred`, a check counts only as far as its sum changes
     /// with the offset, which a period of another length cannot bring about.
-    void scan(std::span<const parity_check> checks, const check_conditions& given, bool centred,
-              std::span<float> evidence) const;
+    void scan(const check_set& set, bool centred, std::span<float> evidence) const;
 
     /// The whole periods in the stream, up to `most_words`.
     int words(int period) const;

@@ -42,7 +42,7 @@ def test_light_checks_hold_and_their_scan_equals_the_products(rng, target, sizes
     top = NrFormat(*sizes)
     code, size, bits = top.code(), top.sent_bits, top.used_bits
     shape = top.length, *top.segment_matching(), top.usable_positions()
-    checks = kernels.light_checks(*shape, bits, bits, 1.0, 20, False, 300)
+    checks = kernels.light_checks(*shape, bits, 1.0, 20, False, 300)
     words = code.encode(payloads(code, 21, rng))
     assert len(checks.taps) > 10
     assert not any((words[:, taps].sum(axis=1) % 2).any() for taps in checks.taps)
@@ -98,7 +98,8 @@ def test_ten_words_suffice_though_only_a_counter_changes(rng, sizes, c_init):
     code = nr_polar_code(*sizes, c_init=c_init)
     bits = np.tile(payloads(code, 1, rng) | (np.arange(code.payload_bits) == 0), (11, 1))
     bits[:, -4:] = np.arange(11)[:, None] >> np.arange(4) & 1
-    assert_found(sent(code, bits, 10, rng).ravel()[100:], code, bits, sent_bits=code.sent_bits)
+    known = {"sent_bits": code.sent_bits} if c_init else {}
+    assert_found(sent(code, bits, 10, rng).ravel()[100:], code, bits, **known)
 
 
 @pytest.mark.parametrize("turn", [1, 1j, -1])

@@ -7,19 +7,13 @@ using namespace gr::blindrx::recognition;
 namespace
 {
 
-/// Opaque, so that the checks pass from one kernel to the other without becoming Python lists.
-struct check_set {
-    std::vector<parity_check> checks;
-    check_conditions given;
-};
-
 check_set choose(int length, const array<int>& sources, const array<int>& shortened,
-                 const array<int>& order, int least_bits, int most_bits, float strength, int words,
-                 bool coherent, float wanted)
+                 const array<int>& order, int bits, float strength, int words, bool coherent,
+                 float wanted)
 {
     const nested_codes codes{length, view(sources), view(shortened), view(order)};
-    const check_conditions given{strength, words, coherent};
-    return {light_checks(codes, least_bits, most_bits, given, wanted), given};
+
+    return light_checks(codes, bits, {strength, words, coherent}, wanted);
 }
 
 std::vector<std::vector<int>> taps_of(const check_set& set)
@@ -34,8 +28,7 @@ std::vector<std::vector<int>> taps_of(const check_set& set)
 array<float> scan(const offset_scan& stream, const check_set& set, int period, bool centred)
 {
     array<float> evidence(period);
-    without_gil(
-        [&, out = mutable_view(evidence)] { stream.scan(set.checks, set.given, centred, out); });
+    without_gil([&, out = mutable_view(evidence)] { stream.scan(set, centred, out); });
     return evidence;
 }
 
@@ -44,9 +37,9 @@ array<float> scan(const offset_scan& stream, const check_set& set, int period, b
 void bind_offset_scan(py::module& kernels)
 {
     py::class_<check_set>(kernels, "light_checks")
-        .def(py::init(&choose), "length"_a, "sources"_a, "shortened"_a, "order"_a, "least_bits"_a,
-             "most_bits"_a, "strength"_a, "words"_a, "coherent"_a, "wanted"_a)
-        .def_static("next_smaller", &next_smaller, "bits"_a, "usable"_a)
+        .def(py::init(&choose), "length"_a, "sources"_a, "shortened"_a, "order"_a, "bits"_a,
+             "strength"_a, "words"_a, "coherent"_a, "wanted"_a)
+        .def_readonly("promise", &check_set::promise)
         .def_property_readonly("taps", &taps_of);
     py::class_<offset_scan>(kernels, "offset_scan")
         .def(py::init([](const array<float>& beliefs, int longest_period) {

@@ -13,7 +13,6 @@ from itertools import groupby, product
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..blindrx_python import kernels
 from ..phy.nr_polar import NrSeries, nr_series
@@ -25,10 +24,14 @@ from .soft import beliefs, likely_scales, strength
 # 3e7 wrong periods, offsets and series reaches 15. Below -9 dB the estimate of the noise can be
 # 3 dB too good, so there the usual sizes get four times as many.
 _WANTED, _WANTED_OF_WEAK_BITS = 45.0, 180.0
+# A downlink check holds at up to half of all offsets, so centring leaves a quarter of its energy.
+_CENTRING = 6.0
+# Checks that promise no more are not worth their time.
+_HOPELESS = 10.0
 # A period has to reach the second figure. The best few that reach only the first get more checks.
 _PROMISING, _CONVINCING, _RESCANNED = 9.0, 18.0, 4
-# So many periods are ranked, by checks that promise so many nats.
-_RANKED, _RANKING = 200, 500.0
+# So many periods are ranked, by checks that promise so many nats. This share of the best ties.
+_RANKED, _RANKING, _TIED = 300, 500.0, 0.9
 # Constant bits make every multiple of their period a lead, so only the best few are followed.
 _FOLLOWED = 3
 # 12 payload bits, a CRC of 6 and 3 parity-check bits.
@@ -43,7 +46,7 @@ _RATIOS = [Fraction(ratio) for ratio in ("1/4", "1/3", "1/2", "2/3", "3/2", "2",
 # Below a strength of 0.2 (-9 dB), the sums of two words decode at no rate that NR has. Only words
 # without a scrambler can be named then, and their checks show better coherently. Between these two
 # figures, the usual sizes are scanned both ways.
-_SCRAMBLED, _BOTH_WAYS = 0.2, (0.15, 0.35)
+_SCRAMBLED, _BOTH_WAYS = 0.2, (0.15, 0.75)
 # Noise alone is estimated at up to this strength (-12.5 dB), so a lower estimate means nothing.
 _WEAKEST = 0.1
 
@@ -54,41 +57,46 @@ class _Stream:
     strength: float
     coherent: bool
 
-    def evidence(
-        self, series: NrSeries, period: int, bits: int, least: int, wanted: float, centred: bool
-    ) -> NDArray[np.float32]:
-        """For each offset, of codes with up to `bits` positions, or if need be down to `least`."""
-        top, words = series.most, min(self.scan.words(period), _MOST_WORDS)
-        shape = top.length, *top.segment_matching(), top.usable_positions()
+    def _check_sets(self, series: NrSeries, period: int, bits: int, wanted: float) -> Iterator[Any]:
+        """Those of the code with `bits` positions, and then lighter ones of ever smaller codes."""
+        top, least, promise = series.most, series.least.used_bits, _HOPELESS
+        usable, words = top.usable_positions(), min(self.scan.words(period), _MOST_WORDS)
+        codes = top.length, *top.segment_matching(), usable
         given = self.strength, words, self.coherent
-        checks = kernels.light_checks(*shape, least, bits, *given, wanted)
-        found: NDArray[np.float32] = self.scan.scan(checks, period, centred)
-        return found
+        while bits >= least:
+            checks = kernels.light_checks(*codes, bits, *given, wanted)
+            if checks.promise > promise:
+                promise = checks.promise
+                yield checks
+            if bits == least or promise >= wanted:
+                return
+            # A quarter fewer positions, or twice as many frozen ones, bring a lighter family.
+            bits = max(least, bits - max(1, min(bits // 4, len(usable) - bits)))
 
-    def promise(
-        self, catalogue: Sequence[NrSeries], period: int, wanted: float, centred: bool = True
-    ) -> float:
+    def promise(self, period: int, wanted: float, centred: bool = True) -> float:
         """The most evidence at any offset, among the codes that this stream could carry."""
         best = 0.0
-        for series in catalogue:
+        for series in _catalogue(period):
             # A code decodes at about 2 dB below where its rate is strength^1.5.
             carried = int(series.most.segment_sent_bits * self.strength**1.5) + 1
-            least, bits = series.least.used_bits, min(series.most.used_bits, carried)
-            if bits >= least:
-                best = max(best, self.evidence(series, period, bits, least, wanted, centred).max())
+            bits, uplink = min(series.most.used_bits, carried), series.most.uplink
+            more = _CENTRING if centred and not (uplink or self.coherent) else 1
+            for checks in self._check_sets(series, period, bits, more * wanted):
+                best = max(best, self.scan.scan(checks, period, centred).max())
         return best
 
     def peaks(self, series: NrSeries, period: int) -> Iterator[tuple[int, float]]:
-        """The best offsets and their evidence, by the checks of ever smaller codes."""
-        bits, least = series.most.used_bits, series.least.used_bits
+        """The best offsets, and their evidence."""
         wanted = 4 * _WANTED if series.most.uplink else math.inf
-        while bits >= least:
-            evidence = self.evidence(series, period, bits, bits, wanted, False)
+        for checks in self._check_sets(series, period, series.most.used_bits, wanted):
+            evidence = self.scan.scan(checks, period, False)
             enough = max(math.log(period) + _PEAK, 0.7 * evidence.max())
             best = np.argsort(-evidence, kind="stable")[:_OFFSETS].tolist()
             yield from ((at, evidence[at]) for at in best if evidence[at] > enough)
-            smaller = kernels.light_checks.next_smaller(bits, len(series.most.usable_positions()))
-            bits = max(least, smaller) if bits > least else 0
+
+
+# Evidence for a period in a stream.
+_Lead = tuple[float, int, _Stream]
 
 
 @lru_cache(maxsize=4096)
@@ -100,6 +108,11 @@ def _catalogue(period: int) -> list[NrSeries]:
         key = top.uplink, top.segments, top.length, top.scheme
         joined[key] = NrSeries(joined.get(key, series).least, top)
     return list(joined.values())
+
+
+def _ranked(leads: list[_Lead], wanted: float) -> list[_Lead]:
+    again = [(stream.promise(period, wanted, False), period, stream) for _, period, stream in leads]
+    return sorted(again, key=lambda lead: -lead[0])
 
 
 class StreamSearch:
@@ -137,27 +150,30 @@ class StreamSearch:
         return self._best(sizes, self._streams, _WANTED_OF_WEAK_BITS)
 
     def _best(self, periods: list[int], streams: list[_Stream], of_weak_bits: float) -> list[int]:
+        wanted_of = {
+            stream: of_weak_bits if stream.coherent and stream in self._likely_streams else _WANTED
+            for stream in streams
+        }
         leads = []
-        for period in periods:
-            catalogue = _catalogue(period)
-            for stream in streams:
-                likely = stream.coherent and stream in self._likely_streams
-                promise = stream.promise(catalogue, period, of_weak_bits if likely else _WANTED)
-                if promise > _PROMISING:
-                    leads.append((promise, period, stream))
+        for period in periods if streams else ():
+            promises = {each: each.promise(period, nats) for each, nats in wanted_of.items()}
+            stream = max(promises, key=promises.__getitem__)
+            if promises[stream] > _PROMISING:
+                leads.append((promises[stream], period, stream))
         leads.sort(key=lambda lead: -lead[0])
         clear = [lead for lead in leads if lead[0] > _CONVINCING]
         clear += [
             (first, period, stream)
             for first, period, stream in leads[len(clear) : _RESCANNED]
-            if stream.promise(_catalogue(period), period, _RANKING) > _CONVINCING
+            if stream.promise(period, _RANKING) > _CONVINCING
         ]
-        # A few checks cannot tell a period from those that share a factor with it.
-        ranked = sorted(
-            (-stream.promise(_catalogue(period), period, _RANKING, centred=False), period)
-            for _, period, stream in clear[:_RANKED]
-        )
-        return list(dict.fromkeys(period for _, period in ranked))[:_FOLLOWED]
+        # A few checks cannot tell a period from those that share a factor with it. Where bits
+        # repeat, it takes all of them to tell it from its neighbours.
+        ranked = _ranked(clear[:_RANKED], _RANKING)
+        tied = [lead for lead in ranked if lead[0] > _TIED * ranked[0][0]]
+        if len(tied) > 1:
+            ranked[: len(tied)] = _ranked(tied, math.inf)
+        return [period for _, period, _ in ranked[:_FOLLOWED]]
 
     def offsets(self, catalogue: Sequence[NrSeries], period: int) -> dict[NrSeries, list[int]]:
         """The likeliest for the codes of each series. Most series have none."""
