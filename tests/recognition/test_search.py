@@ -249,3 +249,10 @@ def test_periodic_input_is_no_code(values, size, known):
 def test_bad_input_names_the_cause(soft, options, cause):
     with pytest.raises(ValueError, match=cause):
         recognize(soft, **options)
+
+
+@pytest.mark.parametrize(
+    "case", [Case(64, 16, 100, -7, knows="nothing"), Case(64, 48, 100, 0, knows="nothing")], ids=str
+)
+def test_a_stream_too_noisy_to_track_is_found_from_its_first_word(rng, case):
+    assert outcomes(case, 10, rng)["found"] >= 9

@@ -33,9 +33,10 @@ from .word_score import trace, varying_positions
 # The prior of each misfit, in nats. A true code then meets one by chance once in a million.
 _RARE = 14.0
 _TESTED_WORDS, _FEW_BITS = 2048, 12
-# A search of a signal with other structure often finds some fit of tens of nats, and a code whose
-# every position is settled has hundreds. The first's odds are even at 60 nats, and 1% at 130.
-_FAINT_PRIOR, _FAINT_NATS = 4.0, 15.0
+# A search of a signal with other structure often finds some fit of a few tens of nats. At the
+# manual's SNRs the short codes have 80 and more. The odds of the former are even at 45 nats and 1%
+# at 65. The best of many parts of a scene needs twice as much.
+_FAINT_PRIOR, _FAINT_NATS = 10.0, 4.5
 
 
 class Misfit(NamedTuple):
@@ -371,7 +372,10 @@ def _of_faintness(left: Residuals) -> Iterator[Misfit]:
             math.inf, TOO_LITTLE, f"the {left.name} code has so few checks that others meet them"
         )
     if blind:
-        yield Misfit(_FAINT_PRIOR - left.evidence / _FAINT_NATS, TOO_LITTLE, reason)
+        whole = len(left.winner.placement.starts) * code.sent_bits > left.scene.size / 2
+        yield Misfit(
+            _FAINT_PRIOR - left.evidence / _FAINT_NATS / (1 if whole else 2), TOO_LITTLE, reason
+        )
     carried = capacity(beliefs(left.words[:512], left.winner.scale)).mean() / math.log(2)
     if blind and code.info_bits / code.sent_bits > 1.2 * carried + 0.02 and left.evidence < 300:
         yield Misfit(math.inf, TOO_LITTLE, reason)

@@ -22,7 +22,7 @@ from .alignment import SEARCH_TRUST, difference, overlapping_rows
 from .fitting import DETECTION, explain, fit_placement, follow
 from .framing import Framing, Indices, longest_run
 from .hypothesis import Hypothesis, Placement
-from .markers import constant_columns, folded, marker_period
+from .markers import SHORTEST_SYNC, constant_columns, folded, marker_period
 from .plain import HINT, after, stacked_packets
 from .scene import Scene
 from .soft import Floats, beliefs, likely_scales
@@ -109,10 +109,12 @@ def _sizes(scene: Scene, soft: Floats) -> list[tuple[int, int]]:
         marker = longest_run(np.tile(constant_columns(folded(soft, period)), 2))[1]
         # Sync words are mostly whole bytes, and the constant bits beside them are the words'.
         bodies = (
-            dict.fromkeys([period - marker // 8 * 8, period - marker]) if marker < period else []
+            dict.fromkeys([period - marker // 8 * 8, period - marker])
+            if SHORTEST_SYNC <= marker < period
+            else []
         )
         sizes = [(body // n, period) for n in range(1, 9) for body in bodies if body % n == 0]
-        sizes.insert(0 if marker < 8 else 1, (period, period))
+        sizes.insert(1, (period, period))
     if not space.period:
         sizes = sizes[:6] + [(each, each) for each in check_periods(soft)]
     return [each for each in dict.fromkeys(sizes) if each[0] >= SIZES[0] and each[0] not in LENGTHS]

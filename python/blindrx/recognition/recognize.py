@@ -30,6 +30,8 @@ from .word_score import WordScorer, varying_positions, without_crc
 
 METHODS = ("search", "threshold")
 _CRC_WORDS = 32
+# With this share of words that fit, the tracker loses its place once in 80 words.
+_TRACKABLE = 0.75
 
 
 def recognize_polar(
@@ -132,6 +134,7 @@ def recognize_symbols(
     if starts is not None and found.framed:
         framing = Framing(found.framed.code.sent_bits)
         found = replace(found, framed=replace(found.framed, framing=framing))
+    told = replace(told, pinned=told.pinned or found.told.pinned)
     return replace(found, told=told, erased=np.array(space.erased, np.int64))
 
 
@@ -259,6 +262,10 @@ def _report(outcome: Outcome, gain: float) -> Recognition:
         position_confidence=np.ones(code.length) if confidence is None else confidence,
         position_evidence=frozen_evidence(left.leaves).sum(axis=1, dtype=float),
         length_evidence=by_length,
+        # Where many single words fit no better than noise, only the framing tells where they lie.
+        told=Told(
+            pinned=bool(framing.period and not placement.cost and np.mean(scores > 0) < _TRACKABLE)
+        ),
         word_score=float(scores[scores > 0].mean()) if (scores > 0).any() else 0.0,
     )
 
