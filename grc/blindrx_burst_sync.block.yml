@@ -37,7 +37,8 @@ outputs:
     domain: stream
     dtype: byte
     vlen: 24
-    multiplicity: ${ int(arrivals) }
+    optional: true
+    hide: ${ not arrivals }
 
 asserts:
 - ${ link.layers >= 1 }

@@ -88,6 +88,16 @@ def test_what_goes_wrong_gets_one_line(cli, grants, tmp_path):
     assert (tmp_path / "grants.csv").read_text() == text
 
 
+@pytest.mark.parametrize(("name", "size"), [("5", 384), ("10", 768), ("15", 1024), ("20", 1536)])
+def test_links_take_srsrans_rates_too(cli, rng, tmp_path, name, size):
+    link = blindrx.Link.load(f"lte-{name}mhz", fft_size=size)
+    link.transmit(link.random_payloads(3, rng)).tofile(tmp_path / "iq.cf32")
+    assert (
+        "3 delivered"
+        in cli("rx", "iq.cf32", "--link", link.name, "--rate", link.sample_rate).stderr
+    )
+
+
 def test_simulate_takes_a_table_or_makes_one(cli, grants):
     for table in TABLE, CELL:
         done = cli(

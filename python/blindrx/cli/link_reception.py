@@ -7,6 +7,7 @@ import numpy as np
 
 from ..io.annotations import Mark
 from ..io.streams import Output, open_output
+from ..phy import lte
 from ..phy.link import Link
 from ..radio import diagnosis
 from ..radio.framing import Framing
@@ -14,17 +15,28 @@ from ..radio.listening import LinkListener
 from ..radio.packets import Packets, json_lines, marks
 from ..radio.pattern_score import PatternScore
 from ..radio.reassembly import FileCollector
+from ..radio.resampling import rate_limits
 from ..radio.transfer import Transfer
 from ..radio.usrp import SilentDevice
 from .console import say
 from .reception import Reception
 
 
+def _at_rate(link: Link, sample_rate: float) -> Link:
+    """15 MHz at 15.36 Msps leaves a resampler no room, but suits a smaller FFT."""
+    size = sample_rate / lte.SUBCARRIER_SPACING
+    fits = link.frame == "lte" and lte.is_fft_size(size, 12 * link.settings["bandwidth_prb"])
+    return (
+        Link.load(link, fft_size=int(size)) if fits and sample_rate < rate_limits(link)[0] else link
+    )
+
+
 class LinkReception(Reception):
     link: Link
 
     def _make_listener(self) -> LinkListener:
-        link, usrp = self.link, self.usrp
+        self.link = link = _at_rate(self.link, self.monitor.sample_rate)
+        usrp = self.usrp
         for name in ("grants", "pcap"):
             if self.options[name]:
                 raise click.UsageError(

@@ -29,6 +29,8 @@ def _whole(text: str) -> int:
         return int("".join(match.groups("")))
     if re.fullmatch("0x[0-9a-f]{1,6}", word):
         return int(word, 16)
+    if re.fullmatch(r"\d(\.\d+)?e\+?0?[0-5]", word) and float(word).is_integer():
+        return int(float(word))
     return _WORDS[word.replace("-qam", "qam")]
 
 
