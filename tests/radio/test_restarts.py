@@ -135,3 +135,22 @@ def test_the_timer_starts_a_new_train_after_a_lock_and_forgets_the_time_after_a_
     top.stop()
     top.wait()
     assert gr.tag_to_python(sink.current_tags()[earlier]).value[0] < 1e9
+
+
+def test_a_file_crosses_a_link_that_is_locked_again_and_again(link, tmp_path, rng):
+    """Each lock comes while every buffer on the way holds items."""
+    (tmp_path / "sent").write_bytes(content := rng.bytes(400_000))
+    top, sink = gr.top_block(), blindrx.file_packet_sink(link, tmp_path / "got")
+    transmitter, receiver = blindrx.transmitter(link), blindrx.receiver(link)
+    top.connect(blindrx.file_packet_source(link, tmp_path / "sent"), transmitter)
+    for antenna in range(2):
+        top.connect((transmitter, antenna), (receiver, antenna))
+    top.connect((receiver, 1), sink)
+    top.start()
+    for _ in range(8):
+        wait_for(lambda: sink.whole or sink.nitems_read(0) > 100)
+        top.lock()
+        top.unlock()
+    top.wait()
+    assert {path.name for path in tmp_path.iterdir()} == {"sent", "got"}
+    assert (tmp_path / "got").read_bytes() == content
