@@ -211,3 +211,11 @@ def test_the_papers_rule_still_decodes_under_a_crc(rng, systematic):
     code, bits = CODE.replace(systematic=systematic), random_bits(rng, 100, 48)
     llrs = -20 * heard(code, bits, rng, 7).reshape(100, 128)
     assert np.array_equal(recognize(llrs, "threshold").decode(llrs).bits, bits)
+
+
+@pytest.mark.parametrize(("sent", "scheme"), [(48, "shorten"), (96, "shorten"), (192, "puncture")])
+def test_three_equal_pieces_are_one_rate_matched_word(rng, sent, scheme):
+    code = design(sent, 32 if sent == 48 else sent // 2, "5g", "crc16", matching=scheme)
+    found = recognize(heard(code, random_bits(rng, 60, code.payload_bits), rng), max_length=256)
+    assert found.detected, found
+    assert found.framed.code == code

@@ -79,7 +79,7 @@ class Tally:
         if not len(words):
             return
         self.failed += (self.words + np.flatnonzero(~words.fits)).tolist()
-        self.strays += (self.words + np.flatnonzero(words.scores <= 0)).tolist()
+        self.strays += (self.words + np.flatnonzero((words.scores <= 0) & ~words.fits)).tolist()
         self._readings += np.bincount(words.readings, minlength=len(self._readings))
         length, first = self.code.sent_bits, int(words.starts[0])
         if self.framing and self.framing.period:

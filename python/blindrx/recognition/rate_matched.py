@@ -35,6 +35,8 @@ _FEWEST_WORDS, _FOLDED_WORDS, _SCREENED_WORDS, _SCORED_WORDS = 12, 128, 16, 64
 _PERIODIC = 5.6
 # The time grows with the samples. These hold 21 words of the largest size.
 _FOLDED_SAMPLES = 3 << 14
+# Pieces below this size may have too few checks to show, and cost little to pass over.
+_SHORT_PIECE = 100
 _SHAPES_TRIED, _SIZES_TRIED, _SCREENED, _FINALISTS = 12, 2, 8, 3
 
 
@@ -55,15 +57,16 @@ def punctured_or_shortened(scene: Scene) -> Iterator[Hypothesis]:
         for sent, period in _sizes(scene, soft):
             to_beat = -math.inf
             # Equal pieces of a word have its light checks too, so twice the size is the next guess.
-            while found := list(_in_stream(scene, soft, scale, sent, period)):
+            while True:
+                found = list(_in_stream(scene, soft, scale, sent, period))
                 yield from found
-                if any(each.code.crc for each in found):
+                if any(each.code.crc and each.standard for each in found):
                     return
-                best = max(each.evidence for each in found)
+                best = max((each.evidence for each in found), default=-math.inf)
                 told = scene.space.sent_bits or scene.space.period or sent != period
-                if told or best <= to_beat or 2 * sent not in SIZES:
+                if told or (best <= to_beat and sent >= _SHORT_PIECE) or 2 * sent not in SIZES:
                     break
-                to_beat, sent, period = best, 2 * sent, 2 * period
+                to_beat, sent, period = max(best, to_beat), 2 * sent, 2 * period
 
 
 def _in_stream(
@@ -134,13 +137,19 @@ def check_periods(soft: Floats) -> list[int]:
                 head, taps, own, _FOLDED_WORDS // (1 + 3 * (taps.shape[1] > 16))
             )
             peaks.append((scores.max(), taps[scores.argmax()], own[scores.argmax()]))
-    # Any size that shares a factor with the period scores too, but less over the same samples.
-    periods, found = np.r_[sizes, LENGTHS[-4:]], Counter[int]()
+    # Any size that shares a factor with the period scores too, but less over the same samples. Only
+    # the energy counts that a size has beyond its largest power of two, which pieces may share.
+    periods, found = np.r_[1 : SIZES[0], sizes], Counter[int]()
+    twos = periods & -periods
     for _, taps, size in sorted(peaks, key=lambda each: -each[0])[:_SHAPES_TRIED]:
         if kernels.fold_checks(soft, taps, [size], len(soft))[0] > _PERIODIC:
             scores = kernels.fold_checks(soft, np.tile(taps, (len(periods), 1)), periods, len(soft))
-            found[int(periods[scores.argmax()])] += int(scores.max())
-    return [size for size, _ in found.most_common(_SIZES_TRIED) if size not in LENGTHS]
+            energies = scores * np.sqrt(periods)
+            excess = (energies - energies[twos - 1]) / np.sqrt(np.maximum(periods - twos, 1))
+            if excess.max() > _PERIODIC:
+                period = int(periods[excess.argmax()])
+                found[period << ((SIZES[0] - 1) // period).bit_length()] += int(excess.max())
+    return [size for size, _ in found.most_common(_SIZES_TRIED)]
 
 
 def _check_shapes(length: int, sizes: Indices) -> Iterator[tuple[NDArray[np.intp], Indices]]:

@@ -38,6 +38,8 @@ WIDEST_SCENE, _BEYOND_DOUBT = 1 << 20, 0.9999
 # Slips and short bursts leave only parts of a scene in step.
 _PARTS, _SHORTEST_PART = (3, 12), 1024
 _FEW_WORDS = 12
+# Every piece of a rate-matched word may meet fewer checks than these.
+_FEW_CHECKS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +106,9 @@ def _is_settled(outcome: Outcome) -> bool:
         return bool(code.crc and scene.space.period)
     # Without a CRC, words that were followed through slips or gaps may be cut at the wrong place.
     spans = np.ptp(placement.starts) + framing.step > 0.7 * (scene.burst() or scene).size
+    checks = code.sent_bits - code.info_bits
     behind_sync = designed and framing.sync and not framing.sync_gap
-    return bool(code.crc or behind_sync or (spans and not placement.cost))
+    return bool(code.crc or behind_sync or (spans and not placement.cost and checks >= _FEW_CHECKS))
 
 
 def _steps(scene: Scene, thorough: bool, pool: list[Hypothesis]) -> Iterator[tuple[Family, Scene]]:
