@@ -61,9 +61,9 @@ std::optional<arrival> subframe_sync::next()
                 return {};
             continue;
         }
-        // The pilots may put a subframe later than expected, by half a twelfth of a symbol.
+        // Each look at the pilots may put a subframe later, by half a twelfth of a symbol.
         if (d_input.is_beyond(position + d_carrier.fft_size) ||
-            !d_input.reaches(position + length + d_carrier.fft_size / 16))
+            !d_input.reaches(position + length + d_carrier.fft_size / 4))
             return {};
         if (const auto found = step())
             return found;
