@@ -15,12 +15,6 @@ namespace
 constexpr int entries = 256;
 constexpr float entries_per_unit = 32;
 
-/// The variance of complex noise at a deviation of 1.
-float unit_variance(int bits_per_symbol)
-{
-    return 3.0f / ((1 << bits_per_symbol) - 1);
-}
-
 /// The mean squared distance on one axis, whose `count` levels are odd numbers.
 double mean_distance(int count, double deviation)
 {

@@ -59,6 +59,14 @@ def test_a_pair_of_whom_one_is_shortened():
     assert max(each.evm for each in found) < 0.3
 
 
+def test_a_clean_hop_does_not_drown_a_noisy_one():
+    place = {"tti": range(20), "rnti": 1, "prb_start": 0, "prb_start_2": 3, "prb_count": 3}
+    grants = GrantTable(cell(6), place | {"mcs": 17})
+    iq = air(grants, 60).reshape(20, 2, -1)
+    iq[:, 1] = air(grants, 16).reshape(20, 2, -1)[:, 1]
+    assert len(delivered(grants, decode_cell(iq.ravel(), grants))) == 20
+
+
 def harq_table(**changes):
     """Eight processes of two devices, each block in four transmissions."""
     n = np.arange(64)

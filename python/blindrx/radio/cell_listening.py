@@ -67,6 +67,7 @@ class CellListener(Listener):
     def _make_receiver(self) -> Any:
         def push(*antennas: np.ndarray) -> None:
             self._take(self._receiver.push(antennas))
+            self._let_gather(len(antennas[0]))
 
         return self._flow.sink(push, [np.complex64] * self._antennas)
 

@@ -128,6 +128,10 @@ class Listener:
     def _run(self, tick: Callable[[], None]) -> None:
         self._flow.run_until(tick)
 
+    def _let_gather(self, samples_taken: int) -> None:
+        if samples_taken < _WORTHWHILE_SAMPLES:
+            time.sleep(_PAUSE_SECONDS)
+
     def _source_samples(self, samples: np.ndarray) -> np.ndarray:
         return self.first_sample + np.rint(samples / float(self._resampling.ratio)).astype(np.int64)
 
@@ -193,5 +197,4 @@ class LinkListener(Listener):
         )
         for consume in self.consumers:
             consume(packets)
-        if len(reports) * self._link.packet_samples < _WORTHWHILE_SAMPLES:
-            time.sleep(_PAUSE_SECONDS)
+        self._let_gather(len(reports) * self._link.packet_samples)

@@ -25,6 +25,12 @@ float map_soft(const symbol_format& format, const float* llrs, float* row);
 /// nearest constellation point.
 float demap(const symbol_format& format, const float* row, float variance, float* llrs);
 
+/// The variance of noise whose deviation on each axis is half the distance between two points.
+constexpr float unit_variance(int bits_per_symbol)
+{
+    return 3.0f / ((1 << bits_per_symbol) - 1);
+}
+
 /// The mean squared distance to the nearest point in noise of this variance, and its inverse.
 float nearest_distance(int bits_per_symbol, float variance);
 float variance_behind(int bits_per_symbol, float nearest_distance);

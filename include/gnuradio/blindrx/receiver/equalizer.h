@@ -18,7 +18,7 @@ struct equalizer_job {
     float* planes;
     /// Layers that have a new prior in `planes`, and layers whose soft bits are wanted.
     per_layer<bool> fresh = {false, false}, wanted = {true, true};
-    /// Whether symbols may be equalised again with more noise, if they show it.
+    /// Whether the LLRs allow for model error and suit the decoder, or are just the equations'.
     bool calibrate = true;
     /// Result: the mean squared distance of a wanted layer's symbols from the constellation.
     per_layer<float> squared_evm = {};
