@@ -179,14 +179,17 @@ per_symbol demap_layer(const equalizer_job& job, int layer)
     auto& soft = *job.soft;
     // The decoder has 8 bits for a block's LLRs. Those of a clean hop or symbol must stay within
     // reach of the others', and beyond 4 deviations from a boundary they say nothing more.
-    const float least_error = job.calibrate ? unit_variance(planned.bits_per_symbol(layer)) / 16 : 0;
+    const float least_error =
+        job.calibrate ? unit_variance(planned.bits_per_symbol(layer)) / 16 : 0;
     per_symbol distances{};
     for (int index = 0; index < planned.data_count(layer); ++index) {
         const int row = layer * planned.allocation.data_count() + index;
         float* z = soft.estimate[row];
         blend(1 / soft.moments[row].gain, z, soft.has_prior ? 1 : 0,
               soft.has_prior ? soft.mean[row] : z, planned.allocation.subcarriers, z);
-        distances[index] = demap(planned.format(layer, index), z, std::max(soft.moments[row].error, least_error), job.planes + planned.plane_offset(layer, index));
+        distances[index] =
+            demap(planned.format(layer, index), z, std::max(soft.moments[row].error, least_error),
+                  job.planes + planned.plane_offset(layer, index));
     }
     return distances;
 }
