@@ -22,6 +22,11 @@ parameters:
     default: pilot
     options: [pilot, blind, paper, max-min]
     hide: ${ 'none' if policy == 'adaptive' or policy.startswith('branch') else 'all' }
+-   id: network
+    label: Own Network
+    dtype: string
+    default: ''
+    hide: part
 -   id: live
     label: Live Source
     dtype: bool
@@ -73,14 +78,14 @@ asserts:
 
 templates:
     imports: from gnuradio import blindrx
-    make: blindrx.receiver(${link}, ${antennas}, ${policy}, ${max_offset}, ${tags}, model=${model}, live=${live}, budget=${budget}, loss=${loss})
+    make: blindrx.receiver(${link}, ${antennas}, ${policy}, ${max_offset}, ${tags}, model=${model}, network=${network} or None, live=${live}, budget=${budget}, loss=${loss})
 
 documentation: |-
     The whole receiver: Burst Sync, SC-FDMA Demodulator, Channel Estimator, the router if the policy needs one, and Iterative Receiver. It takes one stream for each antenna, at the link's sample_rate and any gain.
 
     The bytes output has the payloads that pass their CRC. The reports output has one item for every packet found, for Packet Statistics or File Packet Sink.
 
-    Use the policy cascade on recordings. Behind a radio use adaptive with Live Source, which sheds the least promising packets when the processor cannot keep up. Model is that of the Packet Router, and Policy, Budget and Loss are those of the Iterative Receiver.
+    Use the policy cascade on recordings. Behind a radio use adaptive with Live Source, which sheds the least promising packets when the processor cannot keep up. Model and Own Network are those of the Packet Router, and Policy, Budget and Loss are those of the Iterative Receiver.
 
     Tag Packets adds the tags rx_sample and freq_offset to both outputs, which costs time on short packets.
 

@@ -166,12 +166,12 @@ int knot_spacing(const fading_spec& spec)
 fading::fading(fading_spec spec) : d_spec(std::move(spec)), d_knot_spacing(knot_spacing(d_spec))
 {
     const size_t pairs = d_spec.layers * d_spec.antennas, taps = d_spec.delays.size();
+    const auto& fixed = d_spec.fixed_gains;
     require(taps > 0 && d_spec.pulses.size() == d_spec.layers * d_spec.paths * taps &&
                 d_spec.mixing.size() == pairs * pairs &&
                 std::ssize(d_spec.offsets) == d_spec.layers &&
-                (d_spec.fixed_gains.empty() || d_spec.fixed_gains.size() == d_spec.paths * pairs),
+                (!fixed || (!fixed->empty() && fixed->size() % (d_spec.paths * pairs) == 0)),
             "the sizes of a channel's tables do not agree");
-    d_gains = d_spec.fixed_gains;
     d_gains.resize(d_spec.paths * pairs);
     d_shifts.resize(d_gains.size() * sinusoids);
     d_phases.resize(d_shifts.size());
@@ -184,14 +184,28 @@ void fading::select(uint64_t realisation)
 {
     d_realisation = realisation;
     d_knot = -2;
-    HWY_DYNAMIC_DISPATCH(draw_sinusoids)(make_key({d_spec.seed, realisation}), d_shifts, d_phases);
+    const uint64_t key = make_key({d_spec.seed, realisation});
+    if (const auto& fixed = d_spec.fixed_gains) {
+        const size_t set = key % (fixed->size() / d_gains.size());
+        std::copy_n(&(*fixed)[set * d_gains.size()], d_gains.size(), d_gains.begin());
+        return;
+    }
+    HWY_DYNAMIC_DISPATCH(draw_sinusoids)(key, d_shifts, d_phases);
+    // TR 38.901 7.7.2. Sinusoids of one frequency whose phases are a chirp add up to the square
+    // root of their number, and so to a gain of size 1.
+    constexpr float direct_shift = 0.7f;
+    for (int i = 0; d_spec.line_of_sight && i < d_spec.layers * d_spec.antennas * sinusoids; ++i) {
+        const int own = i % sinusoids;
+        d_shifts[i] = direct_shift;
+        d_phases[i] = d_phases[i - own] + own * own / (2.0f * sinusoids);
+    }
 }
 
 void fading::compute_knot(int64_t knot, std::vector<sample>& taps)
 {
     const auto index = static_cast<double>(knot * d_knot_spacing);
     const auto sum_sinusoids = HWY_DYNAMIC_DISPATCH(sum_sinusoids);
-    if (d_spec.fixed_gains.empty())
+    if (!d_spec.fixed_gains)
         sum_sinusoids(d_shifts.data(), d_phases.data(), d_spec.doppler * index, d_gains);
 
     const int pairs = d_spec.layers * d_spec.antennas, count = std::ssize(d_spec.delays);

@@ -109,13 +109,13 @@ void filter_symbol(symbol_view symbol, per_layer<sample> turn, soft_symbols& sof
     }
 }
 
-void filter(const equalizer_job& job)
+void filter_job(const equalizer_job& job)
 {
     const auto& where = job.grid.plan.allocation;
     const auto& layout = job.grid.layout;
     const float* channel = job.channel;
     int index = 0;
-    for (const hop& span : where.hops) {
+    for (const hop& span : job.hops) {
         const auto& estimate = header<channel_header>(channel);
         symbol_view symbol{.grid = nullptr,
                            .channel = channel + layout.channel(0, 0, level),
@@ -153,7 +153,7 @@ namespace gr::blindrx::receiver
 using namespace dsp;
 using namespace phy;
 
-HWY_EXPORT(filter);
+HWY_EXPORT(filter_job);
 
 namespace
 {
@@ -170,28 +170,6 @@ extrinsic propagate(float variance, float error)
     constexpr float damping = 0.85f, overconfidence = 1.2f;
     const float ratio = std::min(variance / error, 0.5f), share = damping * ratio / (1 - ratio);
     return {share, variance * (1 + share) * overconfidence};
-}
-
-/// Returns each symbol's mean squared distance from the constellation.
-per_symbol demap_layer(const equalizer_job& job, int layer)
-{
-    const auto& planned = job.grid.plan;
-    auto& soft = *job.soft;
-    // The decoder has 8 bits for a block's LLRs. Those of a clean hop or symbol must stay within
-    // reach of the others', and beyond 4 deviations from a boundary they say nothing more.
-    const float least_error =
-        job.calibrate ? unit_variance(planned.bits_per_symbol(layer)) / 16 : 0;
-    per_symbol distances{};
-    for (int index = 0; index < planned.data_count(layer); ++index) {
-        const int row = layer * planned.allocation.data_count() + index;
-        float* z = soft.estimate[row];
-        blend(1 / soft.moments[row].gain, z, soft.has_prior ? 1 : 0,
-              soft.has_prior ? soft.mean[row] : z, planned.allocation.subcarriers, z);
-        distances[index] =
-            demap(planned.format(layer, index), z, std::max(soft.moments[row].error, least_error),
-                  job.planes + planned.plane_offset(layer, index));
-    }
-    return distances;
 }
 
 /// Raises the job's `noise_factor` for each symbol that lies much further from the constellation
@@ -217,6 +195,42 @@ void find_misfits(equalizer_job& job, int layer, const per_symbol& distances)
 }
 
 } // namespace
+
+std::span<const hop> symbol_hops(const allocation& where)
+{
+    static constexpr auto all = [] {
+        std::array<hop, max_symbols> hops{};
+        for (int symbol = 0; symbol < max_symbols; ++symbol)
+            hops[symbol] = {symbol, 1};
+        return hops;
+    }();
+    return std::span(all).first(where.symbols());
+}
+
+void point_to(std::span<equalizer_job> jobs, std::vector<equalizer_job*>& pointers)
+{
+    pointers.clear();
+    for (auto& job : jobs)
+        pointers.push_back(&job);
+}
+
+per_symbol demap_layer(const equalizer_job& job, int layer)
+{
+    const auto& planned = job.grid.plan;
+    const auto& soft = *job.soft;
+    // The decoder has 8 bits for a block's LLRs. Those of a clean hop or symbol must stay within
+    // reach of the others', and beyond 4 deviations from a boundary they say nothing more.
+    const float least_error =
+        job.calibrate ? unit_variance(planned.bits_per_symbol(layer)) / 16 : 0;
+    per_symbol distances{};
+    for (int index = 0; index < planned.data_count(layer); ++index) {
+        const int row = layer * planned.allocation.data_count() + index;
+        distances[index] = demap(planned.format(layer, index), soft.estimate[row],
+                                 std::max(soft.moments[row].error, least_error),
+                                 job.planes + planned.plane_offset(layer, index));
+    }
+    return distances;
+}
 
 int equalizer::group_size(const received_grid& grid)
 {
@@ -255,10 +269,10 @@ void equalizer::take_prior(std::span<const equalizer_job> jobs)
     d_spread.flush();
 }
 
-void equalizer::filter_all(std::span<equalizer_job* const> jobs)
+void equalizer::filter(std::span<equalizer_job* const> jobs)
 {
     for (const auto* job : jobs) {
-        HWY_DYNAMIC_DISPATCH(filter)(*job);
+        HWY_DYNAMIC_DISPATCH(filter_job)(*job);
         auto& estimate = job->soft->estimate;
         dft& despread = d_despread.of_size(estimate.length());
         const int symbols = job->grid.plan.allocation.data_count();
@@ -267,17 +281,24 @@ void equalizer::filter_all(std::span<equalizer_job* const> jobs)
                 despread.add(estimate[row], estimate[row]);
     }
     d_despread.flush();
+    for (const auto* job : jobs) {
+        auto& soft = *job->soft;
+        const int symbols = job->grid.plan.allocation.data_count();
+        for (int row = 0; row < soft.estimate.count(); ++row)
+            if (float* z = soft.estimate[row]; job->wanted[row / symbols])
+                blend(1 / soft.moments[row].gain, z, soft.has_prior ? 1 : 0,
+                      soft.has_prior ? soft.mean[row] : z, soft.estimate.length(), z);
+    }
 }
 
-void equalizer::equalize(std::span<equalizer_job> jobs)
+void equalizer::equalize(std::span<equalizer_job> jobs, const user_stage& own)
 {
-    d_pending.clear();
-    for (auto& job : jobs) {
-        job.noise_factor.fill(1);
-        d_pending.push_back(&job);
-    }
+    point_to(jobs, d_pending);
     for (const bool is_first_try : {true, false}) {
-        filter_all(d_pending);
+        if (own.reads_builtin)
+            filter(d_pending);
+        if (own.call && !d_pending.empty())
+            own.call(d_pending);
         std::erase_if(d_pending, [&](equalizer_job* job) {
             const auto& planned = job->grid.plan;
             for (int layer = 0; layer < planned.allocation.layers; ++layer) {

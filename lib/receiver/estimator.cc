@@ -57,17 +57,6 @@ sample correlate(const coefficients& a, const coefficients& b)
     return {sum_lanes(sum.re), sum_lanes(sum.im)};
 }
 
-/// From the channel at times -t and t, which `turn` leaves unrotated, to its level and slope.
-void level_and_slope(coefficients& early, coefficients& late, sample turn, float t)
-{
-    for (int i = 0; i < basis; i += lanes) {
-        const auto a = load(&early[i], basis) * all(turn);
-        const auto b = conj_mul(all(turn), load(&late[i], basis));
-        store((a + b) * all(0.5f), &early[i], basis);
-        store((b - a) * all(0.5f / t), &late[i], basis);
-    }
-}
-
 /// One SC-FDMA symbol as a reference for one antenna.
 struct reference {
     const float* received;
@@ -224,24 +213,47 @@ float settle_noise(std::span<const observations> hops, std::span<const noise_rea
     return readings[0].samples * (alike ? readings.size() : 1);
 }
 
-/// Turns the observations of two pilots into the layer's rotation, level and slope.
+/// Turns the observations of several pilots into the layer's rotation, from each pilot to the next,
+/// and the level and slope of a least-squares line through what that leaves.
 void combine_pilots(observations& seen, int layer, channel_header& estimate)
 {
-    const float t = seen.hop.time_of(seen.allocation().pilot_symbols[1]);
+    const int pilots = seen.pilots;
+    float times[max_symbols] = {}, spread = 0;
+    seen.centre = 0;
+    for (int i = 0; i < pilots; ++i) {
+        times[i] = seen.hop.time_of(seen.allocation().pilot_symbols[seen.first_pilot + i]);
+        seen.centre += times[i] / pilots;
+    }
     sample turn = 0;
     for (int antenna = 0; antenna < seen.antennas; ++antenna)
         for (int segment = 0; segment < seen.segments; ++segment)
-            turn += correlate(seen.at(antenna, layer, 0, segment),
-                              seen.at(antenna, layer, 1, segment)) /
-                    estimate.noise[antenna];
-    estimate.rotation[layer] = std::arg(turn) / (2 * t);
-    turn = std::polar(1.0f, estimate.rotation[layer] * t);
+            for (int i = 1; i < pilots; ++i)
+                turn += correlate(seen.at(antenna, layer, i - 1, segment),
+                                  seen.at(antenna, layer, i, segment)) /
+                        estimate.noise[antenna];
+    estimate.rotation[layer] = std::arg(turn) * (pilots - 1) / (times[pilots - 1] - times[0]);
+
+    sample back[max_symbols];
+    for (int i = 0; i < pilots; ++i) {
+        back[i] = std::polar(1.0f, -estimate.rotation[layer] * times[i]);
+        times[i] -= seen.centre;
+        spread += times[i] * times[i];
+    }
     for (int antenna = 0; antenna < seen.antennas; ++antenna) {
         for (int segment = 0; segment < seen.segments; ++segment)
-            level_and_slope(seen.at(antenna, layer, 0, segment),
-                            seen.at(antenna, layer, 1, segment), turn, t);
-        seen.energy[antenna][layer][level] = 2;
-        seen.energy[antenna][layer][slope] = 2 * t * t;
+            for (int k = 0; k < basis; k += lanes) {
+                auto sum = zero(), moment = zero();
+                for (int i = 0; i < pilots; ++i) {
+                    const auto h =
+                        load(&seen.at(antenna, layer, i, segment)[k], basis) * all(back[i]);
+                    sum = sum + h;
+                    moment = mul_add(h, all(times[i]), moment);
+                }
+                store(sum * all(1.0f / pilots), &seen.at(antenna, layer, level, segment)[k], basis);
+                store(moment * all(1 / spread), &seen.at(antenna, layer, slope, segment)[k], basis);
+            }
+        seen.energy[antenna][layer][level] = pilots;
+        seen.energy[antenna][layer][slope] = spread;
     }
 }
 
@@ -264,7 +276,7 @@ float observe_pilots(std::span<observations> hops, rows& raw, float* channel)
         }
     }
     const float samples = settle_noise(hops, {readings.begin(), reading}, channel);
-    for (int layer = 0; hops[0].pilots == 2 && layer < hops[0].layers; ++layer)
+    for (int layer = 0; hops[0].pilots > 1 && layer < hops[0].layers; ++layer)
         combine_pilots(hops[0], layer, header<channel_header>(channel));
     return samples;
 }

@@ -41,7 +41,8 @@ packet link_receiver::packet_of(int index, const plan& planned, uint8_t* report)
     packet made{.grid = {planned, item, d_layout.antennas()},
                 .channel =
                     d_batch.truth ? d_batch.truth->channel(index) : item + d_layout.grid_floats(),
-                .known_channel = d_batch.truth != nullptr};
+                .known_channel = d_batch.truth != nullptr,
+                .stages = d_batch.stages};
     for (int user = 0; user < planned.users; ++user)
         made.users[user] = {&d_reports.report(report, user),
                             d_reports.payload(report, user).data()};
@@ -55,18 +56,21 @@ void link_receiver::receive(const item_batch& batch, const routes& route)
     const bool runs_harq = !batch.transmission && link.transmissions() > 1;
     d_batch = batch;
     d_packets.clear();
-    d_plans.resize(transmission || batch.truth ? batch.count : 0);
+    d_plans.resize(transmission ? batch.count : 0);
     d_llrs.resize(runs_harq ? std::max<size_t>(batch.count, d_llrs.size()) : 0);
     std::fill_n(batch.reports, size_t(batch.count) * d_reports.bytes(), 0);
     for (size_t index = 0, at = 0; index < size_t(batch.count); ++index) {
         if (!d_plans.empty())
             d_plans[index] = link.plan_of(number_of(index), {transmission, transmission});
-        if (batch.truth)
-            d_plans[index] = true_channels::by_symbol(d_plans[index]);
         auto& added = d_packets.emplace_back(
             packet_of(index, d_plans.empty() ? link.plan_of(number_of(index)) : d_plans[index],
                       batch.reports + index * d_reports.bytes()));
         for (int user = 0; user < link.users(); at += link.code(user++).coded_bits()) {
+            if (const size_t row = index * link.users() + user; batch.scores) {
+                added.users[user].sent =
+                    batch.sent + row * d_reports.payload(batch.reports, 0).size();
+                added.users[user].scores = batch.scores + row * max_passes;
+            }
             auto& harq = added.users[user].harq;
             harq = {batch.earlier ? batch.earlier + at : nullptr,
                     batch.combined ? batch.combined + at : nullptr};

@@ -16,11 +16,12 @@ int threads_for(int item_bytes)
     return item_bytes < (128 << 10) ? 1 : std::clamp(cores, 1, 4);
 }
 
-float snr_db(const received_grid& grid, const float* channel, int user)
+float snr_db(const received_grid& grid, const float* channel, int user, bool for_each_symbol)
 {
     const auto& where = grid.plan.allocation;
     float signal = 0, noise = 0;
-    for (size_t hop = 0; hop < where.hops.size(); ++hop) {
+    const size_t hops = for_each_symbol ? where.symbols() : where.hops.size();
+    for (size_t hop = 0; hop < hops; ++hop) {
         const auto& estimate = header<channel_header>(channel + hop * grid.layout.hop_floats());
         for (int antenna = 0; antenna < grid.layout.antennas(); ++antenna) {
             noise += estimate.measured_noise[antenna];
@@ -54,9 +55,23 @@ void loop::begin(std::span<const packet> packets, int threads)
         d_progress[index].stalled = !received.usable;
         d_progress[index].load =
             alike ? d_progress[index - 1].load : 1.0f / d_workers[0].decoder.capacity(plan(index));
-        for (int user = 0; user < plan(index).users; ++user)
-            *own.users[user].report = {.packet = received.number,
-                                       .snr_db = snr_db(own.grid, own.channel, user)};
+        for (int user = 0; user < plan(index).users; ++user) {
+            const user_port& port = own.users[user];
+            *port.report = {.packet = received.number,
+                            .snr_db = snr_db(own.grid, own.channel, user, own.known_channel)};
+            if (port.scores)
+                std::fill_n(
+                    port.scores, max_passes,
+                    score_without_pass(*plan(index).codewords[user], port.sent, port.payload));
+        }
+    }
+    d_part_load = full_load;
+    if (!packets.empty() && stages().any()) {
+        // A call to a user's stage costs as much as a pass on a short packet, so it gets as many
+        // packets as stay in the cache together with their arrays.
+        constexpr int call_bytes = 320 << 10;
+        const int count = call_bytes / packets[0].grid.layout.bytes();
+        d_part_load *= std::max(1.0f, std::floor(count * d_progress[0].load));
     }
 }
 
@@ -65,6 +80,12 @@ const float* loop::channel(int index) const
 {
     const auto& copy = d_states[index]->channel;
     return copy.empty() ? d_packets[index].channel : copy.data();
+}
+
+const user_stages& loop::stages() const
+{
+    static const user_stages none;
+    return d_packets[0].stages ? *d_packets[0].stages : none;
 }
 
 void loop::acquire(int index)
@@ -91,7 +112,7 @@ void loop::pass(std::span<const int> chosen, const std::function<bool(int)>& goe
     // Each part fills the decoder's lanes. Threads take parts until none are left.
     d_parts.clear();
     for (size_t first = 0, last = 0; first < chosen.size(); first = last) {
-        for (float load = 0; load < full_load && last < chosen.size(); ++last)
+        for (float load = 0; load < d_part_load && last < chosen.size(); ++last)
             load += d_progress[chosen[last]].load;
         d_parts.push_back(chosen.subspan(first, last - first));
     }
@@ -124,7 +145,8 @@ void loop::pass(std::span<const int> chosen, const std::function<bool(int)>& goe
 void loop::run_part(worker& own, std::span<const int> part)
 {
     for (auto rest = part; !rest.empty();) {
-        const size_t size = equalizer::group_size(d_packets[rest[0]].grid);
+        const size_t size =
+            stages().any() ? part.size() : equalizer::group_size(d_packets[rest[0]].grid);
         const auto group = rest.first(std::min(size, rest.size()));
         equalize(own, group);
         rest = rest.subspan(group.size());
@@ -142,7 +164,10 @@ equalizer_job loop::prepare(worker& own, int index, float* planes)
     if (d_progress[index].passes == 1 && !given.known_channel)
         state.channel.assign(given.channel, given.channel + given.grid.layout.channel_floats());
     equalizer_job job{given.grid, channel(index), &state.soft, planes};
-    if (d_progress[index].passes == 0)
+    if (given.known_channel)
+        job.hops = symbol_hops(plan(index).allocation);
+    job.pass = d_progress[index].passes;
+    if (job.pass == 0)
         return job;
 
     const auto& planned = plan(index);
@@ -151,7 +176,7 @@ equalizer_job loop::prepare(worker& own, int index, float* planes)
     for (int user = 0; user < planned.users; ++user) {
         auto& decoding = state.users[user];
         const bool fresh = !state.cancelled[user];
-        if (fresh)
+        if (fresh || stages().read_feedback)
             own.decoder.feed_back(*planned.codewords[user], decoding,
                                   planes + planned.plane_offset(user));
         if (delivered(index))
@@ -177,13 +202,39 @@ void loop::equalize(worker& own, std::span<const int> group)
         own.jobs.push_back(prepare(own, index, planes));
         planes += plan(index).plane_floats();
     }
+    const user_stages& theirs = stages();
+    if (theirs.any())
+        make_room_for_stages(own, floats);
     own.equalizer.take_prior(own.jobs);
     for (const int index : group)
-        if (auto& state = *d_states[index]; !state.channel.empty())
+        if (auto& state = *d_states[index];
+            !state.channel.empty() && theirs.estimator.reads_builtin)
             own.estimator.refine(d_packets[index].grid, &state.soft, state.channel.data());
-    own.equalizer.equalize(own.jobs);
+    if (theirs.estimator.call)
+        theirs.estimator.call(own.pointers);
+    own.equalizer.equalize(own.jobs, theirs.equalizer);
+    for (const user_stage* stage : {&theirs.demapper, &theirs.observer})
+        if (stage->call)
+            stage->call(own.pointers);
     for (size_t i = 0; i < group.size(); ++i)
         queue_for_decoding(own, group[i], own.jobs[i]);
+}
+
+void loop::make_room_for_stages(worker& own, size_t plane_floats)
+{
+    point_to(own.jobs, own.pointers);
+    if (stages().read_feedback) {
+        own.feedback.assign(own.planes.data(), own.planes.data() + plane_floats);
+        for (auto& job : own.jobs)
+            job.feedback = own.feedback.data() + (job.planes - own.planes.data());
+    }
+    if (stages().estimator.call) {
+        const auto& grid = own.jobs[0].grid;
+        const size_t each = grid.plan.allocation.symbols() * grid.layout.hop_floats();
+        own.channels.resize(std::max(own.channels.size(), own.jobs.size() * each));
+        for (size_t i = 0; i < own.jobs.size(); ++i)
+            own.jobs[i].channel_room = &own.channels[i * each];
+    }
 }
 
 void loop::queue_for_decoding(worker& own, int index, const equalizer_job& job)
@@ -193,6 +244,8 @@ void loop::queue_for_decoding(worker& own, int index, const equalizer_job& job)
         const user_port& port = d_packets[index].users[user];
         own.decoder.add(*planned.codewords[user], job.planes + planned.plane_offset(user),
                         port.harq, d_states[index]->users[user]);
+        if (port.scores && job.wanted[user])
+            count_coded_errors(index, user, job.planes + planned.plane_offset(user));
         if (port.report->status == status::delivered || !job.wanted[user])
             continue;
         const int layers = planned.allocation.layers / planned.users;
@@ -228,9 +281,33 @@ void loop::conclude(worker& own, int index)
             ++progress.users_delivered;
             measure_evm(own, index, user);
         }
+        if (port.scores)
+            count_payload_errors(index, user);
     }
     progress.stalled = !has_soft_output && blocks_decoded == progress.blocks_decoded;
     progress.blocks_decoded = blocks_decoded;
+}
+
+void loop::count_coded_errors(int index, int user, const float* planes)
+{
+    const user_port& port = d_packets[index].users[user];
+    auto& sent = d_states[index]->sent[user];
+    if (d_progress[index].passes == 0)
+        sent.encode(plan(index), user, port.sent);
+    const int errors = sent.count_errors(planes);
+    for (int pass = d_progress[index].passes; pass < max_passes; ++pass)
+        port.scores[pass].coded_errors = errors;
+}
+
+void loop::count_payload_errors(int index, int user)
+{
+    const user_port& port = d_packets[index].users[user];
+    const int errors =
+        differing_bits(port.sent, port.payload, plan(index).code(user).payload_bytes());
+    for (int pass = d_progress[index].passes - 1; pass < max_passes; ++pass) {
+        port.scores[pass].payload_errors = errors;
+        port.scores[pass].crc_ok = port.report->status == status::delivered;
+    }
 }
 
 /// Replaces a delivered user's distance from the nearest points by that from the sent ones.

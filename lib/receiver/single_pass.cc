@@ -20,7 +20,8 @@ void for_sent_bits(const plan& planned, const Visit& visit)
                 visit(first + position);
 }
 
-/// LLRs from outside may be anything, and NaN is an erasure.
+} // namespace
+
 void to_planes(const link& link, const float* llrs, float* planes)
 {
     static constexpr float largest = 1e30f;
@@ -35,8 +36,6 @@ void from_planes(const link& link, const float* planes, float* llrs)
     for_sent_bits(link.plan_of(0), [&](uint32_t position) { *llrs++ = planes[position]; });
 }
 
-} // namespace
-
 equalizer_pass::equalizer_pass(packet_layout layout)
     : d_layout(std::move(layout)),
       d_soft(equalizer::group_size({d_layout.link().plan_of(0), nullptr, d_layout.antennas()})),
@@ -50,7 +49,6 @@ void equalizer_pass::run(int packets, const float* items, const float* priors, f
     const auto& link = d_layout.link();
     const size_t bits = link.sent_bits();
     std::vector<equalizer_job> jobs;
-    std::vector<plan> by_symbol(truth ? d_soft.size() : 0);
     for (int first = 0; first < packets; first += std::ssize(jobs)) {
         jobs.clear();
         for (int i = 0; i < std::min<int>(packets - first, d_soft.size()); ++i) {
@@ -60,15 +58,15 @@ void equalizer_pass::run(int packets, const float* items, const float* priors, f
             d_soft[i].start(planned.allocation);
             if (priors)
                 to_planes(link, priors + (first + i) * bits, planes);
-            if (truth)
-                by_symbol[i] = true_channels::by_symbol(planned);
             jobs.push_back(
-                {.grid = {truth ? by_symbol[i] : planned, item, d_layout.antennas()},
+                {.grid = {planned, item, d_layout.antennas()},
                  .channel = truth ? truth->channel(first + i) : item + d_layout.grid_floats(),
                  .soft = &d_soft[i],
                  .planes = planes,
                  .fresh = {priors != nullptr, priors != nullptr},
                  .calibrate = !truth});
+            if (truth)
+                jobs.back().hops = symbol_hops(planned.allocation);
         }
         d_equalizer.take_prior(jobs);
         d_equalizer.equalize(jobs);
@@ -92,21 +90,39 @@ decoder_pass::decoder_pass(const link::sptr& link, int turbo_iterations)
 void decoder_pass::run(std::span<const uint64_t> numbers, const float* llrs, uint8_t* reports,
                        float* posteriors)
 {
+    decode(numbers, llrs, reports, posteriors, false);
+}
+
+void decoder_pass::resume(std::span<const uint64_t> numbers, const float* llrs, uint8_t* reports,
+                          float* posteriors)
+{
+    require(d_kept.empty() || d_kept.size() == numbers.size(), "this decoder holds the state of ",
+            d_kept.size(), " packets, and got ", numbers.size());
+    d_kept.resize(numbers.size());
+    decode(numbers, llrs, reports, posteriors, true);
+}
+
+void decoder_pass::decode(std::span<const uint64_t> numbers, const float* llrs, uint8_t* reports,
+                          float* posteriors, bool keeps_state)
+{
     const plan& planned = d_link->plan_of(0);
     const size_t bits = d_link->sent_bits();
     for (size_t first = 0, count; first < numbers.size(); first += count) {
         count = std::min(numbers.size() - first, d_decodings.size());
+        auto* const decodings = keeps_state ? &d_kept[first] : d_decodings.data();
         for (size_t i = 0; i < count; ++i) {
             to_planes(*d_link, llrs + (first + i) * bits, d_planes.data());
             for (int user = 0; user < planned.users; ++user) {
-                d_decoder.start(planned.code(user), d_decodings[i][user]);
+                auto& decoding = decodings[i][user];
+                if (!keeps_state || decoding.blocks.empty())
+                    d_decoder.start(planned.code(user), decoding);
                 d_decoder.add(*planned.codewords[user], &d_planes[planned.plane_offset(user)], {},
-                              d_decodings[i][user]);
+                              decoding);
             }
         }
         d_decoder.flush();
         for (size_t i = 0; i < count; ++i)
-            conclude(numbers[first + i], d_decodings[i], reports + (first + i) * d_reports.bytes(),
+            conclude(numbers[first + i], decodings[i], reports + (first + i) * d_reports.bytes(),
                      posteriors ? posteriors + (first + i) * bits : nullptr);
     }
 }

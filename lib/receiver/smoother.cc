@@ -274,7 +274,8 @@ void observations::start(const phy::received_grid& received, int hop_index,
     subcarriers = allocation().subcarriers;
     width = tables.width();
     segments = (subcarriers + width - 1) / width;
-    values.resize(antennas * layers * phy::channel_terms * segments);
+    terms = std::max<int>(pilots, phy::channel_terms);
+    values.resize(antennas * layers * terms * segments);
     modes.reshape(1, tables.to_modes.length());
     segment.reshape(1, width);
     mode_scores.resize(dsp::half_row(modes.length()));

@@ -112,7 +112,6 @@ def test_a_full_disk_gets_one_line(cli, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["correlation", "profile"])
-def test_a_number_in_place_of_a_name_is_a_value_error(name):
-    with pytest.raises(ValueError, match=f"{name} must be one of"):
-        blindrx.Channel(blindrx.Link.load("paper"), **{name: 0.7})
+def test_a_number_in_place_of_a_name_is_a_value_error():
+    with pytest.raises(ValueError, match="profile must be one of"):
+        blindrx.Channel(blindrx.Link.load("paper"), profile=0.7)

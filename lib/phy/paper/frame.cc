@@ -12,8 +12,17 @@ namespace gr::blindrx::phy::paper
 namespace
 {
 
-/// The one pilot comes second, which halves its distance to the last data symbol.
-constexpr int pilot_symbol = 1;
+/// A lone pilot comes second, which in the paper's four symbols halves its distance to the last.
+/// Several lie in the middles of equal stretches, as LTE's do.
+std::vector<int> pilot_positions(int pilots, int symbols)
+{
+    if (pilots == 1)
+        return {1};
+    std::vector<int> positions(pilots);
+    for (int i = 0; i < pilots; ++i)
+        positions[i] = (2 * i + 1) * symbols / (2 * pilots);
+    return positions;
+}
 
 /// Turbo-coded symbols go across time first, as in LTE. A polar word stays in order.
 std::vector<uint32_t> positions_on(const frame& settings, int layer)
@@ -63,9 +72,10 @@ plan with_sequences(plan made, bool scrambled)
         const auto flips =
             scrambled ? fec::gold_sequence((layer + 1) << 14, bits) : std::vector<uint8_t>(bits);
         const lte::dmrs pilot{.length = where.subcarriers, .shift = layer * lte::cyclic_shifts / 2};
-        layer_sequences sequences{dsp::rows(1, where.subcarriers), pilot.shift,
-                                  scrambling_planes(where, *made.codewords[0], flips)};
-        pilot.write(sequences.pilots[0]);
+        layer_sequences sequences{dsp::rows(std::ssize(where.pilot_symbols), where.subcarriers),
+                                  pilot.shift, scrambling_planes(where, *made.codewords[0], flips)};
+        for (int index = 0; index < sequences.pilots.count(); ++index)
+            pilot.write(sequences.pilots[index]);
         made.sequences[layer] = std::make_shared<const layer_sequences>(std::move(sequences));
     }
     return made;
@@ -75,9 +85,11 @@ plan with_sequences(plan made, bool scrambled)
 
 link make_link(const frame& settings)
 {
-    const int symbols = settings.data_symbols + 1;
+    const int symbols = settings.data_symbols + settings.pilot_symbols;
     require(settings.layers >= 1 && settings.layers <= max_layers, "layers must be 1 or 2");
-    require(symbols > 1 && symbols <= max_symbols, "data_symbols must be 1 to 13");
+    require(settings.data_symbols > 0 && settings.pilot_symbols > 0 && symbols <= max_symbols,
+            "data_symbols and pilot_symbols must each be 1 or more, and together at most ",
+            max_symbols);
     require(!settings.rv.empty(), "a link needs an rv");
     // The preamble sets the timing, so the window needs to open only a little early.
     link::parts parts{.carrier = {settings.fft_size, symbols, settings.subcarriers,
@@ -87,12 +99,13 @@ link make_link(const frame& settings)
         parts.redundancy_versions.push_back({rv});
     }
 
-    plan bare{{settings.subcarriers, settings.layers, {pilot_symbol}, {}, {{0, symbols}}},
+    const auto pilots = pilot_positions(settings.pilot_symbols, symbols);
+    plan bare{{settings.subcarriers, settings.layers, pilots, {}, {{0, symbols}}},
               1,
               parts.transmissions[0],
               {}};
     for (int symbol = 0; symbol < symbols; ++symbol)
-        if (symbol != pilot_symbol)
+        if (!std::ranges::binary_search(pilots, symbol))
             bare.allocation.data_symbols.push_back(symbol);
     parts.plans.push_back(with_sequences(bare, settings.scrambled));
     if (settings.polar && settings.scrambled)

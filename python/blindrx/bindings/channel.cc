@@ -10,6 +10,21 @@ namespace gr::blindrx::channel
 namespace
 {
 
+fading_spec make_spec(int layers, int antennas, int paths, const array<int>& delays,
+                      const array<float>& pulses, const array<sample>& mixing,
+                      const array<sample>& fixed_gains, double doppler,
+                      const array<double>& offsets, float unit_noise, uint64_t seed,
+                      bool line_of_sight)
+{
+    const auto copy = [](const auto& values) {
+        return std::vector(values.data(), values.data() + values.size());
+    };
+    const auto fixed =
+        fixed_gains.size() ? std::make_shared<std::vector<sample>>(copy(fixed_gains)) : nullptr;
+    return {layers, antennas, paths,         copy(delays), copy(pulses), copy(mixing),
+            fixed,  doppler,  copy(offsets), unit_noise,   seed,         line_of_sight};
+}
+
 /// (packets, layers, samples) -> (packets, antennas, samples)
 array<sample> fade(const fading_spec& spec, const array<sample>& sent, float snr_db,
                    const array<uint64_t>& realisations, const array<int64_t>& starts)
@@ -58,10 +73,9 @@ void bind_channel(py::module& kernels)
     using namespace gr::blindrx;
     using namespace channel;
     py::class_<fading_spec>(kernels, "fading_spec")
-        .def(py::init<int, int, int, std::vector<int>, std::vector<float>, std::vector<float>,
-                      std::vector<sample>, double, std::vector<double>, float, uint64_t>(),
-             "layers"_a, "antennas"_a, "paths"_a, "delays"_a, "pulses"_a, "mixing"_a,
-             "fixed_gains"_a, "doppler"_a, "offsets"_a, "unit_noise"_a, "seed"_a)
+        .def(py::init(&make_spec), "layers"_a, "antennas"_a, "paths"_a, "delays"_a, "pulses"_a,
+             "mixing"_a, "fixed_gains"_a, "doppler"_a, "offsets"_a, "unit_noise"_a, "seed"_a,
+             "line_of_sight"_a)
         .def_readonly("layers", &fading_spec::layers)
         .def_readonly("antennas", &fading_spec::antennas)
         .def_readonly("delays", &fading_spec::delays)

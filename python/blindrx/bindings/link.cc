@@ -56,10 +56,10 @@ void bind_link_class(py::module& kernels)
 {
     py::class_<paper::frame>(kernels, "paper_frame")
         .def(py::init<int, int, int, int, int, int, std::vector<int>,
-                      std::shared_ptr<fec::polar_code>, int, bool>(),
+                      std::shared_ptr<fec::polar_code>, int, bool, int>(),
              "fft_size"_a, "subcarriers"_a, "data_symbols"_a, "layers"_a, "bits_per_symbol"_a,
              "payload_bytes"_a, "rv"_a, "polar"_a = nullptr, "list_size"_a = 8,
-             "scrambled"_a = true);
+             "scrambled"_a = true, "pilot_symbols"_a = 1);
     py::class_<link, std::shared_ptr<link>>(kernels, "link")
         .def(py::init(&paper::make_link), "frame"_a)
         .def(py::init([](const std::shared_ptr<lte::schedule>& standing,

@@ -1,5 +1,6 @@
 // The receiver's kernels. Packet items are the rows of a float array.
 #include "routing.h"
+#include "stages.h"
 
 #include <gnuradio/blindrx/phy/scfdma.h>
 #include <gnuradio/blindrx/receiver/link_receiver.h>
@@ -123,11 +124,13 @@ py::tuple equalize(const packet_layout& layout, const array<float>& items,
 
 using optional_floats = std::optional<py::array_t<float, py::array::c_style>>;
 
-/// Returns the reports as bytes. `combined` and `traces` are written in place.
+/// Returns the reports as bytes. `combined`, `traces` and `scores` are written in place.
 array<uint8_t> receive(link_receiver& kernel, const array<float>& items, const array<int>& branches,
                        const array<float>& predicted, int transmission,
                        const optional_floats& earlier, optional_floats combined,
-                       const optional_floats& traces, const true_channels* truth)
+                       const optional_floats& traces, const true_channels* truth,
+                       const py::dict& stages, const std::optional<array<uint8_t>>& sent,
+                       std::optional<py::array_t<int32_t, py::array::c_style>> scores)
 {
     const py::ssize_t packets = count_items(kernel.layout(), items);
     require(transmission >= 0 && transmission < kernel.layout().link().transmissions(),
@@ -136,13 +139,24 @@ array<uint8_t> receive(link_receiver& kernel, const array<float>& items, const a
         require(!buffer || buffer->size() == packets * kernel.harq_floats(),
                 "the HARQ buffer does not fit the link");
     array<uint8_t> reports({packets, py::ssize_t{kernel.reports().bytes()}});
-    const item_batch batch{int(packets),
-                           items.data(),
-                           reports.mutable_data(),
-                           transmission,
-                           earlier ? earlier->data() : nullptr,
-                           combined ? combined->mutable_data() : nullptr,
-                           truth};
+    const user_stages theirs = stages_from(stages);
+    item_batch batch{int(packets),
+                     items.data(),
+                     reports.mutable_data(),
+                     transmission,
+                     earlier ? earlier->data() : nullptr,
+                     combined ? combined->mutable_data() : nullptr,
+                     truth};
+    batch.stages = &theirs;
+    if (sent && scores) {
+        const py::ssize_t rows = packets * kernel.layout().link().users();
+        const auto room = std::ssize(kernel.reports().payload(reports.mutable_data(), 0));
+        require(sent->size() == rows * room &&
+                    size_t(scores->nbytes()) == rows * max_passes * sizeof(pass_score),
+                "the sent payloads do not fit iq");
+        batch.sent = sent->data();
+        batch.scores = reinterpret_cast<pass_score*>(scores->mutable_data());
+    }
     routes route{view(branches), rows_as<const chances>(predicted)};
     if (traces)
         route.traces = rows_as<packet_traces>(*traces);
@@ -177,5 +191,7 @@ void bind_receiver(py::module& kernels)
         .def_property_readonly("harq_floats", &link_receiver::harq_floats)
         .def("receive", &receive, "items"_a, "branches"_a = py::tuple(), "chances"_a = py::tuple(),
              "transmission"_a = 0, "earlier"_a = py::none(), "combined"_a.noconvert() = py::none(),
-             "traces"_a.noconvert() = py::none(), "truth"_a = py::none());
+             "traces"_a.noconvert() = py::none(), "truth"_a = py::none(), "stages"_a = py::dict(),
+             "sent"_a = py::none(), "scores"_a.noconvert() = py::none());
+    bind_stages(kernels);
 }

@@ -26,7 +26,7 @@ class CellReception(Reception):
 
     def _make_listener(self) -> CellListener:
         options = self.options
-        for name in ("output", "test_pattern", "aligned", "model", "budget", "loss"):
+        for name in ("output", "test_pattern", "aligned", "model", "network", "budget", "loss"):
             if options[name] not in (None, False):
                 raise click.UsageError(
                     f"--{name.replace('_', '-')} is for links, and {options['link_name']} is a "

@@ -1,22 +1,16 @@
 """`blindrx dataset`."""
 
-import tokenize
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 from click.core import ParameterSource
-from numpy.typing import NDArray
 
 from ..experiments.dataset import INPUTS, DataSet, write_simulated
 from ..experiments.scenario import Scenario
 from ..experiments.traffic import Traffic
 from ..experiments.workers import workers
 from ..files import check_writable
-from ..io.streams import refuse_overwriting
-from ..phy.profiles import DelayProfile
 from .console import json_option, print_json, progress, say
 from .simulation_options import numbers, scenario_options, worker_options
 
@@ -27,13 +21,6 @@ _SOURCES = ("profile", "delays_ns", "responses", "recordings")
 @click.command("dataset")
 @click.option("-o", "--output", type=_FILE, required=True, help="The .npz file to write.")
 @scenario_options(link="paper", profile="epa,eva,etu")
-@click.option("--delays-ns", type=numbers, help="Your own delay profile, with --powers-db.")
-@click.option("--powers-db", type=numbers, help="One for each of its paths.")
-@click.option(
-    "--responses",
-    type=_FILE,
-    help="Your own impulse responses: a .npy file of (realisations, antennas, layers, taps).",
-)
 @click.option(
     "--recording",
     "recordings",
@@ -66,8 +53,6 @@ def command(scenario: Scenario, output: Path, inputs: tuple[str, ...], **options
     ]
     if len(given) > 1:
         raise click.UsageError("give one of --profile, --delays-ns, --responses and --recording")
-    if bool(options["delays_ns"]) != bool(options["powers_db"]):
-        raise click.UsageError("--delays-ns and --powers-db go together")
     check_writable(output)
     stored = [name for name in INPUTS if name in ("pilot", *inputs)]
     if options["recordings"]:
@@ -75,7 +60,7 @@ def command(scenario: Scenario, output: Path, inputs: tuple[str, ...], **options
 
         write_recorded(output, scenario.link, options["recordings"], options["aligned"], stored)
     else:
-        traffic = _traffic(scenario, output, options)
+        traffic = Traffic(scenario, options["snr"], options["varied"])
         with workers(options["worker_count"], options["scheduler"]) as pool, progress() as bar:
             task = bar.add_task("Labelling", total=1)
             write_simulated(
@@ -92,22 +77,3 @@ def command(scenario: Scenario, output: Path, inputs: tuple[str, ...], **options
     say(f"{output}: {len(data)} packets; R_0 delivers {shares[0]:.1%} and R_8 {shares[-1]:.1%}")
     if options["as_json"]:
         print_json(data.note | {"packets": len(data), "decoded": shares.tolist()})
-
-
-def _traffic(scenario: Scenario, output: Path, options: dict[str, Any]) -> Traffic:
-    if options["delays_ns"]:
-        profile = DelayProfile(options["delays_ns"], options["powers_db"])
-        scenario = replace(scenario, profiles=(profile,))
-    responses = None
-    if path := options["responses"]:
-        refuse_overwriting([output], [path])
-        responses = _load_responses(path)
-    return Traffic(scenario, options["snr"], options["varied"], responses)
-
-
-def _load_responses(path: Path) -> NDArray[Any]:
-    with path.open("rb") as file:
-        try:
-            return np.lib.format.read_array(file)
-        except (ValueError, tokenize.TokenError, SyntaxError) as error:
-            raise ValueError(f"{path} is not an array from numpy.save: {error}") from error

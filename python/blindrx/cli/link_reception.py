@@ -47,7 +47,7 @@ class LinkReception(Reception):
         )
         must_save = usrp or self._given("budget", "loss")
         decoding = {"policy": "adaptive" if must_save else "cascade", "live": bool(usrp)}
-        decoding |= self._given("policy", "model", "budget", "loss")
+        decoding |= self._given("policy", "model", "network", "budget", "loss")
         return LinkListener(link, self.antennas, self.monitor, self.tuning, self.stop, **decoding)
 
     def _run(self) -> None:

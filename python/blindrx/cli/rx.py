@@ -53,6 +53,7 @@ from .radio_options import (
     "--loss, and else cascade.",
 )
 @click.option("--model", metavar="MODEL", help="The router: blind, pilot, paper or a file.")
+@click.option("--network", metavar="MODULE:CLASS", help="Of a --model with your own network.")
 @click.option("--budget", type=POSITIVE, help="Passes to spend on a packet, on average.")
 @click.option("--loss", type=Number(0, 1), help="Extra PER that the adaptive policy may cause.")
 @usrp_options

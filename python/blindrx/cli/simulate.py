@@ -4,26 +4,38 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from ..experiments.cell_sweep import CellSweep
+from ..experiments.curves import Curves, sweeps
 from ..experiments.scenario import Scenario
-from ..experiments.sweep import Sweep
-from ..experiments.workers import workers
-from ..files import check_plot, check_writable, save_figure, save_json
+from ..experiments.sweep import STAGES
+from ..experiments.sweep_files import check_output
+from ..files import check_plot, save_figure
 from ..phy.cell import Cell, load_link_or_cell
-from ..phy.grant_table import GrantTable
-from .console import json_option, print_json, print_rows, progress
-from .simulation_options import numbers, scenario_options, worker_options
+from ..reception.user_stages import BUILT_IN
+from .console import json_option, option_group, print_json, print_rows, print_table, progress
+from .simulation_options import FILE, numbers, scenario_options, worker_options
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
+_stage_options = option_group(
+    *(
+        click.option(
+            f"--{role}",
+            multiple=True,
+            metavar="MODULE:NAME",
+            help=f"Your own, or {BUILT_IN}. Repeat it to compare.",
+        )
+        for role in STAGES
+    )
+)
 
 
 @click.command("simulate")
-@scenario_options(link="paper", profile="eva", load=load_link_or_cell)
+@scenario_options(link="paper", profile="eva", load=load_link_or_cell, compares=True)
 @click.option(
-    "--grants", type=_FILE, help="With a cell file as --link: its grants. Default: random ones."
+    "--grants", type=FILE, help="With a cell file as --link: its grants. Default: random ones."
 )
 @click.option("--snr", type=numbers, default="6:20:2", help="In dB: a list, or START:STOP:STEP.")
+@click.option("--ebn0", type=numbers, help="Eb/N0 in dB, in place of --snr.")
 @click.option(
     "--policy",
     "policies",
@@ -31,7 +43,9 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     default=["cascade"],
     help="Repeat it to compare policies.",
 )
+@_stage_options
 @click.option("--model", help="The router of branch and adaptive: blind, pilot or a file.")
+@click.option("--network", metavar="MODULE:CLASS", help="Of a --model with your own network.")
 @click.option("--budget", type=float, help="For adaptive: passes per packet.")
 @click.option("--loss", type=float, help="For adaptive: extra PER allowed.")
 @click.option("--turbo-iterations", type=click.IntRange(1, 64), default=4, help="In each pass.")
@@ -45,67 +59,127 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     default=100_000,
     help="or at this many packets, or a cell's subframes.",
 )
-@click.option("-o", "--output", type=_FILE, help="Save the results as JSON. A killed run resumes.")
-@click.option("--plot", type=_FILE, help="Save a plot: PNG, PDF or SVG.")
+@click.option("--each-pass", is_flag=True, help="Also print the error rates after each pass.")
+@click.option(
+    "-o",
+    "--output",
+    type=FILE,
+    help="Save the results: .csv, .json, .jsonl, .npz or .mat. A killed run resumes.",
+)
+@click.option("--plot", type=FILE, help="Save a plot: PNG, PDF or SVG.")
+@click.option(
+    "--panels",
+    help="To plot: some of per,ber,coded_ber,throughput,passes,each_pass. Default: all.",
+)
+@click.option("--exit-chart", type=FILE, help="Save an EXIT chart, with a curve for each SNR.")
 @json_option
 @worker_options
 def command(
-    scenario: Scenario,
+    output: Path | None,
+    plot: Path | None,
+    panels: str | None,
+    exit_chart: Path | None,
+    each_pass: bool,
+    as_json: bool,
+    worker_count: int | None,
+    scheduler: str | None,
+    **options: Any,
+) -> None:
+    """Measure error rates and throughput against SNR, with 95% confidence intervals."""
+    _check_outputs(output, plot, panels, exit_chart)
+    if exit_chart and any(isinstance(each.link, Cell) for each in options["scenarios"]):
+        raise click.UsageError("--exit-chart is for a link, not for a cell")
+    curves = _curves(**options)
+    checkpoint = output and output.with_name(output.name + ".partial")
+    with progress() as bar:
+        total = sum(len(sweep.policies) * len(sweep.snrs_db) for sweep in curves.sweeps)
+        task = bar.add_task("Simulating", total=total)
+        for sweep, point in curves.run(
+            worker_count, scheduler, checkpoint, lambda done: bar.update(task, completed=done)
+        ):
+            if as_json:
+                print_json(point | {"settings": sweep.describe()})
+
+    _print(curves, each_pass, stderr=as_json)
+    if output:
+        curves.save(output)
+        for partial in filter(None, curves.checkpoints(checkpoint)):
+            partial.unlink(missing_ok=True)
+    if plot:
+        save_figure(plot, curves.plot(panels))
+    if exit_chart:
+        save_figure(exit_chart, curves.exit_chart())
+        if output and output.is_file():
+            curves.save(output)
+
+
+def _check_outputs(
+    output: Path | None, plot: Path | None, panels: str | None, exit_chart: Path | None
+) -> None:
+    check_output(output)
+    check_plot(plot)
+    check_plot(exit_chart)
+    if plot and exit_chart and plot.resolve() == exit_chart.resolve():
+        raise click.UsageError("--plot and --exit-chart need different files")
+    if panels:
+        from ..experiments.sweep_plot import check_panels
+
+        check_panels(panels.split(","))
+
+
+def _curves(
+    scenarios: list[Scenario],
     grants: Path | None,
     snr: list[float],
+    ebn0: list[float] | None,
     policies: tuple[str, ...],
     true_channel: bool,
     min_errors: int,
     max_packets: int,
-    output: Path | None,
-    plot: Path | None,
-    as_json: bool,
-    worker_count: int | None,
-    scheduler: str | None,
     **receiver: Any,
-) -> None:
-    """Measure packet error rate against SNR, with 95% confidence intervals."""
-    check_writable(output)
-    check_plot(plot)
-    receiver = {name: value for name, value in receiver.items() if value is not None}
-    settings = scenario, policies, snr, min_errors, max_packets, true_channel, receiver
-    sweep = Sweep(*settings)
-    if is_cell := isinstance(scenario.link, Cell):
-        sweep = CellSweep(*settings, GrantTable.load(scenario.link, grants) if grants else None)
-    elif grants:
+) -> Curves:
+    if ebn0 and click.get_current_context().get_parameter_source("snr") != ParameterSource.DEFAULT:
+        raise click.UsageError("give one of --snr and --ebn0")
+    if grants and not all(isinstance(each.link, Cell) for each in scenarios):
         raise click.UsageError("--grants needs a cell file as --link")
-    checkpoint = output and output.with_name(output.name + ".partial")
-    points = []
-    with workers(worker_count, scheduler) as pool, progress() as bar:
-        task = bar.add_task("Simulating", total=len(policies) * len(snr))
-        for point in sweep.run(pool, checkpoint, lambda done: bar.update(task, completed=done)):
-            points.append(point.summary())
-            if as_json:
-                print_json(points[-1] | {"settings": sweep.describe()})
+    given = {name: value for name, value in receiver.items() if value not in (None, ())}
+    limits = {"min_errors": min_errors, "max_packets": max_packets, "by_ebn0": bool(ebn0)}
+    return Curves(sweeps(scenarios, ebn0 or snr, policies, true_channel, given, grants, **limits))
 
-    harq = is_cell or scenario.link.transmissions > 1
-    title = f"{scenario.link.name} on {', '.join(map(str, scenario.profiles)).upper()}"
-    title += ", true channel" * true_channel
-    rows = [_row(point, harq) for point in points]
-    print_rows(rows, title, stderr=as_json)
-    if output and checkpoint:
-        save_json(output, {"settings": sweep.describe(), "points": points})
-        checkpoint.unlink(missing_ok=True)
-    if plot:
-        from ..experiments.sweep_plot import plot_sweep
 
-        save_figure(plot, plot_sweep(points, title, harq))
+def _print(curves: Curves, each_pass: bool, stderr: bool) -> None:
+    links = [sweep.scenario.link for sweep in curves.sweeps]
+    harq = any(isinstance(link, Cell) or link.transmissions > 1 for link in links)
+    name = "Curve" if len(links) > 1 else "Policy"
+    rows = [{name: point["curve"]} | _row(point, harq) for point in curves.points]
+    print_rows(rows, curves.title, stderr)
+    if each_pass:
+        table = [
+            [point["curve"], f"{point['snr_db']:.4g}", str(index), *(f"{r:.2e}" for r in rates)]
+            for point in curves.points
+            for index, rates in enumerate(
+                zip(point["pass_per"], point["pass_ber"], point["pass_coded_ber"], strict=True), 1
+            )
+        ]
+        columns = name, "SNR dB", "Pass", "PER", "BER", "Coded BER"
+        print_table(columns, table, "After each pass", stderr)
 
 
 def _row(point: dict[str, Any], harq: bool) -> dict[str, str]:
+    def shown(key: str, style: str) -> str:
+        return "" if point[key] is None else format(point[key], style)
+
     row = {
-        "Policy": point["policy"],
-        "SNR dB": f"{point['snr_db']:g}",
+        "SNR dB": shown("snr_db", ".4g"),
+        "Eb/N0": shown("ebn0_db", ".1f"),
         "Packets": str(point["packets"]),
         "Errors": " + ".join(map(str, point["errors"])),
         "Undetected": str(point["undetected"]),
-        "PER": f"{point['per']:.2e}",
+        "PER": shown("per", ".2e"),
         "95% interval": "{:.1e} - {:.1e}".format(*point["per_interval"]),
-        "Passes": f"{point['mean_passes']:.2f}",
+        "BER": shown("ber", ".1e"),
+        "Coded BER": shown("coded_ber", ".1e"),
+        "Passes": shown("mean_passes", ".2f"),
+        "Mb/s": shown("throughput_mbps", ".3g"),
     }
-    return row | ({"Throughput": f"{point['throughput']:.1%}"} if harq else {})
+    return row | ({"Throughput": shown("throughput", ".1%")} if harq else {})

@@ -56,6 +56,9 @@ def cell_air(
     for first in range(0, grants.subframes, _PIECE):
         count = min(_PIECE, grants.subframes - first)
         sent = grants.transmit(grants.random_contents(run, first, count), first, count)
+        if scenario.impairments:
+            rng = np.random.default_rng([scenario.seed, run, first])
+            sent = scenario.impairments.apply(sent[:, None], grants.cell.sample_rate, rng)[:, 0]
         sent *= 10 ** (powers[:, None].astype(np.float32) / 20)
         start = first * grants.cell.packet_samples
         # One channel adds the noise for all.
@@ -83,12 +86,19 @@ class CellSweep(Sweep):
         )
         return super().describe() | table
 
+    @property
+    def efficiency_db(self) -> None:
+        """Each grant has its own."""
+
     def _packets_in(self, samples: int) -> int:
         return self.grants.subframes if self.grants else min(_RUN, self.max_packets)
 
     def _check(self, policy: str) -> None:
-        if self.true_channel or self.receiver.keys() - {"turbo_iterations"}:
-            raise ValueError("true_channel, model, budget and loss are for links, not for a cell")
+        if self.true_channel or self.by_ebn0 or self.receiver.keys() - {"turbo_iterations"}:
+            raise ValueError(
+                "true_channel, Eb/N0, your own stages, model, budget and loss are for links, "
+                "not for a cell"
+            )
         self._cell_receiver(self._grants(0), policy)
 
     def _grants(self, run: int) -> GrantTable:
@@ -126,7 +136,8 @@ class CellSweep(Sweep):
             block, payload = sent[each.rnti, each.packet]
             if each.crc_ok:
                 (right if each.payload == payload else wrong).add((each.rnti, block))
-        blocks = len({(rnti, block) for (rnti, _), (block, _) in sent.items()})
+        sizes = {(rnti, block): len(payload) for (rnti, _), (block, payload) in sent.items()}
+        blocks = len(sizes)
         errors = blocks - len(right - wrong)
         return Point(
             policy,
@@ -139,6 +150,8 @@ class CellSweep(Sweep):
             squared_errors=errors**2,
             errors=[errors],
             transmissions=[len(grants)],
+            delivered_bits=8 * sum(sizes[each] for each in right - wrong),
+            seconds=grants.subframes * grants.cell.packet_samples / grants.cell.sample_rate,
         )
 
     def _for_devices(self, grants: GrantTable) -> Scenario:

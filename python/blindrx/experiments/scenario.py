@@ -2,13 +2,17 @@
 
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..phy.cell import Cell, load_link_or_cell
 from ..phy.channel import Channel, TrueChannel
-from ..phy.profiles import DelayProfile
+from ..phy.impairments import Impairments
+from ..phy.link import Link
+from ..phy.profiles import Profile
 
 
 @dataclass(frozen=True)
@@ -21,10 +25,12 @@ class Scenario:
 
     #: A `Cell` only for a `CellSweep`.
     link: Any
-    profiles: tuple[str | DelayProfile, ...] = ("eva",)
+    profiles: tuple[Profile, ...] = ("eva",)
     antennas: int = 2
     seed: int = 0
     options: dict[str, Any] = field(default_factory=dict)
+    #: Of each device's transmitter. The SNR is that of an ideal one.
+    impairments: Impairments | None = None
 
     @cached_property
     def channels(self) -> list[Channel]:
@@ -44,6 +50,11 @@ class Scenario:
     ) -> NDArray[np.complex64]:
         """(packets, antennas, samples)"""
         sent = self.link.transmit(payloads, first, transmission)
+        if self.impairments:
+            link, rng = self.link, np.random.default_rng([self.seed, first, 2 + transmission])
+            devices = sent.reshape(len(sent), link.users, link.layers // link.users, sent.shape[2])
+            impaired = self.impairments.apply(devices, link.sample_rate, rng, 1 / link.layers)
+            sent = impaired.reshape(sent.shape)
         turns = len(self.channels)
         return _interleave(
             [
@@ -64,11 +75,40 @@ class Scenario:
         return {
             "link": self.link.name,
             "link_settings": self.link.settings,
-            "profiles": [p if isinstance(p, str) else asdict(p) for p in self.profiles],
+            "profiles": [p if isinstance(p, str) else p.describe() for p in self.profiles],
             "antennas": self.antennas,
             "seed": self.seed,
-            **self.options,
+            **{name: _plain(value) for name, value in self.options.items()},
+            **({"impairments": asdict(self.impairments)} if self.impairments else {}),
         }
+
+
+def scenarios(
+    link: Any, profile: Any, antennas: Any, impairments: Any, seed: int, options: dict[str, Any]
+) -> list[Scenario]:
+    """One for each combination, where the first four may be lists."""
+    links = [
+        each if isinstance(each, Link | Cell) else load_link_or_cell(each) for each in listed(link)
+    ]
+    mixes = [tuple(p.split(",")) if isinstance(p, str) else (p,) for p in listed(profile)]
+    return [
+        Scenario(own, mix, int(count), seed, options, faults)
+        for own, mix, count, faults in product(links, mixes, listed(antennas), listed(impairments))
+    ]
+
+
+def listed(values: Any) -> list[Any]:
+    if not isinstance(values, list | tuple | range | np.ndarray):
+        return [values]
+    if not len(values):
+        raise ValueError("a list of things to compare must not be empty")
+    return list(values)
+
+
+def _plain(value: Any) -> Any:
+    """As JSON can hold it."""
+    values = np.asarray(value)
+    return (values.astype(str) if values.dtype.kind == "c" else values).tolist()
 
 
 def _interleave(parts: list[NDArray[Any]]) -> NDArray[Any]:

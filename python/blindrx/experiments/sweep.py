@@ -1,7 +1,8 @@
-"""Packet error rate against SNR."""
+"""Error rates against SNR, for one link, channel and receiver."""
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -13,8 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import __version__
+from ..blindrx_python import kernels
 from ..files import load_checkpoint, save_checkpoint
 from ..reception.receiver import Receiver
+from ..reception.user_stages import is_built_in, name_of
 from .point import Point
 from .scenario import Scenario
 from .workers import Workers
@@ -26,6 +29,8 @@ _BATCH_SAMPLES = 1 << 18
 _HARQ_RUN = 64
 _CHECKPOINT_SECONDS = 2
 
+STAGES = ("estimator", "equalizer", "demapper")
+
 
 @dataclass(frozen=True)
 class Sweep:
@@ -33,6 +38,7 @@ class Sweep:
 
     `receiver` has further arguments of `Receiver`. A link with several rv is sent again until it
     is delivered. A delivered payload that is wrong counts as an error, and as undetected.
+    With `by_ebn0`, `snrs_db` are values of Eb/N0.
     """
 
     scenario: Scenario
@@ -42,12 +48,41 @@ class Sweep:
     max_packets: int = 100_000
     true_channel: bool = False
     receiver: dict[str, Any] = field(default_factory=dict)
+    by_ebn0: bool = False
+
+    @property
+    def user_stages(self) -> dict[str, Any]:
+        given = {role: self.receiver.get(role) for role in STAGES}
+        return {role: stage for role, stage in given.items() if not is_built_in(stage)}
+
+    @property
+    def efficiency_db(self) -> float | None:
+        """The SNR less Eb/N0: payload bits on a subcarrier of a data symbol, over all layers."""
+        link = self.scenario.link
+        return 10 * math.log10(8 * sum(link.user_bytes) / link.layer_symbols)
+
+    @property
+    def channel_snrs_db(self) -> list[float]:
+        return [snr + (self.efficiency_db or 0) * self.by_ebn0 for snr in self.snrs_db]
+
+    def record(self, point: Point) -> dict[str, Any]:
+        """A point's summary, with what sets it apart from those of other sweeps."""
+        scenario, efficiency = self.scenario, self.efficiency_db
+        return {
+            "link": scenario.link.name,
+            "profile": ",".join(map(str, scenario.profiles)),
+            "antennas": scenario.antennas,
+            **{role: name_of(self.receiver.get(role)) for role in STAGES},
+            "policy": point.policy,
+            "snr_db": point.snr_db,
+            "ebn0_db": None if efficiency is None else round(point.snr_db - efficiency, 9),
+        } | point.summary()
 
     def describe(self) -> dict[str, Any]:
         return {
             "version": __version__,
             **self.scenario.describe(),
-            **self.receiver,
+            **{name: _plain(name, value) for name, value in self.receiver.items()},
             "min_errors": self.min_errors,
             "max_packets": self.max_packets,
             "true_channel": self.true_channel,
@@ -59,9 +94,12 @@ class Sweep:
         checkpoint: Path | None = None,
         on_progress: Callable[[float], None] = lambda points_done: None,
     ) -> Iterator[Point]:
-        """Yields the finished points. A `checkpoint` with the same settings is resumed."""
-        for policy in self.policies:
-            self._check(policy)
+        """Yields the finished points. A `checkpoint` with the same settings is resumed.
+
+        A user's stage may have changed under the same name, so its sweep has no checkpoint.
+        """
+        self.check()
+        checkpoint = None if self.user_stages else checkpoint
         points = self._resume(checkpoint)
         saved = time.monotonic()
         for index, point in enumerate(points):
@@ -78,6 +116,15 @@ class Sweep:
             chunks.close()
             yield point
 
+    def check(self) -> None:
+        """Raises what the workers would."""
+        if not (self.min_errors >= 1 and self.max_packets >= 1):
+            raise ValueError("min_errors and max_packets must be 1 or more")
+        if not (len(self.snrs_db) and np.isfinite(self.snrs_db).all()):
+            raise ValueError("the SNRs must be one or more finite numbers")
+        for policy in self.policies:
+            self._check(policy)
+
     def _resume(self, checkpoint: Path | None) -> list[Point]:
         begun = {}
         if checkpoint and (stored := load_checkpoint(checkpoint, self.describe())):
@@ -85,7 +132,7 @@ class Sweep:
         return [
             begun.get((policy, snr), Point(policy, snr))
             for policy in self.policies
-            for snr in self.snrs_db
+            for snr in self.channel_snrs_db
         ]
 
     def _share_done(self, point: Point) -> float:
@@ -101,8 +148,8 @@ class Sweep:
         return replace(self.scenario, options=self.scenario.options | harq)
 
     def _check(self, policy: str) -> None:
-        """Raises what the workers would."""
         self._receiver(policy)
+        self._source.received(self._source.payloads(0, 1), 0, 0)
 
     def _receiver(self, policy: str) -> Receiver:
         """Other policies that are compared with "adaptive" do not get its settings."""
@@ -127,7 +174,10 @@ class Sweep:
         for turn in range(link.transmissions):
             truth = scenario.truth(count, snr_db, first, turn) if self.true_channel else None
             iq = scenario.received(payloads, snr_db, first, turn)
-            result = receiver.decode(iq, first, earlier=result, truth=truth)
+            known = None if turn else payloads
+            result = receiver.decode(iq, first, earlier=result, truth=truth, sent=known)
+            if not turn:
+                scores = result.scores.reshape(*waiting.shape, -1)
             passes += result.reports["passes"][:, 0] * waiting.any(axis=1)
             sendings += waiting
             waiting = ~result.crc_ok.reshape(waiting.shape)
@@ -138,6 +188,11 @@ class Sweep:
         harq = link.transmissions > 1
         sent = _sent(sendings.max(axis=1), len(scenario.profiles)) if harq else np.arange(count)
         group_errors = lost[sent].sum(axis=None if harq else 1)
+        bits = 8 * np.array(link.user_bytes)
+        assert result is not None
+        wrong = (result.payloads ^ payloads).reshape(*lost.shape, -1)[sent][lost[sent]]
+        scores = scores[sent, :, : 1 + kernels.policy(receiver.policy).branches[-1]]
+        failed = (scores["crc_ok"] == 0) | (scores["payload_errors"] > 0)
         return Point(
             receiver.policy,
             snr_db,
@@ -149,7 +204,24 @@ class Sweep:
             squared_errors=int(np.sum(group_errors**2)),
             errors=lost[sent].sum(axis=0).tolist(),
             transmissions=sendings[sent].sum(axis=0).tolist(),
+            delivered_bits=int(np.sum(~lost[sent] * bits)),
+            seconds=float(sendings[sent].max(axis=1).sum())
+            * link.packet_samples
+            / link.sample_rate,
+            payload_bits=len(sent) * int(bits.sum()),
+            bit_errors=np.count_nonzero(np.unpackbits(wrong)),
+            coded_bits=len(sent) * link.sent_bits,
+            pass_errors=failed.sum(axis=(0, 1)).tolist(),
+            pass_bit_errors=scores["payload_errors"].sum(axis=(0, 1)).tolist(),
+            pass_coded_errors=scores["coded_errors"].sum(axis=(0, 1)).tolist(),
         )
+
+
+def _plain(name: str, value: Any) -> Any:
+    """A receiver's argument as JSON can hold it."""
+    if name in (*STAGES, "network"):
+        return name_of(value)
+    return value if value is None or isinstance(value, int | float) else str(value)
 
 
 def _sent(sendings: NDArray[np.int64], processes: int) -> NDArray[np.int64]:

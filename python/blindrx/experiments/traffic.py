@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..phy.profiles import DelayProfile
+from ..phy.profiles import ImpulseResponses
 from .impairments import random_options, random_profile, spoil_guard_band
 from .scenario import Scenario
 
 _RUN_SAMPLES = 1 << 17
 _CHUNK_SAMPLES = 1 << 22
-_MOST_TAPS = 1024
 _UNUSUAL_SHARE = 0.55
 
 
@@ -40,39 +37,20 @@ class Traffic:
     """Equal shares of packets at each SNR.
 
     `varied` gives many short runs other surroundings: delays, Doppler, offsets, filters and
-    neighbours. `responses`, of shape (realisations, antennas, layers, taps) at the link's sample
-    rate, take the place of the profiles. They are scaled together, to a mean power of 1.
+    neighbours. If the scenario's profile is `ImpulseResponses`, each short run meets one of them.
     """
 
     scenario: Scenario
     snrs_db: Sequence[float]
     varied: bool = False
-    responses: NDArray[Any] | None = None
 
-    def __post_init__(self) -> None:
-        if self.responses is None:
-            return
-        shape, wanted = self.responses.shape, (self.scenario.antennas, self.scenario.link.layers)
-        if len(shape) != 4 or shape[1:3] != wanted or not 0 < shape[3] <= _MOST_TAPS:
-            raise ValueError(
-                f"impulse responses must have shape (realisations, {wanted[0]}, {wanted[1]}, "
-                f"1 to {_MOST_TAPS} taps), not {shape}"
-            )
-        if self.responses.dtype.kind not in "cfi" or not 0 < self._response_power < np.inf:
-            raise ValueError("impulse responses must be finite numbers, and not all zero")
-
-    @cached_property
-    def _response_power(self) -> float:
-        assert self.responses is not None
-        return float(np.mean(np.abs(self.responses) ** 2.0))
+    @property
+    def responses(self) -> NDArray[Any] | None:
+        profile = self.scenario.profiles[0]
+        return profile.taps if isinstance(profile, ImpulseResponses) else None
 
     def describe(self) -> dict[str, Any]:
-        record = self.scenario.describe() | {"snrs_db": list(self.snrs_db), "varied": self.varied}
-        if self.responses is not None:
-            record["profiles"] = [
-                f"responses {hashlib.sha256(self.responses.tobytes()).hexdigest()}"
-            ]
-        return record
+        return self.scenario.describe() | {"snrs_db": list(self.snrs_db), "varied": self.varied}
 
     @property
     def chunk_packets(self) -> int:
@@ -102,7 +80,8 @@ class Traffic:
         if self.responses is not None:
             index = int(rng.integers(len(self.responses)))
             realisation = np.full(len(numbers), index)
-            scenario = _with_response(scenario, self.responses[index] / self._response_power**0.5)
+            drawn = ImpulseResponses(self.responses[index, None], normalize=False)
+            scenario = replace(scenario, profiles=(drawn,))
         iq = scenario.received(scenario.payloads(first, len(numbers)), snr_db, first)
 
         unit_noise = scenario.channels[0].unit_noise
@@ -113,13 +92,3 @@ class Traffic:
         if unusual:
             iq = spoil_guard_band(link, iq, noise, rng)
         return Packets(iq, numbers, realisation, snr_db, isnr_db)
-
-
-def _with_response(scenario: Scenario, response: NDArray[Any]) -> Scenario:
-    taps = response.shape[-1]
-    delays_ns = np.arange(taps) * 1e9 / scenario.link.sample_rate
-    return replace(
-        scenario,
-        profiles=(DelayProfile(delays_ns.tolist(), [0] * taps),),
-        options=scenario.options | {"gains": np.moveaxis(response, -1, 0)},
-    )

@@ -9,15 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..blindrx_python import kernels
 from .cell import Carrier
+from .correlation import mixing
 from .link import HARQ_ROUND_TRIP, Link
-from .profiles import PROFILES, DelayProfile
+from .profiles import PROFILES, DelayProfile, ImpulseResponses, Profile, named_profile
 
 # Half the length of the pulse that makes a fractional delay, in samples.
 _PULSE_REACH = 6
 _LONGEST_DELAY_US = 1000
-
-# TS 36.104 annex B.5: between the outer receive antennas, and between one device's layers.
-CORRELATIONS = {"low": (0.0, 0.0), "medium": (0.9, 0.3), "high": (0.9, 0.9)}
 
 
 class TrueChannel(NamedTuple):
@@ -32,11 +30,16 @@ class TrueChannel(NamedTuple):
 class Channel(kernels.fading_spec):
     """From the layers of `link` to `antennas`. Threads may share one.
 
-    `profile` is a name in `PROFILES` or a `DelayProfile`. Fixed `gains`, of shape (paths,
-    antennas, layers), multiply the paths' amplitudes in place of its fading. `power_db`,
-    `delay_us` and `offset_hz` have one value for all layers or one for each, which on an LTE link
-    are the users. Packets fade independently, unless the channel is `continuous`: then those of
-    one call are the turns of one HARQ process, 8 packets apart on one fading process.
+    `profile` is a name such as "eva" or "tdl-c:300", a `DelayProfile` or `ImpulseResponses`. Fixed
+    `gains`, of shape (paths, antennas, layers), multiply the paths' amplitudes in place of its
+    fading. `power_db`, `delay_us` and `offset_hz` have one value for all layers or one for each,
+    which on an LTE link are the users. Packets fade independently, unless the channel is
+    `continuous`: then those of one call are the turns of one HARQ process, 8 packets apart on one
+    fading process.
+
+    `correlation` is "low", "medium" or "high"; or that between the outer receive antennas and that
+    between one device's layers, as one number for both or as two; or the matrix E[h h^H] of the
+    receive antennas, or of all pairs in the order antenna * layers + layer.
 
     The SNR is signal over noise on an occupied subcarrier of one antenna, summed over the layers
     and averaged over the fading, so `power_db` only shifts power between layers.
@@ -45,11 +48,11 @@ class Channel(kernels.fading_spec):
     def __init__(
         self,
         link: Carrier,
-        profile: str | DelayProfile = "eva",
+        profile: Profile = "eva",
         antennas: int = 2,
         *,
         doppler_hz: float | None = None,
-        correlation: str = "low",
+        correlation: str | ArrayLike = "low",
         gains: ArrayLike | None = None,
         power_db: ArrayLike = 0,
         delay_us: ArrayLike = 0,
@@ -57,16 +60,10 @@ class Channel(kernels.fading_spec):
         continuous: bool = False,
         seed: int = 0,
     ) -> None:
-        paths = (
-            profile if isinstance(profile, DelayProfile) else _named(PROFILES, profile, "profile")
-        )
-        _check(paths, antennas, seed)
-        if gains is None and paths is PROFILES["awgn"]:
-            gains = _direct_gains(antennas, link.layers)
-        if gains is not None and np.shape(gains) != (len(paths.delays_ns), antennas, link.layers):
-            raise ValueError(
-                f"gains must have shape (paths, antennas, layers), not {np.shape(gains)}"
-            )
+        if antennas not in range(1, 5):
+            raise ValueError(f"antennas must be 1 to 4, not {antennas}")
+        paths, gains = _paths(link, profile, antennas, gains)
+        _check(paths, seed)
         doppler = paths.doppler_hz if doppler_hz is None else doppler_hz
         if not 0 <= doppler <= 5000:
             raise ValueError(f"doppler_hz must be 0 to 5000, not {doppler}")
@@ -83,12 +80,13 @@ class Channel(kernels.fading_spec):
             paths=len(path_power),
             delays=taps,
             pulses=(pulses * amplitude[..., None]).ravel(),
-            mixing=_mixing(antennas, link, correlation).ravel(),
-            fixed_gains=[] if gains is None else np.asarray(gains, complex).ravel().tolist(),
+            mixing=mixing(antennas, link, correlation),
+            fixed_gains=[] if gains is None else gains,
             doppler=doppler / link.sample_rate,
             offsets=_per_layer(link, offset_hz, "offset_hz", 2000) / link.sample_rate,
             unit_noise=link.fft_size / link.subcarriers,
             seed=seed,
+            line_of_sight=paths.line_of_sight,
         )
         self.link = link
         self.continuous = continuous
@@ -146,21 +144,36 @@ class Channel(kernels.fading_spec):
         return realisations, (turns + transmission) * HARQ_ROUND_TRIP * self.link.packet_samples
 
 
-def _named(table: dict[str, Any], name: str, what: str) -> Any:
-    if str(name).lower() not in table:
-        raise ValueError(f"{what} must be one of {', '.join(table)}, not {name!r}")
-    return table[name.lower()]
+def _paths(
+    link: Carrier, profile: Profile, antennas: int, gains: ArrayLike | None
+) -> tuple[DelayProfile, ArrayLike | None]:
+    """The paths, and their fixed gains if they do not fade."""
+    if isinstance(profile, ImpulseResponses):
+        shape = profile.taps.shape
+        if shape[1:3] != (antennas, link.layers) or gains is not None:
+            raise ValueError(
+                f"impulse responses must have shape (realisations, {antennas} antennas, "
+                f"{link.layers} layers, taps) and no gains beside them, not {shape}"
+            )
+        paths = DelayProfile(
+            (np.arange(shape[3]) * 1e9 / link.sample_rate).tolist(), [0] * shape[3]
+        )
+        return paths, np.moveaxis(profile.taps, 3, 1) * shape[3] ** 0.5
+    paths = profile if isinstance(profile, DelayProfile) else named_profile(profile)
+    if gains is None:
+        return paths, _direct_gains(antennas, link.layers) if paths is PROFILES["awgn"] else None
+    if np.shape(gains) != (len(paths.delays_ns), antennas, link.layers):
+        raise ValueError(f"gains must have shape (paths, antennas, layers), not {np.shape(gains)}")
+    return paths, gains
 
 
-def _check(paths: DelayProfile, antennas: int, seed: int) -> None:
+def _check(paths: DelayProfile, seed: int) -> None:
     if not 0 < len(paths.delays_ns) == len(paths.powers_db) <= 1024:
         raise ValueError("a profile needs one power for each of 1 to 1024 delays")
     if not np.all(
         np.isfinite(paths.powers_db) & (np.abs(paths.delays_ns) <= 1e3 * _LONGEST_DELAY_US)
     ):
         raise ValueError(f"a profile needs finite powers, and delays within {_LONGEST_DELAY_US} us")
-    if antennas not in range(1, 5):
-        raise ValueError(f"antennas must be 1 to 4, not {antennas}")
     if seed < 0:
         raise ValueError(f"seed must not be negative, not {seed}")
 
@@ -187,17 +200,3 @@ def _pulses(delays: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.
     pulses = np.sinc(distance) * np.i0(7 * np.sqrt(inside)) / np.i0(7) * (inside > 0)
     used = np.abs(pulses).max(axis=(0, 1)) > 1e-3
     return taps[used], pulses[..., used]
-
-
-def _mixing(antennas: int, link: Carrier, correlation: str) -> NDArray[np.float64]:
-    """The square root of the Kronecker product of both ends' correlation matrices."""
-
-    def between(count: int, outer: float) -> NDArray[np.float64]:
-        place = np.linspace(0, 1, count)
-        return outer ** (np.subtract.outer(place, place) ** 2)
-
-    receive, transmit = _named(CORRELATIONS, correlation, "correlation")
-    # Only the antennas of one device lie close together.
-    layers = between(link.layers, transmit) if link.users == 1 else np.eye(link.layers)
-    power, vectors = np.linalg.eigh(np.kron(between(antennas, receive), layers))
-    return (vectors * np.sqrt(np.maximum(power, 0))) @ vectors.T

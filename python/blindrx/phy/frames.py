@@ -12,6 +12,7 @@ from .link_files import is_cell, user_tables
 from .lte import BITS_PER_SYMBOL
 
 _MOST_TRANSMISSIONS = 8
+_MOST_SYMBOLS = 14
 _CRC_BITS = 24
 
 _PAPER_KEYS = (
@@ -20,6 +21,7 @@ _PAPER_KEYS = (
     "fft_size",
     "subcarriers",
     "data_symbols",
+    "pilot_symbols",
     "layers",
     "modulation",
     "code",
@@ -62,6 +64,12 @@ def _paper(fields: Fields, polar: bool) -> Any:
             f"not {subcarriers}"
         )
     data_symbols = fields.integer("data_symbols", 1, 13, 3)
+    pilot_symbols = fields.integer("pilot_symbols", 1, 13, 1)
+    if data_symbols + pilot_symbols > _MOST_SYMBOLS:
+        raise fields.error(
+            f"data_symbols and pilot_symbols must add up to {_MOST_SYMBOLS} at most, "
+            f"not {data_symbols + pilot_symbols}"
+        )
     layers = fields.integer("layers", 1, 2, 2)
     bits = BITS_PER_SYMBOL[fields.choice("modulation", BITS_PER_SYMBOL, "qpsk")]
     payload_bytes = fields.integer("payload_bytes", 1, 8192)
@@ -74,6 +82,7 @@ def _paper(fields: Fields, polar: bool) -> Any:
         ),
         subcarriers=subcarriers,
         data_symbols=data_symbols,
+        pilot_symbols=pilot_symbols,
         layers=layers,
         bits_per_symbol=bits,
         payload_bytes=payload_bytes,

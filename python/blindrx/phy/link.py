@@ -14,6 +14,7 @@ from ..blindrx_python import kernels
 from ..files import StrPath
 from . import link_files
 from .frames import describe, polar_code
+from .lte import BITS_PER_SYMBOL
 
 # LTE repeats a transport block 8 subframes later.
 HARQ_ROUND_TRIP = 8
@@ -46,6 +47,9 @@ class Link(kernels.link):
         self.frame: str = self.settings["frame"]
         self.user_bytes: tuple[int, ...] = tuple(self._user_bytes)
         self.payload_bytes = max(self.user_bytes)
+        users = self.settings.get("user", [self.settings] * self.layers)
+        #: Of each layer's constellation.
+        self.bits_per_symbol = tuple(BITS_PER_SYMBOL[user["modulation"]] for user in users)
         #: With the preamble and the silence after the packet, if the frame has them.
         self.burst_samples: int = kernels.burst_length(self)
 
@@ -113,7 +117,7 @@ class Link(kernels.link):
     def transmit(
         self,
         payloads: ArrayLike | Sequence[ArrayLike],
-        first_packet: int = 0,
+        first_packet: ArrayLike = 0,
         transmission: int = 0,
     ) -> NDArray[np.complex64]:
         """(packets, payload_bytes) -> (packets, layers, samples), with a total power near 1.
@@ -127,16 +131,24 @@ class Link(kernels.link):
     def encode(
         self,
         payloads: ArrayLike | Sequence[ArrayLike],
-        first_packet: int = 0,
+        first_packet: ArrayLike = 0,
         transmission: int = 0,
     ) -> NDArray[np.complex64]:
         """As `transmit`, but only as far as the (packets, layers, symbols) of the constellation."""
         return self._encode(payloads, first_packet, transmission, modulate=False)
 
-    def _encode(self, payloads: Any, first: int, transmission: int, modulate: bool) -> Any:
+    def _encode(self, payloads: Any, first: ArrayLike, transmission: int, modulate: bool) -> Any:
         joined = np.hstack(self._user_payloads(payloads))
         numbers = packet_numbers(first, len(joined), transmission)
         return self._transmit(joined, numbers, transmission, modulate)
+
+    def padded(self, payloads: Any) -> NDArray[np.uint8]:
+        """What `transmit` takes, as (packets, users, payload_bytes)."""
+        each = self._user_payloads(payloads)
+        whole = np.zeros((len(each[0]), self.users, self.payload_bytes), np.uint8)
+        for user, own in enumerate(each):
+            whole[:, user, : own.shape[1]] = own
+        return whole
 
     def _user_payloads(self, payloads: Any) -> list[NDArray[np.uint8]]:
         if self.users == 1:
@@ -162,11 +174,17 @@ class Link(kernels.link):
         )
 
 
-def packet_numbers(first: int, count: int, transmission: int = 0) -> NDArray[np.uint64]:
-    if first < 0 or transmission < 0:
+def packet_numbers(first: ArrayLike, count: int, transmission: int = 0) -> NDArray[np.uint64]:
+    """`first` is the first packet's number, or lists every packet's."""
+    given = np.asarray(first)
+    if given.dtype.kind not in "iu" or given.shape not in ((), (count,)):
+        raise ValueError(f"first_packet must be a whole number, or one for each of {count} packets")
+    if transmission < 0 or (given < 0).any():
         raise ValueError("first_packet and transmission must not be negative")
-    first += HARQ_ROUND_TRIP * transmission
-    return np.arange(first, first + count, dtype=np.uint64)
+    later = np.uint64(HARQ_ROUND_TRIP * transmission)
+    return (
+        given.astype(np.uint64) + later + (0 if given.ndim else np.arange(count, dtype=np.uint64))
+    )
 
 
 def _checked(payloads: ArrayLike, *shape: int) -> NDArray[np.uint8]:

@@ -1,6 +1,7 @@
 """The receiver over NumPy arrays."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from threading import Lock
 from typing import Any
 
@@ -13,7 +14,8 @@ from ..phy.channel import TrueChannel
 from ..phy.front_end import FrontEnd, checked_iq
 from ..phy.link import Link, packet_numbers
 from ..routing.router import Router, router_for
-from .result import Result
+from .result import SCORE, Result
+from .user_stages import torch_threads, user_stages
 
 
 class _Chain:
@@ -53,6 +55,10 @@ class Receiver:
 
     `model` is a `Router`, or with `network` what `Router.load` takes. Each pass runs up to
     `turbo_iterations`. Calls from several threads take turns, so give each thread its own receiver.
+
+    An `estimator`, `equalizer` or `demapper` of your own takes that stage's place in every pass,
+    and an `observer` sees what the demapper gave. Each is a function or a Torch module whose
+    parameters name the arrays that it takes, as docs/research.md lists them, or "module:name".
     """
 
     def __init__(
@@ -65,35 +71,55 @@ class Receiver:
         budget: float | None = None,
         loss: float | None = None,
         turbo_iterations: int = 4,
+        estimator: Any = None,
+        equalizer: Any = None,
+        demapper: Any = None,
+        observer: Any = None,
     ) -> None:
         self.link = Link.load(link)
         self.policy = policy
         self._policy = kernels.policy(policy, budget, loss)
         self.router = router_for(self._policy, self.link, model, None, network)
         self._turbo_iterations = turbo_iterations
+        self._stages = user_stages(
+            self.link,
+            estimator=estimator,
+            equalizer=equalizer,
+            demapper=demapper,
+            observer=observer,
+        )
         self._chains: dict[int, _Chain] = {}
         self._lock = Lock()
 
     def decode(
         self,
         iq: ArrayLike,
-        first_packet: int = 0,
+        first_packet: ArrayLike = 0,
         *,
         earlier: Result | None = None,
         truth: TrueChannel | None = None,
+        sent: ArrayLike | None = None,
     ) -> Result:
         """(packets, antennas, samples) -> a `Result`.
 
         Packet n of an LTE link is subframe `first_subframe` + n. If the link lists several rv,
         pass a result as `earlier` with the same packets' next transmission, and the same
         `first_packet`: their soft bits are combined, and what was delivered stays so.
-        `truth` replaces the channel estimate.
+        `first_packet` may also list every packet's number. `truth` replaces the channel estimate.
+        Given the payloads that were `sent`, the result has the `scores` of each pass.
         """
         samples = checked_iq(self.link, iq)
         transmission = 0 if earlier is None else earlier.next_transmission(len(samples))
         numbers = packet_numbers(first_packet, len(samples), transmission)
-        with self._lock:
-            chain = self._chain(samples.shape[1])
+        payloads = scores = None
+        if sent is not None:
+            payloads = self.link.padded(sent)
+            if len(payloads) != len(samples):
+                raise ValueError(f"sent holds {len(payloads)} packets, and iq {len(samples)}")
+            scores = np.zeros(
+                (*payloads.shape[:2], kernels.max_passes, SCORE.itemsize // 4), np.int32
+            )
+        with self._chain(samples.shape[1]) as chain, torch_threads(self._stages):
             before = None if earlier is None else earlier.soft_buffer
             combined = None
             if transmission + 1 < self.link.transmissions:
@@ -109,18 +135,24 @@ class Receiver:
                         _part(before, part),
                         _part(combined, part),
                         truth=truth and chain.front.known_channels(items, truth, part),
+                        stages=self._stages,
+                        sent=_part(payloads, part),
+                        scores=_part(scores, part),
                     )
                     for part, items in chain.front.batches(samples, numbers)
                 ]
-        return Result(self.link.reports(np.concatenate(reports)), combined, earlier)
+        return Result(self.link.reports(np.concatenate(reports)), combined, earlier, scores)
 
-    def _chain(self, antennas: int) -> _Chain:
-        if antennas not in self._chains:
-            self._chains[antennas] = _Chain(
+    @contextmanager
+    def _chain(self, antennas: int) -> Iterator[_Chain]:
+        """An exception from a user's stage leaves a pass half made, so that chain is not kept."""
+        with self._lock:
+            chain = self._chains.pop(antennas, None) or _Chain(
                 self.link, antennas, self._policy, self._turbo_iterations, self.router
             )
-        return self._chains[antennas]
+            yield chain
+            self._chains[antennas] = chain
 
 
-def _part(buffer: NDArray[np.float32] | None, part: slice) -> NDArray[np.float32] | None:
+def _part(buffer: NDArray[Any] | None, part: slice) -> NDArray[Any] | None:
     return None if buffer is None else buffer[part]

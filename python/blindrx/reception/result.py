@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from ..phy.link import Status
 
+#: Wrong bits before the decoder and in the payload, and whether the CRC holds.
+SCORE = np.dtype([("coded_errors", np.int32), ("payload_errors", np.int32), ("crc_ok", np.int32)])
+
 
 class Result:
     """Arrays with one row for each packet. A link with two users adds an axis for the user.
@@ -22,6 +25,7 @@ class Result:
         reports: NDArray[Any],
         soft_buffer: NDArray[np.float32] | None = None,
         earlier: Result | None = None,
+        scores: NDArray[np.int32] | None = None,
     ) -> None:
         self.transmission: int = 0
         if earlier is not None:
@@ -31,6 +35,7 @@ class Result:
                 reports[name][kept] = earlier.reports[name][kept]
         self.reports: NDArray[Any] = reports
         self.soft_buffer = soft_buffer
+        self._scores = scores
 
     def next_transmission(self, packets: int) -> int:
         """Checks that `packets` more can be combined with these."""
@@ -73,6 +78,17 @@ class Result:
     def snr_db(self) -> NDArray[np.float32]:
         """The user's own power over the noise."""
         return self._field("snr_db")
+
+    @property
+    def scores(self) -> NDArray[Any]:
+        """A `SCORE` for each of the nine passes, on the last axis. It needs `decode(sent=...)`.
+
+        A pass that was not made has the score of the one before it.
+        """
+        if self._scores is None:
+            raise ValueError("scores need the payloads: call decode with sent=")
+        scores = self._scores.view(SCORE)[..., 0]
+        return scores if self.reports.shape[1] > 1 else scores[:, 0]
 
     @property
     def evm(self) -> NDArray[np.float32]:

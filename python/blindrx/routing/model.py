@@ -47,6 +47,8 @@ def link_key(link: Link, antennas: int, input_name: str) -> dict[str, Any]:
     key |= {
         name: settings[name] for name in ("construction", "crc", "list_size") if name in settings
     }
+    if settings.get("pilot_symbols", 1) > 1:
+        key["pilot_symbols"] = settings["pilot_symbols"]
     if link.users > 1:
         key["dci_cyclic_shift"] = [user["dci_cyclic_shift"] for user in users]
     if input_name != "pilot":

@@ -4,11 +4,8 @@ A network maps (packets, rows, columns) to the log odds of R_0 to R_8, or, as th
 scores for its two classes: that R_0 decodes the packet, and that it does not.
 """
 
-import pkgutil
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from ..user_code import first_line, imported
 from .model import BRANCHES
 
 _CERTAIN = 20.0
@@ -122,21 +120,13 @@ def build(network: Any) -> nn.Module:
 def _imported(name: str) -> Any:
     if ":" not in name:
         raise ValueError(f"give {', '.join(BUILT_IN)} or module:Class")
-    sys.path.append(str(Path.cwd()))
-    try:
-        return pkgutil.resolve_name(name)
-    finally:
-        sys.path.remove(str(Path.cwd()))
+    return imported(name)
 
 
 def name_of(network: nn.Module) -> str:
     kind = type(network)
     built_in = [name for name, known in BUILT_IN.items() if known is kind]
     return built_in[0] if built_in else f"{kind.__module__}:{kind.__qualname__}"
-
-
-def first_line(error: Exception) -> str:
-    return " ".join(str(error).split())[:200] or type(error).__name__
 
 
 def weights_of(network: nn.Module) -> dict[str, NDArray[Any]]:

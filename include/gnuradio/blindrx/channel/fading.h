@@ -3,6 +3,7 @@
 #include <gnuradio/blindrx/dsp/rows.h>
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -17,15 +18,18 @@ struct fading_spec {
     /// [layer][path][tap]: each path's pulse, at its amplitude.
     std::vector<float> pulses{1};
     /// [pair][pair]: makes correlated gains of independent ones.
-    std::vector<float> mixing{1};
-    /// [path][pair]: gains that hold in place of Rayleigh fading, or nothing.
-    std::vector<sample> fixed_gains;
+    std::vector<sample> mixing{1};
+    /// [set][path][pair]: gains that hold in place of Rayleigh fading, or null. Each realisation
+    /// draws one set.
+    std::shared_ptr<const std::vector<sample>> fixed_gains;
     /// In cycles a sample: the largest Doppler shift, and each layer's frequency offset.
     double doppler = 0;
     std::vector<double> offsets{0};
     /// The variance of the noise at an SNR of 0 dB.
     float unit_noise = 1;
     uint64_t seed = 0;
+    /// The first path does not fade: it has a random phase, and 0.7 of the largest Doppler shift.
+    bool line_of_sight = false;
 };
 
 /// A MIMO tapped delay line with the classical Doppler spectrum (TS 36.104 annex B), and noise.

@@ -4,11 +4,16 @@
 #include <gnuradio/blindrx/phy/packet.h>
 #include <gnuradio/blindrx/receiver/soft_symbols.h>
 
+#include <functional>
+
 namespace gr::blindrx::receiver
 {
 
 /// One value for each data symbol.
 using per_symbol = std::array<float, phy::max_symbols>;
+
+/// The hops of a channel that is given for each symbol.
+std::span<const phy::hop> symbol_hops(const phy::allocation& where);
 
 struct equalizer_job {
     phy::received_grid grid;
@@ -23,8 +28,33 @@ struct equalizer_job {
     /// Result: the mean squared distance of a wanted layer's symbols from the constellation.
     per_layer<float> squared_evm = {};
     /// Result: what the estimated noise was multiplied by.
-    per_symbol noise_factor = {};
+    per_symbol noise_factor = [] {
+        per_symbol ones;
+        ones.fill(1);
+        return ones;
+    }();
+    /// Those of `channel`.
+    std::span<const phy::hop> hops = grid.plan.allocation.hops;
+
+    /// For a user's stages: the passes made so far, a copy of `planes` as they came in, and room
+    /// for a channel with `symbol_hops`.
+    int pass = 0;
+    const float* feedback = nullptr;
+    float* channel_room = nullptr;
 };
+
+/// Makes `pointers` those to the jobs.
+void point_to(std::span<equalizer_job> jobs, std::vector<equalizer_job*>& pointers);
+
+/// Code from outside that stands in for a stage of the loop. It reads and writes the jobs.
+struct user_stage {
+    std::function<void(std::span<equalizer_job* const>)> call = nullptr;
+    /// Whether the built-in stage must run first.
+    bool reads_builtin = true;
+};
+
+/// Writes a layer's LLRs, and returns each symbol's mean squared distance from the constellation.
+per_symbol demap_layer(const equalizer_job& job, int layer);
 
 /// The soft-PIC frequency-domain equaliser. For each SC-FDMA symbol, with prior means x and mean
 /// variances V = diag(v), and on each subcarrier G = H^H H / noise and m = H^H Y / noise:
@@ -48,11 +78,13 @@ public:
     /// bits are taken to include it, and expectation propagation takes part of it out again.
     void take_prior(std::span<const equalizer_job> jobs);
 
-    void equalize(std::span<equalizer_job> jobs);
+    /// From the prior to LLRs. A user's stage takes the place of `filter`.
+    void equalize(std::span<equalizer_job> jobs, const user_stage& own = {});
+
+    /// The equations alone: writes z and its error variance.
+    void filter(std::span<equalizer_job* const> jobs);
 
 private:
-    void filter_all(std::span<equalizer_job* const> jobs);
-
     std::vector<equalizer_job*> d_pending;
     dsp::dft_bank d_spread{dsp::dft::forward}, d_despread{dsp::dft::inverse};
 };

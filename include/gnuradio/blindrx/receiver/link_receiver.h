@@ -19,6 +19,11 @@ struct item_batch {
     float* combined = nullptr;
     const true_channels* truth = nullptr;
     int threads = 1;
+    const user_stages* stages = nullptr;
+    /// To count bit errors, for each packet and user: the sent payload, padded as in a report, and
+    /// room for `max_passes` scores.
+    const uint8_t* sent = nullptr;
+    pass_score* scores = nullptr;
 };
 
 /// Gives a link's packets their plans, and the scheduler the packets.

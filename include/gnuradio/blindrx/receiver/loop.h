@@ -2,6 +2,7 @@
 
 #include <gnuradio/blindrx/receiver/decoder.h>
 #include <gnuradio/blindrx/receiver/equalizer.h>
+#include <gnuradio/blindrx/receiver/error_count.h>
 #include <gnuradio/blindrx/receiver/estimator.h>
 #include <gnuradio/blindrx/receiver/report.h>
 
@@ -21,6 +22,18 @@ struct user_port {
     harq_buffers harq = {};
     /// Optional.
     control_decisions* control = nullptr;
+    /// Optional: the payload that was sent, and room for `max_passes` scores. A pass that is not
+    /// made has the score of the one before it.
+    const uint8_t* sent = nullptr;
+    pass_score* scores = nullptr;
+};
+
+/// What a user puts in the loop. The observer comes after the demapper, and only reads.
+struct user_stages {
+    user_stage estimator, equalizer, demapper, observer;
+    bool read_feedback = false;
+
+    bool any() const { return estimator.call || equalizer.call || demapper.call || observer.call; }
 };
 
 /// One packet for the loop. Those of a batch may all have different plans.
@@ -29,8 +42,10 @@ struct packet {
     /// The estimate from the pilots.
     const float* channel;
     per_layer<user_port> users = {};
-    /// `channel` is the true one, given as a reference. The loop leaves it alone.
+    /// `channel` is the true one, given as a reference for each symbol. The loop leaves it alone.
     bool known_channel = false;
+    /// The same for all packets of a batch, which must then be of one link.
+    const user_stages* stages = nullptr;
 };
 
 /// How far the loop has come with one packet.
@@ -50,13 +65,15 @@ struct packet_state {
     per_layer<user_decoding> users;
     /// A decoded user's symbols are in `soft` for good.
     per_layer<bool> cancelled = {};
+    per_layer<sent_bits> sent;
 };
 
 /// The threads among which passes on items of this size are best shared.
 int threads_for(int item_bytes);
 
 /// A user's power over the noise, from an estimate.
-float snr_db(const phy::received_grid& grid, const float* channel, int user);
+float snr_db(const phy::received_grid& grid, const float* channel, int user,
+             bool for_each_symbol = false);
 
 /// The iterative receiver. A pass feeds the decoders' soft bits back, estimates the channel again
 /// with them, equalises and decodes. The scheduler decides which packets get one.
@@ -70,7 +87,7 @@ public:
     void begin(std::span<const packet> packets, int threads);
 
     /// The `load` of one `pass` that keeps the threads and their vector lanes busy.
-    float best_load() const { return d_threads > 1 ? 3 * d_threads : full_load; }
+    float best_load() const { return d_threads > 1 ? 3 * d_threads : d_part_load; }
 
     /// One pass on each chosen packet. Each is then offered to `goes_on`, and if that says no its
     /// state is reused at once, while still in the cache. A delivered packet that goes on is
@@ -98,21 +115,28 @@ private:
         receiver::equalizer equalizer;
         receiver::decoder decoder;
         std::vector<equalizer_job> jobs;
-        aligned_vector<float> planes;
+        std::vector<equalizer_job*> pointers;
+        aligned_vector<float> planes, feedback, channels;
         dsp::rows sent;
     };
 
     const float* channel(int index) const;
+    const user_stages& stages() const;
     void acquire(int index);
     void release(int index);
     void run_part(worker& own, std::span<const int> part);
     equalizer_job prepare(worker& own, int index, float* planes);
     void equalize(worker& own, std::span<const int> group);
+    void make_room_for_stages(worker& own, size_t plane_floats);
     void queue_for_decoding(worker& own, int index, const equalizer_job& job);
     void conclude(worker& own, int index);
+    void count_coded_errors(int index, int user, const float* planes);
+    void count_payload_errors(int index, int user);
     void measure_evm(worker& own, int index, int user);
 
     int d_turbo_iterations, d_threads = 1;
+    /// Of the packets that one thread takes at a time.
+    float d_part_load = full_load;
     std::deque<worker> d_workers;
 
     std::span<const packet> d_packets;

@@ -10,6 +10,10 @@
 namespace gr::blindrx::receiver
 {
 
+/// Between one packet's LLRs and its planes. NaN is an erasure.
+void to_planes(const phy::link& link, const float* llrs, float* planes);
+void from_planes(const phy::link& link, const float* planes, float* llrs);
+
 /// The soft-PIC equations, on the channel estimate that the items bring.
 class equalizer_pass
 {
@@ -27,24 +31,31 @@ private:
     aligned_vector<float> d_planes;
 };
 
-/// Decodes from a fresh state. Its reports have no SNR or EVM.
+/// The decoder. Its reports have no SNR or EVM.
 class decoder_pass
 {
 public:
     decoder_pass(const phy::link::sptr& link, int turbo_iterations);
 
-    /// One packet for each number. `posteriors` may be null.
+    const phy::link& link() const { return *d_link; }
+
+    /// From a fresh state, one packet for each number. `posteriors` may be null.
     void run(std::span<const uint64_t> numbers, const float* llrs, uint8_t* reports,
              float* posteriors);
+    /// The same, but each call goes on from the last, with the same packets, as the loop does.
+    void resume(std::span<const uint64_t> numbers, const float* llrs, uint8_t* reports,
+                float* posteriors);
 
 private:
+    void decode(std::span<const uint64_t> numbers, const float* llrs, uint8_t* reports,
+                float* posteriors, bool keeps_state);
     void conclude(uint64_t number, const per_layer<user_decoding>& users, uint8_t* report,
                   float* posterior);
 
     phy::link::sptr d_link;
     decoder d_decoder;
     report_layout d_reports;
-    std::vector<per_layer<user_decoding>> d_decodings;
+    std::vector<per_layer<user_decoding>> d_decodings, d_kept;
     aligned_vector<float> d_planes;
 };
 

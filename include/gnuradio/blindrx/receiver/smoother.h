@@ -19,7 +19,7 @@ struct observations {
     coefficients& at(int antenna, int layer, int term, int segment)
     {
         const int pair = antenna * layers + layer;
-        return values[(pair * phy::channel_terms + term) * segments + segment];
+        return values[(pair * terms + term) * segments + segment];
     }
 
     /// The last segment overlaps the one before it, if the band does not divide evenly.
@@ -30,6 +30,8 @@ struct observations {
     phy::hop hop{};
     /// The hop's part of the allocation's pilot symbols.
     int first_pilot = 0, pilots = 0;
+    /// Of each antenna and layer: first one for each pilot, and then the `channel_terms`.
+    int terms = 0;
     int antennas = 0, layers = 0, subcarriers = 0, width = 0, segments = 0;
     aligned_vector<coefficients> values;
     /// The time at which the level is observed: the weighted mean of the symbols', which makes the

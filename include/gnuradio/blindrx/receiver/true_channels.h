@@ -15,9 +15,6 @@ public:
     true_channels(const phy::packet_layout& layout, int packets, const float* items,
                   std::span<const sample> response, std::span<const float> noise);
 
-    /// The link's plan, with a hop for each symbol.
-    static phy::plan by_symbol(phy::plan planned);
-
     const float* channel(int packet) const { return &d_channels[packet * d_floats]; }
 
 private:
