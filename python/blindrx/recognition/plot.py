@@ -33,7 +33,7 @@ def plot_evidence(found: Recognition) -> Figure:
     positions.set_yscale("symlog", linthresh=10)
     positions.axhline(0, color="gray", lw=0.8)
     positions.set(xlabel="Position", ylabel="Evidence for frozen (nats)")
-    positions.legend(loc="center left")
+    positions.legend(loc="center left", bbox_to_anchor=(0, 0.3))
 
     # A rate-matched word is no lead of the screen, which tries whole words alone.
     by_length = found.length_evidence | (

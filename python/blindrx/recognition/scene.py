@@ -57,6 +57,8 @@ class Scene:
     paired: bool = False
     origin: int = 0
     parent: "Scene | None" = None
+    # Whether it is the input's start, or differs from that or from the rest in loudness or shape.
+    stands_out: bool = True
     # The screen's best net evidence at each length, for the plot.
     by_length: dict[int, float] = field(default_factory=dict)
 
@@ -123,13 +125,16 @@ def scenes(source: Source, space: Space, first: int = 0) -> Iterator[Scene]:
     """The input from `first` on, in pieces: its start, and then the likeliest to hold a burst."""
     size = max(SCENE_SAMPLES, SCENE_WORDS * space.longest)
     yield scene_at(source, space, first, size, first)
-    starts = range(first + size, source.size - size // 64, size)
+    starts = range(first, source.size - size // 64, size)
+    if len(starts) < 2:
+        return
     traits = [[each.max() for each in _block_traits(source.span(at, at + size))] for at in starts]
-    if traits:
-        # One unit is the scatter of a block of noise.
-        promise = ((traits - np.median(traits, axis=0)) / (0.04, 0.013)).max(axis=1)
-        for index in np.argsort(-promise, kind="stable"):
-            yield scene_at(source, space, starts[index], size, first)
+    # One unit is the scatter of a block of noise.
+    usual = np.minimum(np.median(traits, axis=0), traits[0])
+    promise = ((traits[1:] - usual) / (0.04, 0.013)).max(axis=1)
+    for index in np.argsort(-promise, kind="stable"):
+        scene = scene_at(source, space, starts[1 + index], size, first)
+        yield replace(scene, stands_out=bool(promise[index] > 3))
 
 
 def _block_traits(soft: Floats, size: int = _BLOCK) -> NDArray[np.float64]:

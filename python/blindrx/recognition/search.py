@@ -59,7 +59,7 @@ def search(source: Source, space: Space, first: int = 0, thorough: bool = True) 
     """Searches `source` from sample `first` on. Unless `thorough`, for plain codes alone."""
     best, count, searched = None, 0, 0
     for count, scene in enumerate(islice(scenes(source, space, first), _SCENES), 1):
-        outcome = _search_scene(scene, thorough and count <= _THOROUGH_SCENES)
+        outcome = _search_scene(scene, thorough and count <= _THOROUGH_SCENES and scene.stands_out)
         if outcome.winner and 0 < outcome.confidence < _BEYOND_DOUBT:
             outcome = _widened(source, outcome, first)
         if outcome.verdict == FOUND:
@@ -130,7 +130,9 @@ def _steps(scene: Scene, thorough: bool, pool: list[Hypothesis]) -> Iterator[tup
         yield plain.among_repeats, burst or scene
         if not (in_packets or space.period):
             yield plain.after_syncs, scene
-        for count in () if space.pinned else _PARTS[not (thorough or pool) :]:
+        # A long stretch that looks alike throughout is searched in parts only near its start.
+        closely = not space.pinned and (pool or scene.stands_out or scene.origin < 3 * scene.size)
+        for count in _PARTS[not (thorough or pool) :] if closely else ():
             parts, shortest = (burst or scene).parts(count), _SHORTEST_PART
             # Where the signal is plain throughout, a few parts stand for all, and only such as
             # hold several of its words.
