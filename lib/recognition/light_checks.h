@@ -30,7 +30,7 @@ struct parity_check {
 
 /// What is known of the soft bits.
 struct check_conditions {
-    /// The mean square of their beliefs, tanh(LLR / 2).
+    /// The mean square of their soft bits, tanh(LLR / 2).
     float strength;
     int words;
     /// No scrambler is expected, so all checks have the same sign and can be added coherently.

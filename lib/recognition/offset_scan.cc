@@ -102,18 +102,18 @@ namespace gr::blindrx::recognition
 
 HWY_EXPORT(add_check);
 
-offset_scan::offset_scan(std::span<const float> beliefs, int longest_period)
-    : d_size(int(beliefs.size())), d_longest_period(longest_period)
+offset_scan::offset_scan(std::span<const float> soft_bits, int longest_period)
+    : d_size(int(soft_bits.size())), d_longest_period(longest_period)
 {
     // The sums of all offsets must fit 32 bits.
     require(longest_period > 0 && longest_period <= 1 << 16, "a period must be 1 to 65536");
     constexpr float steps_per_nat = 4;
-    d_bytes.assign(beliefs.size() + longest_period + vector_bytes, erased);
+    d_bytes.assign(soft_bits.size() + longest_period + vector_bytes, erased);
     std::array<double, erased + 1> shares{};
-    for (size_t i = 0; i < beliefs.size(); ++i) {
-        const float steps = -steps_per_nat * std::log(std::min(std::abs(beliefs[i]), 1.0f));
+    for (size_t i = 0; i < soft_bits.size(); ++i) {
+        const float steps = -steps_per_nat * std::log(std::min(std::abs(soft_bits[i]), 1.0f));
         const int size = steps < erased ? int(std::lround(steps)) : erased;
-        d_bytes[i] = size | (beliefs[i] < 0 ? 0x80 : 0);
+        d_bytes[i] = size | (soft_bits[i] < 0 ? 0x80 : 0);
         shares[size] += 1.0 / d_size;
     }
     for (int size = 0; size < erased; ++size)

@@ -1,10 +1,10 @@
 // Tries a set of parity checks at every offset of a period at once.
 //
-// The product of the beliefs tanh(LLR / 2) in a check is summed over the words. A check that holds
-// gives the same sign in each, whichever the polarity and the scrambler, so that sum's energy
+// The product of the soft bits tanh(LLR / 2) in a check is summed over the words. A check that
+// holds gives the same sign in each, whichever the polarity and the scrambler, so that sum's energy
 // counts. Without a scrambler the checks are added first, which shows weaker ones.
 //
-// A belief is one byte: its sign on top of -ln|belief|. A product is then a sum of bytes.
+// A soft bit is one byte: its sign on top of -ln|soft bit|. A product is then a sum of bytes.
 #pragma once
 
 #include "recognition/light_checks.h"
@@ -21,7 +21,7 @@ public:
     /// Sums over the words have 16 bits.
     static constexpr int most_words = 256;
 
-    offset_scan(std::span<const float> beliefs, int longest_period);
+    offset_scan(std::span<const float> soft_bits, int longest_period);
 
     /// Fills `evidence` with the nats by which each offset of a period speaks for the checks.
     /// Taps lie within the period. With `centred`, a check counts only as far as its sum changes
@@ -32,7 +32,7 @@ public:
     int words(int period) const;
 
 private:
-    /// -ln|belief| in quarters, up to this, which stands for an erasure.
+    /// -ln|soft bit| in quarters, up to this, which stands for an erasure.
     static constexpr int erased = 15;
 
     int d_size, d_longest_period;

@@ -6,8 +6,8 @@ from gnuradio import blindrx
 from gnuradio.blindrx import kernels, nr_polar_code, recognize_polar
 from gnuradio.blindrx.phy.nr_polar import PAYLOAD_BITS, NrFormat, nr_series
 from gnuradio.blindrx.recognition.nr import nr_codes
-from gnuradio.blindrx.recognition.scene import Scene, Space
 from gnuradio.blindrx.recognition.scramblers import common_scramblers
+from gnuradio.blindrx.recognition.window import SearchSpace, Window
 from polar_model import payloads
 
 SIONNA = Path(__file__).parents[3] / "shared" / "inputs" / "nr_polar"
@@ -161,4 +161,4 @@ def test_other_words_give_no_hypothesis_of_nr(rng, kind):
         "no crc": bare.encode(payloads(bare, 60, rng)),
     }[kind]
     soft = np.float32(rng.normal(2.0 * words - 1, 0.3)).ravel()
-    assert not list(nr_codes(Scene(soft, Space([32, 64, 128, 256], sent_bits=128))))
+    assert not list(nr_codes(Window(soft, SearchSpace([32, 64, 128, 256], sent_bits=128))))

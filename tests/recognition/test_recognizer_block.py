@@ -10,8 +10,8 @@ from flowgraph import run_to_end
 from gnuradio import blindrx, blocks, gr
 from gnuradio.blindrx.experiments import polar_links
 from gnuradio.blindrx.experiments.polar_streams import over_awgn, random_bits
+from gnuradio.blindrx.recognition.streaming import Change, StreamingRecognizer
 from gnuradio.blindrx.recognition.tracker import Words
-from gnuradio.blindrx.recognition.watch import Change, Watch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -43,15 +43,15 @@ def receive(stream, tags=(), max_items=10**8, **options):
 
 
 def changes(stream, size=8191, **options):
-    watch = Watch(**{"max_length": 256, **options})
+    stream_search = StreamingRecognizer(**{"max_length": 256, **options})
     events = []
     for at in range(0, len(stream), size):
-        settled = watch.settled
-        fed = watch.feed(stream[at : at + size])
+        settled = stream_search.settled
+        fed = stream_search.feed(stream[at : at + size])
         new = [each for each in fed if isinstance(each, Change)]
         assert all(each.start >= settled for each in new)
         events += new
-    events += [each for each in watch.finish() if isinstance(each, Change)]
+    events += [each for each in stream_search.finish() if isinstance(each, Change)]
     return [(each.start, each.code) for each in events]
 
 
@@ -185,29 +185,32 @@ def test_the_outcome_does_not_depend_on_work_sizes(size):
 
 @pytest.mark.parametrize(("options", "waiting"), [({}, 0), ({"hold": 128}, 128)])
 def test_how_many_words_wait(rng, options, waiting):
-    watch, soft = Watch(length=64, **options), send(design(64, 32), 301, rng, 7)[1]
-    events = [each for piece in np.array_split(soft, 100) for each in watch.feed(piece)]
+    stream_search, soft = (
+        StreamingRecognizer(length=64, **options),
+        send(design(64, 32), 301, rng, 7)[1],
+    )
+    events = [each for piece in np.array_split(soft, 100) for each in stream_search.feed(piece)]
     assert sum(len(each) for each in events if isinstance(each, Words)) == 301 - waiting
 
 
 def test_a_live_packet_waits_for_no_other(rng):
     code = design(128, 64, "5g", "crc16")
     sync = np.unpackbits(np.uint8([0x6B, 0xC4, 0xD1]))
-    watch = Watch(sync=sync, length=128)
+    stream_search = StreamingRecognizer(sync=sync, length=128)
     for index in range(90):
         packet = np.r_[
             noise(rng.integers(300), rng), over_awgn(np.array(sync), 5, rng), send(code, 1, rng)[1]
         ]
-        words = [each for each in watch.feed(packet) if isinstance(each, Words)]
-        assert index < 70 or words[-1].starts[-1] == watch.examined - 128
+        words = [each for each in stream_search.feed(packet) if isinstance(each, Words)]
+        assert index < 70 or words[-1].starts[-1] == stream_search.examined - 128
 
 
 def test_memory_is_bounded(rng):
-    watch, soft = Watch(length=64), send(design(64, 32), 2048, rng)[1]
-    assert sum(isinstance(each, Change) for each in watch.feed(soft)) == 1
+    stream_search, soft = StreamingRecognizer(length=64), send(design(64, 32), 2048, rng)[1]
+    assert sum(isinstance(each, Change) for each in stream_search.feed(soft)) == 1
     tracemalloc.start()
     for _ in range(60):
-        assert all(isinstance(each, Words) for each in watch.feed(soft))
+        assert all(isinstance(each, Words) for each in stream_search.feed(soft))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 60 * soft.nbytes / 2
@@ -284,7 +287,7 @@ def test_lock_and_unlock_in_the_middle_of_a_word_lose_nothing(rng, told, cut):
     top.start()
     for words in cut, 90:
         gate.limit = words * 128 + 37
-        wait_until(lambda: recognizer._watch.examined == gate.limit)
+        wait_until(lambda: recognizer._stream.examined == gate.limit)
         # No word of a live stream waits for later ones.
         wait_until(lambda words=words: words == 3 or len(sink.data()) == words * code.payload_bits)
         top.lock()

@@ -36,8 +36,10 @@ def test_evidence_is_a_likelihood_ratio_whatever_the_scale(target):
     """Over all signs, exp(evidence) has mean 1. The false-alarm rate rests on this."""
     sizes = np.linspace(0.2, 0.95, 8, dtype=np.float32)
     signs = 1 - 2 * np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype("f4")
-    pattern = np.array([0, 0, 0, 1, 0, 1, 0, 1], bool)
-    ratios = [np.exp(kernels.score_patterns(word[:, None], 0.9, pattern)) for word in signs * sizes]
+    info_set = np.array([0, 0, 0, 1, 0, 1, 0, 1], bool)
+    ratios = [
+        np.exp(kernels.score_info_sets(word[:, None], 0.9, info_set)) for word in signs * sizes
+    ]
     assert np.mean(ratios) == pytest.approx(1, abs=1e-3)
 
 
@@ -45,9 +47,9 @@ def test_a_full_list_finds_the_best_of_all_patterns(target, rng):
     rows = np.tanh(rng.standard_normal((4, 21), dtype=np.float32))
     every = np.unpackbits(np.arange(16, dtype=np.uint8)[:, None], axis=1)[:, 4:]
     prior = priors.of_length(4).ordered
-    scores = kernels.score_patterns(rows, 0.9, every) - [prior.cost(each) for each in every]
+    scores = kernels.score_info_sets(rows, 0.9, every) - [prior.cost(each) for each in every]
     assert np.array_equal(
-        kernels.search_patterns(rows, 0.9, prior, 16)[0][0], every[scores.argmax()]
+        kernels.search_info_sets(rows, 0.9, prior, 16)[0][0], every[scores.argmax()]
     )
     assert sum(np.exp(-prior.cost(each)) for each in every) == pytest.approx(1, abs=1e-5)
 

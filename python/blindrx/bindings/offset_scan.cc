@@ -42,10 +42,10 @@ void bind_offset_scan(py::module& kernels)
         .def_readonly("promise", &check_set::promise)
         .def_property_readonly("taps", &taps_of);
     py::class_<offset_scan>(kernels, "offset_scan")
-        .def(py::init([](const array<float>& beliefs, int longest_period) {
-                 return offset_scan(view(beliefs), longest_period);
+        .def(py::init([](const array<float>& soft_bits, int longest_period) {
+                 return offset_scan(view(soft_bits), longest_period);
              }),
-             "beliefs"_a, "longest_period"_a)
+             "soft_bits"_a, "longest_period"_a)
         .def("words", &offset_scan::words, "period"_a)
         .def("scan", &scan, "checks"_a, "period"_a, "centred"_a);
 }

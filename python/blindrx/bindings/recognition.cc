@@ -1,7 +1,7 @@
 #include "bindings.h"
 
+#include "recognition/info_set_search.h"
 #include "recognition/parity_checks.h"
-#include "recognition/pattern_search.h"
 #include "recognition/word_scorer.h"
 
 #include <gnuradio/blindrx/require.h>
@@ -13,10 +13,10 @@ namespace
 
 using flags = array<uint8_t>;
 
-word_rows as_rows(const array<float>& rows, float trust, const flags& shortened)
+word_rows as_rows(const array<float>& rows, float inlier_prob, const flags& shortened)
 {
     gr::blindrx::require(rows.ndim() == 2, "rows must have the shape (bits, words)");
-    return {view(rows), static_cast<int>(rows.shape(1)), trust, view(shortened)};
+    return {view(rows), static_cast<int>(rows.shape(1)), inlier_prob, view(shortened)};
 }
 
 array<double> as_array(const std::vector<double>& values)
@@ -24,42 +24,42 @@ array<double> as_array(const std::vector<double>& values)
     return array<double>(std::ssize(values), values.data());
 }
 
-py::tuple search(const array<float>& soft, float trust, const pattern_prior& prior, int list_size,
-                 const flags& shortened)
+py::tuple search(const array<float>& soft, float inlier_prob, const info_set_prior& prior,
+                 int list_size, const flags& shortened)
 {
-    const auto rows = as_rows(soft, trust, shortened);
-    const auto found = without_gil([&] { return search_patterns(rows, prior, list_size); });
-    array<uint8_t> patterns({std::ssize(found), soft.shape(0)});
+    const auto rows = as_rows(soft, inlier_prob, shortened);
+    const auto found = without_gil([&] { return search_info_sets(rows, prior, list_size); });
+    array<uint8_t> info_sets({std::ssize(found), soft.shape(0)});
     std::vector<double> evidence;
     for (const auto& each : found) {
-        std::ranges::copy(each.information, patterns.mutable_data(evidence.size()));
+        std::ranges::copy(each.information, info_sets.mutable_data(evidence.size()));
         evidence.push_back(each.evidence);
     }
-    return py::make_tuple(patterns, as_array(evidence));
+    return py::make_tuple(info_sets, as_array(evidence));
 }
 
-array<double> score(const array<float>& soft, float trust, const array<uint8_t>& patterns,
+array<double> score(const array<float>& soft, float inlier_prob, const array<uint8_t>& info_sets,
                     const flags& shortened)
 {
-    const auto rows = as_rows(soft, trust, shortened);
-    return as_array(without_gil([&] { return score_patterns(rows, view(patterns)); }));
+    const auto rows = as_rows(soft, inlier_prob, shortened);
+    return as_array(without_gil([&] { return score_info_sets(rows, view(info_sets)); }));
 }
 
-array<float> trace(const array<float>& soft, float trust, const array<uint8_t>& information,
+array<float> trace(const array<float>& soft, float inlier_prob, const array<uint8_t>& information,
                    const flags& shortened)
 {
-    const auto rows = as_rows(soft, trust, shortened);
-    array<float> leaves({soft.shape(0), soft.shape(1)});
-    const auto out = mutable_view(leaves);
-    without_gil([&] { trace_pattern(rows, view(information), out); });
-    return leaves;
+    const auto rows = as_rows(soft, inlier_prob, shortened);
+    array<float> bit_channels({soft.shape(0), soft.shape(1)});
+    const auto out = mutable_view(bit_channels);
+    without_gil([&] { trace_info_set(rows, view(information), out); });
+    return bit_channels;
 }
 
-array<double> slide(const array<float>& soft, float trust, const pattern_prior& prior,
+array<double> slide(const array<float>& soft, float inlier_prob, const info_set_prior& prior,
                     const array<int>& taps, const array<int>& offsets, const flags& shortened,
                     int horizon)
 {
-    const auto rows = as_rows(soft, trust, shortened);
+    const auto rows = as_rows(soft, inlier_prob, shortened);
     return as_array(without_gil(
         [&] { return score_offsets(rows, prior, view(taps), view(offsets), horizon); }));
 }
@@ -95,14 +95,14 @@ array<uint32_t> syndromes(const flags& bits, const array<uint32_t>& table)
 
 void bind_recognition(py::module&, py::module& kernels)
 {
-    py::class_<pattern_prior>(kernels, "pattern_prior")
+    py::class_<info_set_prior>(kernels, "info_set_prior")
         .def(py::init([](const array<float>& frozen_odds, float order_odds) {
-                 return pattern_prior(view(frozen_odds), order_odds);
+                 return info_set_prior(view(frozen_odds), order_odds);
              }),
              "frozen_odds"_a, "order_odds"_a = 0)
         .def(
             "cost",
-            [](const pattern_prior& prior, const array<uint8_t>& information) {
+            [](const info_set_prior& prior, const array<uint8_t>& information) {
                 return prior.cost(view(information));
             },
             "information"_a);
@@ -116,10 +116,10 @@ void bind_recognition(py::module&, py::module& kernels)
     kernels.def("sum_syndromes", &syndromes, "bits"_a, "table"_a);
 
     const auto shortened = "shortened"_a = py::tuple();
-    kernels.def("search_patterns", &search, "rows"_a, "trust"_a, "prior"_a, "list_size"_a,
-                shortened, "The best patterns, one a row, and the evidence for each.");
-    kernels.def("score_patterns", &score, "rows"_a, "trust"_a, "patterns"_a, shortened);
-    kernels.def("trace_pattern", &trace, "rows"_a, "trust"_a, "information"_a, shortened);
-    kernels.def("score_offsets", &slide, "rows"_a, "trust"_a, "prior"_a, "taps"_a, "offsets"_a,
-                shortened, "horizon"_a = INT_MAX);
+    kernels.def("search_info_sets", &search, "rows"_a, "inlier_prob"_a, "prior"_a, "list_size"_a,
+                shortened, "The best info_sets, one a row, and the evidence for each.");
+    kernels.def("score_info_sets", &score, "rows"_a, "inlier_prob"_a, "info_sets"_a, shortened);
+    kernels.def("trace_info_set", &trace, "rows"_a, "inlier_prob"_a, "information"_a, shortened);
+    kernels.def("score_offsets", &slide, "rows"_a, "inlier_prob"_a, "prior"_a, "taps"_a,
+                "offsets"_a, shortened, "horizon"_a = INT_MAX);
 }

@@ -16,7 +16,7 @@ from ..recognition import threshold as rule
 from ..recognition.bounds import BASES, error_bounds
 from ..recognition.density import synthetic_channels
 from ..recognition.framing import transform
-from ..recognition.soft import beliefs
+from ..recognition.soft import soft_bits
 from .polar_streams import over_awgn, random_bits
 from .workers import Workers
 
@@ -51,7 +51,7 @@ class Point:
             count = min(batch, len(trials) - done)
             sent = random_bits(rng, self.length, count, self.words) * truth[:, None, None]
             codewords = transform(sent)
-            rows = beliefs(over_awgn(codewords, self.es_n0_db, rng), 1.0)
+            rows = soft_bits(over_awgn(codewords, self.es_n0_db, rng), 1.0)
             realistic = [rule.realistic(rows[:, trial]) for trial in range(count)]
             found.append(np.stack([rule.ideal(rows, sent, codewords).T, np.array(realistic)]))
         return np.concatenate(found, axis=1) != truth

@@ -19,15 +19,15 @@ from ..blindrx_python import kernels
 from ..phy.constructions import LENGTHS
 from ..phy.rate_matching import bit_reversal
 from . import priors
-from .scene import Space
 from .soft import Floats
+from .window import SearchSpace
 
 # A search trusts no word much, so that it also finds a code that fills only part of the stream.
-SEARCH_TRUST, FULL_TRUST = 0.6, 0.999
+SEARCH_INLIER_PROB, FIT_INLIER_PROB = 0.6, 0.999
 FEWEST_SCREENED_WORDS = 6
 
 _PROBE_POSITIONS = 16
-# Sums of squared beliefs: the least over all words that is worth a probe, and the least in one
+# Sums of squared soft bits: the least over all words that is worth a probe, and the least in one
 # word at which a subtree may well hold information.
 _TELLING, _INFORMATIVE = 30.0, 3.0
 _SCREEN_SAMPLES, _SCREEN_WORDS = 1 << 17, 1024
@@ -36,7 +36,7 @@ _SCREENED, _CARRIED = 4, 8
 # Nats that the best of all offsets in random bits reaches about once in a thousand searches.
 _SIGNIFICANT = 15.0
 # Nats a sample at which a code is plain to see.
-PLAIN = 0.05
+STRONG_EVIDENCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Lead:
+class Candidate:
     """A grid, and the net evidence of a greedy search on it."""
 
     score: float
@@ -66,55 +66,58 @@ class Lead:
 
 
 def difference(rows: Floats) -> Floats:
-    """Beliefs about the sum of each word and the next, in which frozen values cancel."""
+    """Soft bits about the sum of each word and the next, in which frozen values cancel."""
     return rows[:, 1:] * -rows[:, :-1]
 
 
-def find_leads(beliefs: Floats, space: Space) -> list[Lead]:
+def find_candidates(soft_bits: Floats, space: SearchSpace) -> list[Candidate]:
     """The promising grids of every length, best first.
 
     Where the longest words look best, they may be pieces, and are extended beyond the space.
     """
-    leads: list[Lead] = []
+    candidates: list[Candidate] = []
     open_ended = len(space.lengths) > 1 and not (space.period or space.aligned)
     for length in [*space.lengths, *(n for n in LENGTHS if n > space.lengths[-1] and open_ended)]:
         period, beyond = space.period or length, length not in space.lengths
-        if period + length > beliefs.size:
+        if period + length > soft_bits.size:
             break
-        if beyond and not (leads and 4 * leads[0].grid.length >= length):
+        if beyond and not (candidates and 4 * candidates[0].grid.length >= length):
             break
-        rows = overlapping_rows(beliefs, length, period, 1 if space.aligned else period)
+        rows = overlapping_rows(soft_bits, length, period, 1 if space.aligned else period)
         for differenced in False, True:
             seen = difference(rows) if differenced else rows
             for reverse in space.orders:
                 grid = Grid(length, 0, period, reverse)
                 offsets = {0}
                 if not space.aligned:
-                    offsets = _extend(leads, grid, differenced)
+                    offsets = _extend(candidates, grid, differenced)
                     first = length == space.lengths[0]
-                    if first or (not beyond and _worth_a_screen(leads, grid, rows, beliefs)):
+                    if first or (not beyond and _worth_a_screen(candidates, grid, rows, soft_bits)):
                         offsets |= _screen(seen, grid)
-                    offsets = _climb(seen, grid, offsets, leads[0].score if leads else 0)
-                leads += [
-                    Lead(score - space.cost(length), replace(grid, offset=offset), differenced)
+                    offsets = _climb(seen, grid, offsets, candidates[0].score if candidates else 0)
+                candidates += [
+                    Candidate(score - space.cost(length), replace(grid, offset=offset), differenced)
                     for offset, score in _rescore(seen, grid, offsets).items()
                 ]
-        leads.sort(key=lambda lead: -lead.score)
-    longest = max(space.lengths[-1], leads[0].grid.length) if leads else 0
-    return [lead for lead in leads if lead.grid.length <= longest]
+        candidates.sort(key=lambda candidate: -candidate.score)
+    longest = max(space.lengths[-1], candidates[0].grid.length) if candidates else 0
+    return [candidate for candidate in candidates if candidate.grid.length <= longest]
 
 
-def overlapping_rows(beliefs: Floats, length: int, period: int, offsets: int) -> Floats:
+def overlapping_rows(soft_bits: Floats, length: int, period: int, offsets: int) -> Floats:
     """Row j holds sample j of each period, and rows run on until the last offset has a word."""
-    padded = np.pad(beliefs, (0, offsets - 1))
+    padded = np.pad(soft_bits, (0, offsets - 1))
     return np.ascontiguousarray(sliding_window_view(padded, offsets + length - 1)[::period].T)
 
 
-def _worth_a_screen(leads: list[Lead], grid: Grid, rows: Floats, beliefs: Floats) -> bool:
+def _worth_a_screen(
+    candidates: list[Candidate], grid: Grid, rows: Floats, soft_bits: Floats
+) -> bool:
     """Not once a plain code has outlasted two doublings: extending it finds any longer one."""
     settled = any(
-        lead.score > PLAIN * beliefs.size and grid.length > 4 * lead.grid.length
-        for lead in leads[:1]
+        candidate.score > STRONG_EVIDENCE * soft_bits.size
+        and grid.length > 4 * candidate.grid.length
+        for candidate in candidates[:1]
     )
     return not settled and rows.shape[1] >= FEWEST_SCREENED_WORDS
 
@@ -127,7 +130,7 @@ def _screen(rows: Floats, grid: Grid) -> set[int]:
     taps = bit_reversal(size) * (grid.length // size) if grid.bit_reversed else range(size)
     for probe in _probes(rows, strengths, grid.length, grid):
         found = kernels.score_offsets(
-            probe, SEARCH_TRUST, priors.of_length(size).cautious, taps, offsets
+            probe, SEARCH_INLIER_PROB, priors.of_length(size).cautious, taps, offsets
         )
         scores += np.maximum(found, 0)
     best = np.argsort(-scores, kind="stable")[:_SCREENED]
@@ -137,7 +140,7 @@ def _screen(rows: Floats, grid: Grid) -> set[int]:
 def _probes(rows: Floats, strengths: Floats, size: int, grid: Grid) -> Iterator[Floats]:
     """The inputs of the first telling subtrees below a node, for all offsets at once.
 
-    `strengths` is each word's mean squared belief at this node, as on an erasure channel.
+    `strengths` is each word's mean squared soft bit at this node, as on an erasure channel.
     """
     if size <= _PROBE_POSITIONS:
         yield rows
@@ -155,36 +158,36 @@ def _probes(rows: Floats, strengths: Floats, size: int, grid: Grid) -> Iterator[
         yield from _probes(combined, strengths * (2 - strengths), half, grid)
 
 
-def _extend(leads: list[Lead], grid: Grid, differenced: bool) -> set[int]:
+def _extend(candidates: list[Candidate], grid: Grid, differenced: bool) -> set[int]:
     """Offsets at which a word of half the length is the first or the second half.
 
     Halves of words are words of a larger code, and tell apart offsets that tie in the screen.
     """
     wanted = grid.length // 2, grid.bit_reversed, differenced
     halves = [
-        lead
-        for lead in leads
-        if (lead.grid.length, lead.grid.bit_reversed, lead.differenced) == wanted
+        candidate
+        for candidate in candidates
+        if (candidate.grid.length, candidate.grid.bit_reversed, candidate.differenced) == wanted
     ]
     return {
-        (lead.grid.offset - before) % grid.period
-        for lead in halves[:_CARRIED]
-        if lead.score > max(_SIGNIFICANT, 0.7 * halves[0].score)
-        for before in (0, lead.grid.length)
+        (candidate.grid.offset - before) % grid.period
+        for candidate in halves[:_CARRIED]
+        if candidate.score > max(_SIGNIFICANT, 0.7 * halves[0].score)
+        for before in (0, candidate.grid.length)
     }
 
 
 def _climb(rows: Floats, grid: Grid, offsets: set[int], to_beat: float) -> set[int]:
     """The best offsets near these. One that is out by a power of two keeps much evidence."""
     prior = priors.of_length(grid.length).cautious
-    scores = _decode(rows, grid, offsets, prior, SEARCH_TRUST)
+    scores = _decode(rows, grid, offsets, prior, SEARCH_INLIER_PROB)
     steps = [sign << power for power in range(grid.length.bit_length() - 1) for sign in (1, -1)]
     while scores:
         best = max(scores, key=scores.__getitem__)
         around = {(best + step) % grid.period for step in steps} - scores.keys()
         if not around or scores[best] < max(_SIGNIFICANT, 0.3 * to_beat):
             break
-        scores |= _decode(rows, grid, around, prior, SEARCH_TRUST)
+        scores |= _decode(rows, grid, around, prior, SEARCH_INLIER_PROB)
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)[:_CARRIED]
     return {
         each
@@ -196,17 +199,21 @@ def _climb(rows: Floats, grid: Grid, offsets: set[int], to_beat: float) -> set[i
 def _rescore(rows: Floats, grid: Grid, offsets: set[int]) -> dict[int, float]:
     """Low trust is charged by the word, so on its own it would favour long words."""
     own = priors.of_length(grid.length)
-    tries = (own.cautious, SEARCH_TRUST), (own.cautious, FULL_TRUST), (own.ordered, FULL_TRUST)
-    scores = [_decode(rows, grid, offsets, prior, trust) for prior, trust in tries]
+    tries = (
+        (own.cautious, SEARCH_INLIER_PROB),
+        (own.cautious, FIT_INLIER_PROB),
+        (own.ordered, FIT_INLIER_PROB),
+    )
+    scores = [_decode(rows, grid, offsets, prior, inlier_prob) for prior, inlier_prob in tries]
     return {offset: max(each[offset] for each in scores) for offset in scores[0]}
 
 
 def _decode(
-    rows: Floats, grid: Grid, offsets: set[int], prior: Any, trust: float
+    rows: Floats, grid: Grid, offsets: set[int], prior: Any, inlier_prob: float
 ) -> dict[int, float]:
     """Each offset's net evidence in a greedy search."""
     if not offsets or not rows.size:
         return {}
     tried = sorted(offsets)
-    scores = kernels.score_offsets(rows, trust, prior, grid.order, tried)
+    scores = kernels.score_offsets(rows, inlier_prob, prior, grid.order, tried)
     return dict(zip(tried, scores.tolist(), strict=True))

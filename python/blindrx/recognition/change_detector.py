@@ -29,12 +29,12 @@ class ChangeDetector:
         usual = max(_LEAST_FAILURES, 1 - float(self.passed(sample).mean()))
         raised = (1 + usual) / 2
         self._of_failure, self._of_pass = math.log(raised / usual), -math.log(2)
-        self._watched = np.empty(0, np.intp)
+        self._monitored = np.empty(0, np.intp)
         if not code.crc and code.segments == 1:
             ranks = np.argsort(reliability_order(code.length, construction or "pw"))
             weakest_first = np.argsort(ranks[code.info_positions])
-            self._watched = weakest_first[self._messages(sample).any(axis=0)[weakest_first]]
-        self._sizes = _WEAKEST[len(self._watched) >= 2 * _WEAKEST]
+            self._monitored = weakest_first[self._messages(sample).any(axis=0)[weakest_first]]
+        self._sizes = _WEAKEST[len(self._monitored) >= 2 * _WEAKEST]
         self.reset()
 
     def reset(self) -> None:
@@ -43,11 +43,11 @@ class ChangeDetector:
     def passed(self, words: Words) -> Flags:
         return words.fits & (bool(self._tracker.code.crc) | (words.scores > self._least_score))
 
-    def doubts(self, words: Words) -> NDArray[np.float64]:
+    def cusums(self, words: Words) -> NDArray[np.float64]:
         """Each test's sum after each of these next words: (words, tests)."""
         steps = np.where(self.passed(words), self._of_pass, self._of_failure)[:, None]
         if len(self._sizes):
-            bits = self._messages(words)[:, self._watched]
+            bits = self._messages(words)[:, self._monitored]
             frozen = bits.argmax(axis=1)[:, None] >= self._sizes
             # An idle word is in every code, and any other with a 1 there refutes the lower rate.
             gains = np.where(frozen, self._sizes * math.log(2), -1e6) * bits.any(axis=1)[:, None]

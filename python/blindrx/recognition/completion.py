@@ -16,14 +16,14 @@ from numpy.typing import NDArray
 from ..phy.polar import Bits, PolarCode
 from ..phy.rate_matching import RateMatching
 from . import readings
-from .contest import frozen_evidence
 from .crcs import Match, common_divisor, find_crc
 from .fit import Fit, read_directly, values_cost
 from .framing import transform
 from .payload_model import fields_cost, predictability
-from .priors import Pattern
-from .scene import Space
+from .priors import InfoSet
+from .set_search import frozen_evidence
 from .soft import Floats
+from .window import SearchSpace
 from .word_score import WordScorer
 
 _COVERS = 12
@@ -87,8 +87,8 @@ class _Decoded:
         savings[positions] = predictability(self.bits(reading, systematic)[:, positions])
         return savings
 
-    def cleanest(self, reading: int, systematic: bool, pattern: Pattern) -> Bits:
-        return self.bits(reading, systematic)[self._ranked[:_CRC_WORDS]][:, pattern]
+    def cleanest(self, reading: int, systematic: bool, info_set: InfoSet) -> Bits:
+        return self.bits(reading, systematic)[self._ranked[:_CRC_WORDS]][:, info_set]
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,9 +96,9 @@ class _Set:
     """An information set, the positions in it that looked frozen, and its cost in nats."""
 
     matching: RateMatching
-    pattern: Pattern
+    info_set: InfoSet
     values: Bits
-    hidden: Pattern
+    hidden: InfoSet
     cost: float
     decoded: _Decoded
     # Which of the fit's positions each one is, in this bit order.
@@ -106,7 +106,7 @@ class _Set:
 
     @property
     def codebook(self) -> bytes:
-        return self.pattern[self.order].tobytes()
+        return self.info_set[self.order].tobytes()
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,18 +122,18 @@ class _Explanation:
 
     @property
     def messages(self) -> Bits:
-        return self.set.decoded.cleanest(self.reading, self.systematic, self.set.pattern)
+        return self.set.decoded.cleanest(self.reading, self.systematic, self.set.info_set)
 
     @property
     def payloads(self) -> Bits:
         return self.messages[:, : -self.crc.crc.width if self.crc else None]
 
     def code(self) -> PolarCode:
-        pattern, count = self.set.pattern, int(self.set.pattern.sum())
+        info_set, count = self.set.info_set, int(self.set.info_set.sum())
         return PolarCode(
-            len(pattern),
-            np.flatnonzero(pattern),
-            frozen_values=self.set.values[~pattern],
+            len(info_set),
+            np.flatnonzero(info_set),
+            frozen_values=self.set.values[~info_set],
             systematic=self.systematic,
             rate_matching=self.set.matching,
             **(self.crc.crc.settings(count, self.crc.mask) if self.crc else {}),
@@ -146,11 +146,11 @@ def complete(
     words: Callable[[int], Floats],
     reading_costs: NDArray[np.float64],
     base: int,
-    space: Space,
+    space: SearchSpace,
 ) -> Completion | None:
     """`fit` is of words under the reading `base` and the first of `matchings`. A second one is the
     other bit order. `words` gives some consecutive, different ones under any reading."""
-    seen = fit if fit.priors.catalogue.holds(fit.pattern) else read_directly(fit)
+    seen = fit if fit.priors.catalogue.holds(fit.info_set) else read_directly(fit)
     words = cache(words)
     sets = [each for m in matchings for each in _sets(fit, seen, matchings[0], m, words, base)]
     forms = [each for one in sets for each in _forms(one, base, space)]
@@ -176,68 +176,74 @@ def _sets(
     base: int,
 ) -> Iterator[_Set]:
     """The set as it was seen, and the standard sets that hold the words too."""
-    priors, length = fit.priors, len(fit.pattern)
+    priors, length = fit.priors, len(fit.info_set)
     order = np.arange(length, dtype=np.int32)
     if matching != fitted:
         order[matching.sources] = fitted.sources
-    pattern, values = seen.pattern[order], seen.values[order]
+    info_set, values = seen.info_set[order], seen.values[order]
 
-    def decoded(information: Pattern, frozen: Bits) -> _Decoded:
+    def decoded(information: InfoSet, frozen: Bits) -> _Decoded:
         positions, kept = np.flatnonzero(information), frozen[~information]
         return _Decoded(
             PolarCode(length, positions, False, kept, rate_matching=matching), words, base
         )
 
     # Only the design tells the two bit orders apart. Where it does not, the order is natural.
-    worse = priors.cost(pattern) - priors.cost(seen.pattern) if matching != fitted else 0
+    worse = priors.cost(info_set) - priors.cost(seen.info_set) if matching != fitted else 0
     if worse > 4 * _WORTH_NAMING:
         return
     of_order = _OTHER_FORM * (matching.sources[0] == 0 and matching.sources[1] == length // 2)
     covers = _covers(fit, order)
-    if pattern.any():
-        cost = fit.contest.evidence - fit.contest.score + values_cost(values[~pattern]) + worse
+    if info_set.any():
+        cost = (
+            fit.set_search.evidence - fit.set_search.score + values_cost(values[~info_set]) + worse
+        )
         # A designer who punctures a code freezes its first positions, whatever their rank.
-        behind = np.arange(length) >= pattern.argmax()
-        shaped = [cost + _FROZEN_START for each, cost in covers if (each & behind == pattern).all()]
+        behind = np.arange(length) >= info_set.argmax()
+        shaped = [
+            cost + _FROZEN_START for each, cost in covers if (each & behind == info_set).all()
+        ]
         cost = min([cost, *shaped]) + of_order
         yield _Set(
-            matching, pattern, values, pattern & False, cost, decoded(pattern, values), order
+            matching, info_set, values, info_set & False, cost, decoded(info_set, values), order
         )
-    pattern, values = fit.pattern[order], fit.values[order]
-    if covers and pattern.any():
-        shared = decoded(covers[0][0] | pattern, values)
+    info_set, values = fit.info_set[order], fit.values[order]
+    if covers and info_set.any():
+        shared = decoded(covers[0][0] | info_set, values)
         for each, cost in covers:
-            yield _Set(matching, each, values, each & ~pattern, cost + of_order, shared, order)
+            yield _Set(matching, each, values, each & ~info_set, cost + of_order, shared, order)
 
 
-def _covers(fit: Fit, order: NDArray[np.int32]) -> list[tuple[Pattern, float]]:
+def _covers(fit: Fit, order: NDArray[np.int32]) -> list[tuple[InfoSet, float]]:
     """Standard sets that hold the positions which vary and some which do not, and their costs."""
-    pattern, values, catalogue = fit.pattern[order], fit.values[order], fit.priors.catalogue
+    info_set, values, catalogue = fit.info_set[order], fit.values[order], fit.priors.catalogue
     # What freezing a position that varies would lose, and a nat for each that does not vary.
-    losses = np.maximum(-frozen_evidence(fit.contest.leaves).sum(axis=1)[order], 0) * pattern
-    odds = np.where(pattern, -np.minimum(losses, _HOPELESS), 1 - 2.0 * values)
+    losses = (
+        np.maximum(-frozen_evidence(fit.set_search.bit_channels).sum(axis=1)[order], 0) * info_set
+    )
+    odds = np.where(info_set, -np.minimum(losses, _HOPELESS), 1 - 2.0 * values)
     covers = []
     for each in catalogue.favoured(odds, _COVERS):
-        hidden, lost = each & ~pattern, losses[~each].sum()
+        hidden, lost = each & ~info_set, losses[~each].sum()
         # A set that explains only a fifth of what looked frozen explains nothing.
-        if hidden.any() and lost < _HOPELESS and 5 * np.sum(~each) > np.sum(~pattern):
+        if hidden.any() and lost < _HOPELESS and 5 * np.sum(~each) > np.sum(~info_set):
             cost = catalogue.cost(each) + lost + values_cost(values[~each])
             cost += min(values_cost(values[hidden]), hidden.sum() * math.log(2))
             covers.append((each, cost, cost + fields_cost(hidden[each])))
     # Only a CRC could bring a costly set to the front, and the bits must look odd for that.
-    margin = 2 * _WORTH_NAMING if catalogue.holds(pattern) else _HOPELESS
+    margin = 2 * _WORTH_NAMING if catalogue.holds(info_set) else _HOPELESS
     least = min((total for *_, total in covers), default=0)
     return [(each, cost) for each, cost, total in covers if total < least + margin]
 
 
 def _forms(
-    one: _Set, base: int, space: Space, polynomial: int | None = None
+    one: _Set, base: int, space: SearchSpace, polynomial: int | None = None
 ) -> Iterator[_Explanation]:
     """Both forms, with I and Q either way round. Signs change only a CRC's mask, and wait."""
     polynomial = polynomial or space.crc
     for reading in base, base ^ readings.SWAPPED:
         for systematic in (False, True) if reading == base or one.decoded.keeps(reading) else ():
-            messages = one.decoded.cleanest(reading, systematic, one.pattern)
+            messages = one.decoded.cleanest(reading, systematic, one.info_set)
             crc = (
                 None
                 if polynomial == 0
@@ -249,12 +255,12 @@ def _forms(
 
 
 def _payload(
-    one: _Set, reading: int, systematic: bool, crc: Match | None, space: Space
+    one: _Set, reading: int, systematic: bool, crc: Match | None, space: SearchSpace
 ) -> tuple[float, float]:
     """What the payload model saves in each word, and the whole explanation's cost."""
     savings, hidden = (
-        one.decoded.predictability(reading, systematic)[one.pattern],
-        one.hidden[one.pattern],
+        one.decoded.predictability(reading, systematic)[one.info_set],
+        one.hidden[one.info_set],
     )
     cost, constant = one.cost + _OTHER_FORM * (systematic != space.systematic), int(hidden.sum())
     # The fit has already been paid for the bits that looked frozen. In systematic form they are
@@ -271,7 +277,7 @@ def _payload(
     return float(saving), cost
 
 
-def _with_unlisted_crc(forms: list[_Explanation], space: Space) -> list[_Explanation]:
+def _with_unlisted_crc(forms: list[_Explanation], space: SearchSpace) -> list[_Explanation]:
     base = forms[0].reading
     for each in sorted(forms, key=lambda each: each.cost)[:2]:
         if divisor := common_divisor(each.messages):
@@ -315,7 +321,7 @@ def _signed(each: _Explanation, reading: int) -> _Explanation:
     if not match or match.crc != crc:
         return replace(signed, crc=None)
     unusual = crc.width * math.log(2) + 3
-    mask_cost = crc.usual_masks(int(each.set.pattern.sum())).get(match.mask, unusual)
+    mask_cost = crc.usual_masks(int(each.set.info_set.sum())).get(match.mask, unusual)
     return replace(signed, crc=replace(match, gain=each.crc.gain + unusual - mask_cost))
 
 
@@ -328,11 +334,11 @@ def _summary(
     ties = float(odds[~own].sum() / odds[own].sum())
     tie = _describe_tie(best, rivals[0]) if ties > math.exp(-_WORTH_NAMING) else ""
 
-    confidence, by_position = seen.contest.confidence()
+    confidence, by_position = seen.set_search.confidence()
     by_position = np.where(best.set.hidden, 1 / (1 + ties), by_position[best.set.order])
     if best.set.hidden.any():  # The set is a standard one, so only another such can be its rival.
         standard = [
-            each.pattern
+            each.info_set
             for each in sets
             if each.hidden.any() and each.matching == best.set.matching
         ]
@@ -342,7 +348,7 @@ def _summary(
     if best.crc or best.set.hidden.any():
         confidence = float(by_position[~best.set.hidden].prod())
     catalogue = seen.priors.catalogue
-    constructions = catalogue.constructions(best.set.pattern)
+    constructions = catalogue.constructions(best.set.info_set)
     checked = best.crc.crc.width * best.crc.share * math.log(2) if best.crc else 0
     near = [each for each in ranked if each.score > best.score - _WORTH_NAMING]
     return Completion(
@@ -364,8 +370,8 @@ def _summary(
 
 
 def _describe_tie(best: _Explanation, rival: _Explanation) -> str:
-    sizes = [f"({len(each.set.pattern)}, {each.set.pattern.sum()})" for each in (best, rival)]
-    differing = int(np.sum(best.set.pattern != rival.set.pattern))
+    sizes = [f"({len(each.set.info_set)}, {each.set.info_set.sum()})" for each in (best, rival)]
+    differing = int(np.sum(best.set.info_set != rival.set.info_set))
     cause = (
         "a CRC cannot see leading zeros" if best.crc else "no CRC tells payload from frozen bits"
     )

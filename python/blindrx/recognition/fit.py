@@ -1,4 +1,4 @@
-"""The model that best explains aligned words: pattern, frozen values, LLR scale and trust."""
+"""The model that best explains aligned words: set, frozen values, LLR scale and trust."""
 
 import math
 from dataclasses import dataclass, replace
@@ -10,19 +10,19 @@ from numpy.typing import NDArray
 
 from ..phy.polar import Bits, PolarCode
 from ..phy.rate_matching import RateMatching
-from .alignment import FULL_TRUST, SEARCH_TRUST, difference
-from .contest import Contest, frozen_evidence
-from .direct import DECISIVE, DirectContest, direct_odds
+from .alignment import FIT_INLIER_PROB, SEARCH_INLIER_PROB, difference
+from .direct_sums import DECISIVE, DirectSearch, direct_odds
 from .framing import transform
-from .priors import Pattern, Priors
-from .soft import Floats, antipodal, beliefs
+from .priors import InfoSet, Priors
+from .set_search import SetSearch, frozen_evidence
+from .soft import Floats, antipodal, soft_bits
 
 # Each trust, and what it costs: most streams are all codewords.
-_TRUSTS = {FULL_TRUST: 0.0, 0.9: 4.0, SEARCH_TRUST: 6.0}
+_INLIER_PROBS = {FIT_INLIER_PROB: 0.0, 0.9: 4.0, SEARCH_INLIER_PROB: 6.0}
 # The scale moves in steps of 1 dB of Es/N0, while each gains a nat.
 _SCALE_STEP, _WORTH_A_STEP = 1.25, 1.0
 # Caps what one word can say against a direct sum at four nats.
-_DIRECT_TRUST = 0.98
+_DIRECT_INLIER_PROB = 0.98
 
 
 @dataclass
@@ -31,26 +31,32 @@ class Fit:
 
     soft: Floats
     priors: Priors
-    pattern: Pattern
+    info_set: InfoSet
     values: Bits
     scale: float
-    trust: float = FULL_TRUST
+    inlier_prob: float = FIT_INLIER_PROB
     direct_odds: NDArray[np.float64] | None = None
 
     @cached_property
-    def contest(self) -> Contest | DirectContest:
+    def set_search(self) -> SetSearch | DirectSearch:
         if self.direct_odds is not None:
-            return DirectContest(self.beliefs(self.soft), self.trust, self.priors, self.direct_odds)
-        return Contest(self.beliefs(self.soft), self.trust, self.priors, [self.pattern])
+            return DirectSearch(
+                self.soft_bits(self.soft), self.inlier_prob, self.priors, self.direct_odds
+            )
+        return SetSearch(self.soft_bits(self.soft), self.inlier_prob, self.priors, [self.info_set])
 
     @property
     def evidence(self) -> float:
-        return self.contest.evidence - _TRUSTS[self.trust]
+        return self.set_search.evidence - _INLIER_PROBS[self.inlier_prob]
 
     @property
     def score(self) -> float:
-        """Evidence net of what it costs to name the pattern and the frozen values."""
-        return self.contest.score - values_cost(self.values[~self.pattern]) - _TRUSTS[self.trust]
+        """Evidence net of what it costs to name the set and the frozen values."""
+        return (
+            self.set_search.score
+            - values_cost(self.values[~self.info_set])
+            - _INLIER_PROBS[self.inlier_prob]
+        )
 
     def descrambled(self, soft: Floats) -> Floats:
         """Rows as they would be with all frozen values 0."""
@@ -58,16 +64,18 @@ class Fit:
             return soft
         return soft * _coset_signs(self.values.tobytes())
 
-    def beliefs(self, soft: Floats) -> Floats:
-        return beliefs(self.descrambled(soft), self.scale)
+    def soft_bits(self, soft: Floats) -> Floats:
+        return soft_bits(self.descrambled(soft), self.scale)
 
     def code(self, matching: RateMatching) -> PolarCode:
-        positions, values = np.flatnonzero(self.pattern), self.values[~self.pattern]
-        return PolarCode(len(self.pattern), positions, False, values, rate_matching=matching)
+        positions, values = np.flatnonzero(self.info_set), self.values[~self.info_set]
+        return PolarCode(len(self.info_set), positions, False, values, rate_matching=matching)
 
     def evidence_as_is(self) -> float:
-        """For this pattern, without a contest."""
-        return float(self.priors.evidence(self.beliefs(self.soft), self.trust, self.pattern)[0])
+        """For this set, without a contest."""
+        return float(
+            self.priors.evidence(self.soft_bits(self.soft), self.inlier_prob, self.info_set)[0]
+        )
 
 
 @lru_cache(maxsize=8)
@@ -83,9 +91,9 @@ def values_cost(values: Bits) -> float:
 
 def fit_words(soft: Floats, priors: Priors, scale: float, differenced: bool) -> Fit:
     """With `differenced`, starts from sums of neighbouring words, in which frozen values cancel."""
-    rows = beliefs(soft, scale)
-    pattern = first_pattern(difference(rows) if differenced else rows, priors)
-    fit = Fit(soft, priors, pattern, np.zeros(len(soft), np.uint8), scale)
+    rows = soft_bits(soft, scale)
+    info_set = first_info_set(difference(rows) if differenced else rows, priors)
+    fit = Fit(soft, priors, info_set, np.zeros(len(soft), np.uint8), scale)
     fit = settle(_learn_values(fit) if differenced else fit)
     for _ in range(3):
         mended = _mend_values(fit)
@@ -99,48 +107,56 @@ def read_directly(fit: Fit) -> Fit:
     """Replaces the fit of an undesigned set, or one that the direct sums contradict."""
     if not fit.priors.usable.all():  # A direct sum needs every coded bit.
         return fit
-    odds, _ = direct_odds(fit.beliefs(fit.soft), fit.trust * _DIRECT_TRUST)
-    contradicted = (np.where(fit.pattern, odds, -odds) > DECISIVE).any()
-    if not (contradicted or (isinstance(fit.contest, Contest) and fit.contest.undesigned)):
+    odds, _ = direct_odds(fit.soft_bits(fit.soft), fit.inlier_prob * _DIRECT_INLIER_PROB)
+    contradicted = (np.where(fit.info_set, odds, -odds) > DECISIVE).any()
+    if not (contradicted or (isinstance(fit.set_search, SetSearch) and fit.set_search.undesigned)):
         return fit
 
-    def merit(scale: float, trust: float) -> float:
-        odds, _ = direct_odds(beliefs(fit.soft[:, :256], scale), trust * _DIRECT_TRUST)
+    def merit(scale: float, inlier_prob: float) -> float:
+        odds, _ = direct_odds(
+            soft_bits(fit.soft[:, :256], scale), inlier_prob * _DIRECT_INLIER_PROB
+        )
         return float(np.maximum(odds, 0).sum())
 
     scale = max(fit.scale * _SCALE_STEP ** np.arange(-1, 5), key=lambda each: merit(each, 1))
-    trust = max(_TRUSTS, key=lambda each: merit(scale, each) - _TRUSTS[each])
+    inlier_prob = max(_INLIER_PROBS, key=lambda each: merit(scale, each) - _INLIER_PROBS[each])
     # A long sum is very sensitive to the scale, and one set too high makes it look random.
     (odds, ones), (cautious, _) = (
-        direct_odds(beliefs(fit.soft, each), trust * _DIRECT_TRUST)
+        direct_odds(soft_bits(fit.soft, each), inlier_prob * _DIRECT_INLIER_PROB)
         for each in (scale, scale / _SCALE_STEP)
     )
     odds = np.logaddexp(odds, cautious) - math.log(2)
     direct = Fit(
-        fit.soft, fit.priors, fit.pattern, (ones & (odds > 0)).astype(np.uint8), scale, trust, odds
+        fit.soft,
+        fit.priors,
+        fit.info_set,
+        (ones & (odds > 0)).astype(np.uint8),
+        scale,
+        inlier_prob,
+        odds,
     )
-    direct.pattern = direct.contest.best
-    direct.values = direct.values * ~direct.pattern
+    direct.info_set = direct.set_search.best
+    direct.values = direct.values * ~direct.info_set
     return direct
 
 
-def first_pattern(rows: Floats, priors: Priors) -> Pattern:
+def first_info_set(rows: Floats, priors: Priors) -> InfoSet:
     """A quick search."""
     found = []
     for prior in priors.ordered, priors.cautious, priors.arbitrary:
-        patterns, evidence = priors.search(rows, SEARCH_TRUST, prior, 2)
-        found.append((patterns[0].view(bool), evidence[0] - prior.cost(patterns[0])))
+        info_sets, evidence = priors.search(rows, SEARCH_INLIER_PROB, prior, 2)
+        found.append((info_sets[0].view(bool), evidence[0] - prior.cost(info_sets[0])))
     return max(found, key=lambda each: each[1])[0]
 
 
 def settle(fit: Fit) -> Fit:
-    """Takes turns at the pattern and at scale and trust, until neither changes."""
+    """Takes turns at the set and at scale and trust, until neither changes."""
     tuned = _tune(fit)
     for _ in range(3):
         fit = tuned
-        if np.array_equal(fit.contest.best, fit.pattern):
+        if np.array_equal(fit.set_search.best, fit.info_set):
             break
-        fit.pattern = fit.contest.best
+        fit.info_set = fit.set_search.best
         if (tuned := _tune(fit)) is fit:
             break
     return fit
@@ -150,7 +166,7 @@ def _tune(fit: Fit) -> Fit:
     """The evidence is the likelihood of the signs given the magnitudes, so it picks the scale."""
 
     def merit(each: Fit) -> float:
-        return each.evidence_as_is() - _TRUSTS[each.trust]
+        return each.evidence_as_is() - _INLIER_PROBS[each.inlier_prob]
 
     # Where LLRs are huge, as for hard bits, small steps change nothing.
     size = float(np.abs(fit.soft[:, :64]).mean()) * fit.scale
@@ -158,7 +174,11 @@ def _tune(fit: Fit) -> Fit:
     fit = max([fit, *lower], key=lambda each: merit(each) - 2 * _WORTH_A_STEP * (each is not fit))
     best = merit(fit)
     for _ in range(24):
-        steps = [replace(fit, trust=trust) for trust in _TRUSTS if trust != fit.trust]
+        steps = [
+            replace(fit, inlier_prob=inlier_prob)
+            for inlier_prob in _INLIER_PROBS
+            if inlier_prob != fit.inlier_prob
+        ]
         steps += [replace(fit, scale=fit.scale * _SCALE_STEP**power) for power in (-3, -1, 1)]
         evidence = [merit(step) for step in steps]
         if max(evidence) < best + _WORTH_A_STEP:
@@ -169,20 +189,20 @@ def _tune(fit: Fit) -> Fit:
 
 def _decided_signs(rows: Floats, fit: Fit) -> Floats:
     """-1 where the decoded word has a 1, for frozen values of 0."""
-    if not fit.pattern.any():
+    if not fit.info_set.any():
         return np.ones_like(rows)
-    code = PolarCode(len(rows), np.flatnonzero(fit.pattern))
+    code = PolarCode(len(rows), np.flatnonzero(fit.info_set))
     return 1 - 2 * code.encode(code.decode(rows.T - fit.priors.shortened)).T.astype(np.float32)
 
 
 def _with_coset(fit: Fit, word: NDArray[Any]) -> Fit:
     """The frozen values under which `word` is a codeword."""
-    return replace(fit, values=transform(word) * ~fit.pattern)
+    return replace(fit, values=transform(word) * ~fit.info_set)
 
 
 def _learn_values(fit: Fit) -> Fit:
     """Decodes each word's sum with a reference word. All words then vote on the reference."""
-    rows = beliefs(fit.soft[:, :256], fit.scale)
+    rows = soft_bits(fit.soft[:, :256], fit.scale)
     tried = [fit]
     for start in np.argsort(-np.abs(rows).sum(axis=0))[:3]:
         reference = rows[:, start]
@@ -195,11 +215,11 @@ def _learn_values(fit: Fit) -> Fit:
 
 def _mend_values(fit: Fit) -> Fit | None:
     """Freezes positions that are always 1, and flips coded bits that mostly defy the decoder."""
-    leaves = fit.contest.leaves
-    ones = fit.pattern & (frozen_evidence(-leaves).sum(axis=1) > DECISIVE)
+    bit_channels = fit.set_search.bit_channels
+    ones = fit.info_set & (frozen_evidence(-bit_channels).sum(axis=1) > DECISIVE)
     if ones.any():
-        return replace(fit, pattern=fit.pattern & ~ones, values=fit.values ^ ones)
-    rows = fit.beliefs(fit.soft[:, :256])
+        return replace(fit, info_set=fit.info_set & ~ones, values=fit.values ^ ones)
+    rows = fit.soft_bits(fit.soft[:, :256])
     votes = (rows * _decided_signs(rows, fit)).sum(axis=1)
     defiant = votes > 2 * np.sqrt((rows**2).sum(axis=1)) + 1e-3
     return _with_coset(fit, transform(fit.values) ^ defiant) if defiant.any() else None

@@ -1,4 +1,4 @@
-"""From a lead to a hypothesis, for codes whose information set has to be learnt from the words."""
+"""From a candidate to a hypothesis, for codes whose information set has to be learnt from the words."""
 
 from dataclasses import dataclass, replace
 
@@ -6,16 +6,16 @@ import numpy as np
 
 from ..phy.rate_matching import RateMatching, bit_reversal
 from . import priors, readings
-from .alignment import FULL_TRUST
+from .alignment import FIT_INLIER_PROB
 from .completion import complete
-from .contest import frozen_evidence
 from .fit import Fit, fit_words, settle
 from .framing import Indices
 from .hypothesis import Hypothesis, Placement, relocate, with_marker
 from .markers import frame_heads, sync_scores
 from .payload_model import merge_repeats
-from .scene import Scene
+from .set_search import frozen_evidence
 from .soft import Floats
+from .window import Window
 
 # The most words in a fit, and in the sample that shows the payload's fields and its CRC.
 _FIT_WORDS, _PAYLOAD_WORDS = 8192, 96
@@ -24,7 +24,7 @@ DETECTION = float(np.log(20 / 1e-6))
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class PlacedFit:
     """A fit to the different words of a placement, which `firsts` lists. `evidence` is for all."""
 
     matching: RateMatching
@@ -39,92 +39,94 @@ class Candidate:
 
     @property
     def standard(self) -> bool:
-        return self.fit.priors.catalogue.holds(self.fit.pattern)
+        return self.fit.priors.catalogue.holds(self.fit.info_set)
 
 
 def fit_placement(
-    scene: Scene, matching: RateMatching, placement: Placement, scale: float, differenced: bool
-) -> Candidate:
-    words = placement.words(scene, slice(_FIT_WORDS))
+    window: Window, matching: RateMatching, placement: Placement, scale: float, differenced: bool
+) -> PlacedFit:
+    words = placement.words(window, slice(_FIT_WORDS))
     merged, firsts, repeats = merge_repeats(words, scale)
     rows = np.ascontiguousarray(matching.recover(merged, 0).T)
     fit = fit_words(rows, priors.of_matching(matching), scale, differenced and len(merged) > 2)
-    if len(others := _orders(scene, matching)) > 1:
+    if len(others := _orders(window, matching)) > 1:
         order = bit_reversal(matching.length)
-        if fit.priors.cost(fit.pattern[order]) < fit.priors.cost(fit.pattern) - 1:
-            turned = {name: getattr(fit, name)[order] for name in ("soft", "pattern", "values")}
+        if fit.priors.cost(fit.info_set[order]) < fit.priors.cost(fit.info_set) - 1:
+            turned = {name: getattr(fit, name)[order] for name in ("soft", "info_set", "values")}
             if (other := settle(replace(fit, **turned))).score > 0.9 * fit.score:
                 fit, matching = other, others[1]
     if repeats:
         repeats = merge_repeats(words, fit.scale)[2] or repeats
     evidence = (fit.evidence + repeats) * len(placement.starts) / len(words)
-    return Candidate(matching, placement, fit, firsts, evidence)
+    return PlacedFit(matching, placement, fit, firsts, evidence)
 
 
-def follow(scene: Scene, candidate: Candidate, differenced: bool) -> Candidate:
+def track_and_refit(window: Window, placed: PlacedFit, differenced: bool) -> PlacedFit:
     """Takes turns at finding the words of the code and the code of the words, if any are amiss."""
-    for _ in range(0 if scene.space.pinned else 2):
-        fit, placement = candidate.fit, candidate.placement
-        if not fit.pattern.any() or fit.score < DETECTION or _is_complete(scene, candidate):
+    for _ in range(0 if window.space.pinned else 2):
+        fit, placement = placed.fit, placed.placement
+        if not fit.info_set.any() or fit.score < DETECTION or _is_complete(window, placed):
             break
-        moved = relocate(scene, fit.code(candidate.matching), placement)
+        moved = relocate(window, fit.code(placed.matching), placement)
         if not moved or _same_places(moved, placement):
             break
-        refitted = fit_placement(scene, candidate.matching, moved, fit.scale, differenced)
-        if refitted.score <= candidate.score:
+        refitted = fit_placement(window, placed.matching, moved, fit.scale, differenced)
+        if refitted.score <= placed.score:
             break
-        candidate, scene = refitted, scene.whole
-    return candidate
+        placed, window = refitted, window.whole
+    return placed
 
 
 def _same_places(first: Placement, second: Placement) -> bool:
     return np.array_equal(first.starts, second.starts) and (first.readings == second.readings).all()
 
 
-def _is_complete(scene: Scene, candidate: Candidate) -> bool:
+def _is_complete(window: Window, placed: PlacedFit) -> bool:
     """Whether the words leave no room for another, and each of them fits."""
-    fit, framing, starts = candidate.fit, candidate.placement.framing, candidate.placement.starts
+    fit, framing, starts = placed.fit, placed.placement.framing, placed.placement.starts
     room = (
-        np.diff(starts, prepend=-framing.length, append=scene.whole.size).max()
+        np.diff(starts, prepend=-framing.length, append=window.whole.size).max()
         >= 2 * framing.length
     )
-    each = frozen_evidence(fit.contest.leaves[~fit.pattern]).sum(axis=0)
+    each = frozen_evidence(fit.set_search.bit_channels[~fit.info_set]).sum(axis=0)
     # A word that is no codeword has the log of the chance of that as its evidence, or little more.
-    return not room and fit.trust == FULL_TRUST and each.min() > np.log(1 - FULL_TRUST) + 1
+    return (
+        not room
+        and fit.inlier_prob == FIT_INLIER_PROB
+        and each.min() > np.log(1 - FIT_INLIER_PROB) + 1
+    )
 
 
-def _orders(scene: Scene, matching: RateMatching) -> list[RateMatching]:
+def _orders(window: Window, matching: RateMatching) -> list[RateMatching]:
     """`matching`, and for a whole word the other bit order if the user allows it."""
-    if matching.sent_bits != matching.length or len(scene.space.orders) < 2:
+    if matching.sent_bits != matching.length or len(window.space.orders) < 2:
         return [matching]
     return [matching, RateMatching.plain(matching.length, bit_reversed=matching.sources[1] == 1)]
 
 
-def explain(scene: Scene, candidate: Candidate, search_cost: float) -> Hypothesis | None:
+def explain(window: Window, placed: PlacedFit, search_cost: float) -> Hypothesis | None:
     """`search_cost` is the log of the number of placements and rate matchings that were tried."""
-    placement, fit, base = candidate.placement, candidate.fit, candidate.placement.reading
-    firsts = candidate.firsts[placement.readings[candidate.firsts] == base][:_PAYLOAD_WORDS]
+    placement, fit, base = placed.placement, placed.fit, placed.placement.reading
+    firsts = placed.firsts[placement.readings[placed.firsts] == base][:_PAYLOAD_WORDS]
     if not len(firsts):
         return None
 
     def words(reading: int) -> Floats:
-        return replace(placement, readings=placement.readings * 0 + reading).words(scene, firsts)
+        return replace(placement, readings=placement.readings * 0 + reading).words(window, firsts)
 
-    costs = readings.costs(scene.whole.paired) - _sync_gains(scene, placement)
+    costs = readings.costs(window.whole.paired) - _sync_gains(window, placement)
     # Only the design tells the two bit orders apart. Where it does not, the order is natural.
-    done = complete(fit, _orders(scene, candidate.matching), words, costs, base, scene.space)
+    done = complete(fit, _orders(window, placed.matching), words, costs, base, window.space)
     if not done:
         return None
     each = np.where(placement.readings == base, done.reading, placement.readings)
-    placement, marker = with_marker(scene, replace(placement, readings=each))
-    distinct = (
-        len(candidate.firsts) * len(placement.starts) / min(len(placement.starts), _FIT_WORDS)
-    )
+    placement, marker = with_marker(window, replace(placement, readings=each))
+    distinct = len(placed.firsts) * len(placement.starts) / min(len(placement.starts), _FIT_WORDS)
     return Hypothesis(
         done.code,
         placement,
         fit.scale,
-        candidate.evidence + done.gain * distinct + marker,
+        placed.evidence + done.gain * distinct + marker,
         -done.cost - placement.cost - search_cost,
         done.doubt,
         done.ties,
@@ -136,9 +138,9 @@ def explain(scene: Scene, candidate: Candidate, search_cost: float) -> Hypothesi
     )
 
 
-def _sync_gains(scene: Scene, placement: Placement) -> Floats:
+def _sync_gains(window: Window, placement: Placement) -> Floats:
     """The evidence for each reading in a sync word that the user gave."""
-    framing, whole = placement.framing, scene.whole
+    framing, whole = placement.framing, window.whole
     width = framing.lead_in + framing.lead_in % 2
     starts = placement.starts[frame_heads(placement.starts, framing.length)] - width
     gains = np.zeros(len(readings.READINGS), np.float32)

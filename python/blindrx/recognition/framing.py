@@ -55,7 +55,7 @@ class Framing:
         return starts[(starts >= first) & (starts + self.length <= stop)]
 
 
-def windows(stream: NDArray[Any], length: int) -> NDArray[Any]:
+def sliding(stream: NDArray[Any], length: int) -> NDArray[Any]:
     """A view whose row i is the `length` samples from i on."""
     if len(stream) < length:
         return np.empty((0, length), stream.dtype)

@@ -1,6 +1,6 @@
-"""One explanation of a scene, scored so that any two can be compared.
+"""One explanation of a window, scored so that any two can be compared.
 
-A family of codes is a function from a `Scene` to hypotheses. It gives each code and its framing to
+A family of codes is a function from a `Window` to hypotheses. It gives each code and its framing to
 `weigh`, with the log of its prior probability.
 """
 
@@ -16,9 +16,9 @@ from ..phy.polar import PolarCode
 from . import readings
 from .framing import Framing, Indices
 from .markers import framing_of, sync_scores, with_sync
-from .scene import Scene
 from .soft import Floats, antipodal, likely_scales, without
 from .tracker import JUMP, Tracker, Words
+from .window import Window
 from .word_score import WordScorer
 
 # A word on the grid is another signal's once in so many, which bounds what one misfit can cost.
@@ -28,17 +28,17 @@ _WEIGHED_WORDS = 256
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    """The words of a scene: their framing, and each one's start and reading."""
+    """The words of a window: their framing, and each one's start and reading."""
 
     framing: Framing
     starts: Indices
     readings: Indices
 
     @classmethod
-    def regular(cls, scene: Scene, framing: Framing, reading: int = 0) -> "Placement":
-        """Every word that `framing` expects in `scene`, by the indices of the whole scene."""
-        starts = framing.starts(framing.offset * scene.space.aligned, scene.size) + scene.shift
-        moved = replace(framing, offset=(framing.offset + scene.shift) % framing.step)
+    def regular(cls, window: Window, framing: Framing, reading: int = 0) -> "Placement":
+        """Every word that `framing` expects in `window`, by the indices of the whole window."""
+        starts = framing.starts(framing.offset * window.space.aligned, window.size) + window.shift
+        moved = replace(framing, offset=(framing.offset + window.shift) % framing.step)
         return cls(moved, starts, np.full(len(starts), reading))
 
     @cached_property
@@ -52,16 +52,16 @@ class Placement:
     def reading(self) -> int:
         return int(np.bincount(self.readings).argmax())
 
-    def words(self, scene: Scene, chosen: slice | Indices = slice(None)) -> Floats:
+    def words(self, window: Window, chosen: slice | Indices = slice(None)) -> Floats:
         """(words, sent bits), as a decoder takes them."""
-        starts, each, whole = self.starts[chosen], self.readings[chosen], scene.whole
+        starts, each, whole = self.starts[chosen], self.readings[chosen], window.whole
         words = readings.words_at(whole.soft, starts, self.framing.length, each, whole.paired)
         return without(words, tuple(bit for bit in whole.space.erased if bit < words.shape[1]))
 
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
-    """`evidence` is the log-likelihood ratio of the whole scene against random bits, and `scale`
+    """`evidence` is the log-likelihood ratio of the whole window against random bits, and `scale`
     turns it into LLRs.
 
     `doubt` is the odds of the rivals that only noise keeps alive, and `ties` those of the rivals
@@ -106,25 +106,25 @@ class Hypothesis:
         return bool(scores[1] > scores[0] - 0.5)
 
 
-Family = Callable[[Scene], Iterable[Hypothesis]]
+Family = Callable[[Window], Iterable[Hypothesis]]
 
 
-def tracker_for(scene: Scene, code: PolarCode, placement: Placement) -> Tracker:
+def tracker_for(window: Window, code: PolarCode, placement: Placement) -> Tracker:
     """One that expects the words where `placement` has them."""
-    erased = tuple(bit for bit in scene.space.erased if bit < code.sent_bits)
-    scores = WordScorer(code, erased).of_words(placement.words(scene, slice(_WEIGHED_WORDS)))
+    erased = tuple(bit for bit in window.space.erased if bit < code.sent_bits)
+    scores = WordScorer(code, erased).of_words(placement.words(window, slice(_WEIGHED_WORDS)))
     typical = float(scores[scores > 0].mean()) if (scores > 0).any() else 0.0
     framing = placement.framing
-    return Tracker(code, framing, scene.whole, placement.reading, erased, typical=typical)
+    return Tracker(code, framing, window.whole, placement.reading, erased, typical=typical)
 
 
-def relocate(scene: Scene, code: PolarCode, placement: Placement) -> Placement | None:
-    """Where the words of this code lie in the whole scene. None if too few are found."""
+def relocate(window: Window, code: PolarCode, placement: Placement) -> Placement | None:
+    """Where the words of this code lie in the whole window. None if too few are found."""
     framing = placement.framing
     if framing.period >= (framing.words + 1) * framing.length:  # More words may lie in each gap.
         placement = replace(placement, framing=replace(framing, period=0))
     for _ in range(2):
-        tracker = tracker_for(scene, code, placement)
+        tracker = tracker_for(window, code, placement)
         words = Words.join(*tracker.advance())
         if np.count_nonzero(words.scores > 0) < 2:
             return None
@@ -135,9 +135,9 @@ def relocate(scene: Scene, code: PolarCode, placement: Placement) -> Placement |
     return placement
 
 
-def with_marker(scene: Scene, placement: Placement) -> tuple[Placement, float]:
+def with_marker(window: Window, placement: Placement) -> tuple[Placement, float]:
     """Names the sync word before each frame, and returns its evidence net of that."""
-    whole, given = scene.whole, scene.space.sync
+    whole, given = window.whole, window.space.sync
     framing, heard = with_sync(
         placement.framing, whole.soft, placement.starts, placement.readings, whole.paired
     )
@@ -147,7 +147,7 @@ def with_marker(scene: Scene, placement: Placement) -> tuple[Placement, float]:
 
 
 def weigh(
-    scene: Scene,
+    window: Window,
     code: PolarCode,
     framing: Framing,
     log_prior: float,
@@ -155,13 +155,13 @@ def weigh(
     doubt: float = 0.0,
     choices: Sequence[str] = (),
 ) -> Hypothesis:
-    """The hypothesis that `scene` holds words of a code that is known whole, CRC included."""
+    """The hypothesis that `window` holds words of a code that is known whole, CRC included."""
     framing = replace(framing, period=framing.step)
-    placement = Placement.regular(scene, framing, reading)
-    if not scene.space.pinned and len(placement.starts):
-        placement = relocate(scene, code, placement) or placement
-    placement, marker = with_marker(scene, placement)
-    words = placement.words(scene, slice(_WEIGHED_WORDS))
+    placement = Placement.regular(window, framing, reading)
+    if not window.space.pinned and len(placement.starts):
+        placement = relocate(window, code, placement) or placement
+    placement, marker = with_marker(window, placement)
+    words = placement.words(window, slice(_WEIGHED_WORDS))
     signs = antipodal(code.encode(code.decode(words, 8)))
     evidence, scale = -math.inf, 1.0
     # The decoded words show the noise level better than the magnitudes do.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import readings
-from .framing import Flags, Framing, Indices, longest_run, windows
+from .framing import Flags, Framing, Indices, longest_run, sliding
 from .soft import Floats, antipodal
 
 SHORTEST_SYNC, LONGEST_SYNC = 8, 256
@@ -67,7 +67,7 @@ def find_sync(soft: Floats, sync: tuple[int, ...], paired: bool) -> tuple[Indice
         for reading in readings.READINGS if paired else (readings.AS_IS, readings.INVERTED):
             stream = readings.read(soft, reading)
             near = np.flatnonzero(np.correlate(stream, signs) > least)
-            found = sync_scores(windows(stream, len(sync))[near], sync)
+            found = sync_scores(sliding(stream, len(sync))[near], sync)
             scores[near] = np.maximum(scores[near], found)
     starts = np.flatnonzero(scores)
     return starts, scores[starts]
@@ -126,7 +126,7 @@ def recurring_patterns(soft: Floats, most: int = 2) -> Iterator[tuple[int, ...]]
         if counts.max() < least:
             return
         starts = np.flatnonzero(keys == counts.argmax())
-        around = windows(padded, LONGEST_SYNC // 2)[starts] * np.sign(soft[starts, None])
+        around = sliding(padded, LONGEST_SYNC // 2)[starts] * np.sign(soft[starts, None])
         first, size = longest_run(constant_columns(around))
         counts[keys[np.clip(starts[:, None] + np.arange(-64, 64), 0, len(keys) - 1)]] = 0
         if size >= _PATTERN_BITS:

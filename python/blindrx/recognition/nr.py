@@ -27,9 +27,9 @@ from .framing import Framing
 from .hypothesis import Hypothesis, weigh
 from .nr_periods import StreamSearch
 from .nr_sizes import Match, matches, outer_code, syndromes
-from .scene import Scene
 from .scramblers import GOLD_BITS, NAMING_COST, Coset, Mask, common_scramblers, explain, gold
 from .soft import Floats
+from .window import Window
 
 LONGEST_SEARCHED = 2304
 # In so many words, chance leaves the first bit of one segment zero once in 500.
@@ -51,55 +51,57 @@ class _Explanation:
         return self.coset.cost + 2 * math.log(2) * self.match.format.payload_bits
 
 
-def nr_codes(scene: Scene) -> Iterator[Hypothesis]:
+def nr_codes(window: Window) -> Iterator[Hypothesis]:
     """Of the size that is given, or of those that NR usually has."""
-    space = scene.space
+    space = window.space
     size = int(space.sent_bits or space.period or 0)
     if not size:
-        yield from _of_any_size(scene, usual=True)
-    elif scene.head.any() and size <= 2 * MAX_SEGMENT_BITS:
+        yield from _of_any_size(window, usual=True)
+    elif window.head.any() and size <= 2 * MAX_SEGMENT_BITS:
         aligned = space.aligned or (space.pinned and size == space.period)
-        stream = None if aligned else StreamSearch(scene, space.period or size)
-        yield from _of_size(scene, size, stream)
+        stream = None if aligned else StreamSearch(window, space.period or size)
+        yield from _of_size(window, size, stream)
 
 
-def nr_codes_of_other_sizes(scene: Scene) -> Iterator[Hypothesis]:
-    if not (scene.space.sent_bits or scene.space.period):
-        yield from _of_any_size(scene, usual=False)
+def nr_codes_of_other_sizes(window: Window) -> Iterator[Hypothesis]:
+    if not (window.space.sent_bits or window.space.period):
+        yield from _of_any_size(window, usual=False)
 
 
-def _of_any_size(scene: Scene, usual: bool) -> Iterator[Hypothesis]:
-    stream = StreamSearch(scene, LONGEST_SEARCHED)
+def _of_any_size(window: Window, usual: bool) -> Iterator[Hypothesis]:
+    stream = StreamSearch(window, LONGEST_SEARCHED)
     for period in stream.periods(usual):
-        found = list(_of_size(scene, period, stream))
+        found = list(_of_size(window, period, stream))
         if found and found[0].score > DETECTION:
-            yield from _with_harmonics(scene, found[0], stream)
+            yield from _with_harmonics(window, found[0], stream)
             return
         yield from found
 
 
-def _with_harmonics(scene: Scene, found: Hypothesis, stream: StreamSearch) -> Iterator[Hypothesis]:
+def _with_harmonics(
+    window: Window, found: Hypothesis, stream: StreamSearch
+) -> Iterator[Hypothesis]:
     """A word of the downlink also decodes from a part of it, or from a stretch that holds it. The
     uplink's interleaver rules that out, but there two segments look like two words."""
     code = found.code
     if len(code.interleaver):
         yield found
         for period in stream.harmonics(code.sent_bits):
-            yield from _of_size(scene, period, stream)
+            yield from _of_size(window, period, stream)
     elif code.segments == 2 and code.sent_bits % 2 == 0:
-        half = next(_of_size(scene, code.sent_bits // 2, stream), None)
-        yield _whole_or_half(scene, found, half) if half and half.code.segments == 1 else found
+        half = next(_of_size(window, code.sent_bits // 2, stream), None)
+        yield _whole_or_half(window, found, half) if half and half.code.segments == 1 else found
     else:
         doubled = NrFormat(True, 2 * code.payload_bits, 2 * code.sent_bits)
         joins = code.segments < doubled.segments and doubled.sent_bits <= LONGEST_SEARCHED
-        whole = next(_of_size(scene, doubled.sent_bits, stream), None) if joins else None
-        yield _whole_or_half(scene, whole, found) if whole else found
+        whole = next(_of_size(window, doubled.sent_bits, stream), None) if joins else None
+        yield _whole_or_half(window, whole, found) if whole else found
 
 
-def _whole_or_half(scene: Scene, whole: Hypothesis, half: Hypothesis) -> Hypothesis:
+def _whole_or_half(window: Window, whole: Hypothesis, half: Hypothesis) -> Hypothesis:
     """The shorter word is the likelier, unless a scrambler or a filler bit joins two of them."""
     code = whole.code
-    payloads, passed = code.decode_checked(whole.placement.words(scene), 8)
+    payloads, passed = code.decode_checked(whole.placement.words(window), 8)
     # A filler shows if the second segment's bit in its place changes freely.
     twins = payloads[passed, code.payload_bits // 2]
     filled = code.filler_bits and len(twins) >= _FILLER_WORDS and twins.mean() > 0.25
@@ -109,24 +111,24 @@ def _whole_or_half(scene: Scene, whole: Hypothesis, half: Hypothesis) -> Hypothe
     return replace(half, choices=(*half.choices, choice))
 
 
-def _of_size(scene: Scene, size: int, stream: StreamSearch | None) -> Iterator[Hypothesis]:
+def _of_size(window: Window, size: int, stream: StreamSearch | None) -> Iterator[Hypothesis]:
     """The best hypothesis for words of `size` bits, if there is one."""
-    space, period = scene.space, scene.space.period or size
+    space, period = window.space, window.space.period or size
     # A period limits the lengths of plain codes, but not of punctured or repeated ones.
     limited = not space.period or 2 * space.lengths[-1] <= period
     catalogue = [
         each for each in nr_series(size) if each.most.length in space.lengths or not limited
     ]
     offsets = stream.offsets(catalogue, period) if stream else {each: [0] for each in catalogue}
-    fitting = matches(scene, period, offsets)
-    found = [each for match in _narrowed(scene, fitting) for each in _explain(scene, match)]
+    fitting = matches(window, period, offsets)
+    found = [each for match in _narrowed(window, fitting) for each in _explain(window, match)]
     if not found:
         return
     best = min(found, key=lambda each: each.cost)
     sizes = 1 if space.sent_bits or space.period else LONGEST_SEARCHED
     grids = sizes * (period if stream else 1)
     yield weigh(
-        scene,
+        window,
         best.coset.of(best.code),
         Framing(size, best.match.view.offset, period),
         -math.log(grids * _FORMATS) - best.coset.cost,
@@ -135,7 +137,7 @@ def _of_size(scene: Scene, size: int, stream: StreamSearch | None) -> Iterator[H
     )
 
 
-def _narrowed(scene: Scene, found: list[Match]) -> list[Match]:
+def _narrowed(window: Window, found: list[Match]) -> list[Match]:
     """The few matches that are worth explaining.
 
     A CRC does not see constant bits before the first that changes, so hundreds of sizes may tie.
@@ -148,7 +150,7 @@ def _narrowed(scene: Scene, found: list[Match]) -> list[Match]:
     solvable = top.segment_sent_bits - GOLD_BITS - int(NAMING_COST / math.log(2)) - 1
     largest = max(each.format.used_bits for each in tied)
     outer = outer_code(first.series, max(first.format.used_bits, min(largest, solvable)))
-    word = _word(scene, first, first.format.code())
+    word = _word(window, first, first.format.code())
     cosets = list(explain(outer, word, [Mask("")], common_scramblers(top.sent_bits)))
     least = min(each.cost for each in cosets)
     decoded = np.array(
@@ -164,12 +166,12 @@ def _narrowed(scene: Scene, found: list[Match]) -> list[Match]:
     return [first, *[each for each in tied if each is not first][:_EXPLAINED]]
 
 
-def _word(scene: Scene, match: Match, code: PolarCode) -> dict[int, Floats]:
+def _word(window: Window, match: Match, code: PolarCode) -> dict[int, Floats]:
     """One word as sent, under each reading that differs from the view's only in its signs."""
     view, reference = match.view, match.reference(code)
     ones, start = np.ones(view.offset + code.sent_bits + 1, np.float32), np.array([view.offset])
     signs = [
-        readings.words_at(ones, start, code.sent_bits, reading, scene.paired)[0]
+        readings.words_at(ones, start, code.sent_bits, reading, window.paired)[0]
         for reading in readings.READINGS
     ]
     return {
@@ -179,7 +181,7 @@ def _word(scene: Scene, match: Match, code: PolarCode) -> dict[int, Floats]:
     }
 
 
-def _explain(scene: Scene, match: Match) -> Iterator[_Explanation]:
+def _explain(window: Window, match: Match) -> Iterator[_Explanation]:
     sizes = match.format
     code = sizes.code(name="NR UCI" if sizes.uplink else "NR downlink")
     scramblers = common_scramblers(sizes.sent_bits)
@@ -192,8 +194,8 @@ def _explain(scene: Scene, match: Match) -> Iterator[_Explanation]:
         if sizes.payload_bits in PAYLOAD_BITS["bch"] and sizes.sent_bits == BCH_SENT_BITS:
             masks[0] = Mask("NR BCH")
             scramblers = scramblers + [gold(BCH_SENT_BITS, at) for at in range(1, BCH_BLOCKS)]
-    costs = readings.costs(scene.paired)
-    for coset in explain(code, _word(scene, match, code), masks, scramblers):
+    costs = readings.costs(window.paired)
+    for coset in explain(code, _word(window, match, code), masks, scramblers):
         yield _Explanation(match, code, replace(coset, cost=coset.cost + costs[coset.reading]))
 
 

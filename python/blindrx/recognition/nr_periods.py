@@ -17,8 +17,8 @@ import numpy as np
 from ..blindrx_python import kernels
 from ..phy.nr_polar import NrSeries, nr_series
 from . import readings
-from .scene import Scene
-from .soft import beliefs, likely_scales, strength
+from .soft import likely_scales, soft_bits, strength
+from .window import Window
 
 # Each period gets checks that promise so many nats. That scatters by about 10, and the best of the
 # 3e7 wrong periods, offsets and series reaches 15. Below -9 dB the estimate of the noise can be
@@ -32,7 +32,7 @@ _HOPELESS = 10.0
 _PROMISING, _CONVINCING, _RESCANNED = 9.0, 18.0, 4
 # So many periods are ranked, by checks that promise so many nats. This share of the best ties.
 _RANKED, _RANKING, _TIED = 300, 500.0, 0.9
-# Constant bits make every multiple of their period a lead, so only the best few are followed.
+# Constant bits make every multiple of their period a candidate, so only the best few are followed.
 _FOLLOWED = 3
 # 12 payload bits, a CRC of 6 and 3 parity-check bits.
 _SHORTEST = 21
@@ -96,7 +96,7 @@ class _Stream:
 
 
 # Evidence for a period in a stream.
-_Lead = tuple[float, int, _Stream]
+_Candidate = tuple[float, int, _Stream]
 
 
 @lru_cache(maxsize=4096)
@@ -110,15 +110,17 @@ def _catalogue(period: int) -> list[NrSeries]:
     return list(joined.values())
 
 
-def _ranked(leads: list[_Lead], wanted: float) -> list[_Lead]:
-    again = [(stream.promise(period, wanted, False), period, stream) for _, period, stream in leads]
-    return sorted(again, key=lambda lead: -lead[0])
+def _ranked(candidates: list[_Candidate], wanted: float) -> list[_Candidate]:
+    again = [
+        (stream.promise(period, wanted, False), period, stream) for _, period, stream in candidates
+    ]
+    return sorted(again, key=lambda candidate: -candidate[0])
 
 
 class StreamSearch:
-    def __init__(self, scene: Scene, longest: int) -> None:
-        self._longest = min(longest, scene.size // _FEWEST_WORDS)
-        soft = scene.head
+    def __init__(self, window: Window, longest: int) -> None:
+        self._longest = min(longest, window.size // _FEWEST_WORDS)
+        soft = window.head
         # Clipping and fading make bits look weaker than they are, so try the strongest level too.
         scales = list(likely_scales(soft))
         levels = list(dict.fromkeys([*scales[:1], *sorted(scales)[-1:]]))
@@ -126,10 +128,10 @@ class StreamSearch:
         self._likely_streams: list[_Stream] = []
         hard = not np.ptp(np.abs(soft))
         for scale, reading in product(levels, (readings.AS_IS, readings.SWAPPED)):
-            scan = kernels.offset_scan(beliefs(readings.read(soft, reading), scale), longest)
+            scan = kernels.offset_scan(soft_bits(readings.read(soft, reading), scale), longest)
             level = max(strength(soft, scale), _WEAKEST)
             self._streams.append(_Stream(scan, level, level < _SCRAMBLED))
-            if (hard or scale == levels[0]) and (scene.paired or reading == readings.AS_IS):
+            if (hard or scale == levels[0]) and (window.paired or reading == readings.AS_IS):
                 self._likely_streams.append(self._streams[-1])
                 if _BOTH_WAYS[0] < level < _BOTH_WAYS[1]:
                     self._streams.append(_Stream(scan, level, level >= _SCRAMBLED))
@@ -154,23 +156,23 @@ class StreamSearch:
             stream: of_weak_bits if stream.coherent and stream in self._likely_streams else _WANTED
             for stream in streams
         }
-        leads = []
+        candidates = []
         for period in periods if streams else ():
             promises = {each: each.promise(period, nats) for each, nats in wanted_of.items()}
             stream = max(promises, key=promises.__getitem__)
             if promises[stream] > _PROMISING:
-                leads.append((promises[stream], period, stream))
-        leads.sort(key=lambda lead: -lead[0])
-        clear = [lead for lead in leads if lead[0] > _CONVINCING]
+                candidates.append((promises[stream], period, stream))
+        candidates.sort(key=lambda candidate: -candidate[0])
+        clear = [candidate for candidate in candidates if candidate[0] > _CONVINCING]
         clear += [
             (first, period, stream)
-            for first, period, stream in leads[len(clear) : _RESCANNED]
+            for first, period, stream in candidates[len(clear) : _RESCANNED]
             if stream.promise(period, _RANKING) > _CONVINCING
         ]
         # A few checks cannot tell a period from those that share a factor with it. Where bits
         # repeat, it takes all of them to tell it from its neighbours.
         ranked = _ranked(clear[:_RANKED], _RANKING)
-        tied = [lead for lead in ranked if lead[0] > _TIED * ranked[0][0]]
+        tied = [candidate for candidate in ranked if candidate[0] > _TIED * ranked[0][0]]
         if len(tied) > 1:
             ranked[: len(tied)] = _ranked(tied, math.inf)
         return [period for _, period, _ in ranked[:_FOLLOWED]]

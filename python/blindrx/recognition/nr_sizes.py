@@ -22,17 +22,17 @@ from ..phy.nr_polar import NrFormat, NrSeries
 from ..phy.polar import Bits, PolarCode
 from . import readings
 from .framing import Flags, Indices
-from .scene import Scene
-from .soft import Floats, beliefs, likely_scales, without
+from .soft import Floats, likely_scales, soft_bits, without
+from .window import Window
 from .word_score import WordScorer
 
 _BIT = math.log(2)
 _MOST_WORDS, _LIST_SIZE = 128, 8
 # The ladder reads so many bits, and the CRCs twice as many, but each at least so many words.
-_LADDER_BITS, _LADDER_WORDS, _CRC_WORDS = 1 << 15, 12, 48
+_NESTED_BITS, _NESTED_WORDS, _CRC_WORDS = 1 << 15, 12, 48
 # Each rung has at most a tenth more information bits, and a tenth fewer checks, than the last.
-_RUNG = 0.1
-_LEADS = 8
+_SIZE_STEP = 0.1
+_CANDIDATES = 8
 # The sum of two equal words is all zeros, which fits every code. A word that agrees with a constant
 # in seven bits of eight counts as that.
 _CONSTANT = 0.75
@@ -53,7 +53,7 @@ class View:
     summed: bool
     words: Floats
     rows: Floats
-    telling: Flags
+    informative: Flags
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,20 +83,23 @@ class Match:
         return reference.clip(-_CERTAIN, _CERTAIN)
 
 
-def matches(scene: Scene, period: int, offsets: Mapping[NrSeries, Sequence[int]]) -> list[Match]:
+def matches(window: Window, period: int, offsets: Mapping[NrSeries, Sequence[int]]) -> list[Match]:
     """The formats that fit best, if any fit well enough. Among equals the smallest comes first."""
-    scale = next(likely_scales(scene.head))
-    leads: dict[tuple[NrSeries, int, bool], tuple[float, int, View]] = {}
+    scale = next(likely_scales(window.head))
+    candidates: dict[tuple[NrSeries, int, bool], tuple[float, int, View]] = {}
     for series, starts in offsets.items():
         size = series.most.sent_bits
-        views = [view for start in starts for view in _views(scene, size, start, period, scale)]
-        for evidence, bits, view in _ladder(series, views) if views else ():
+        views = [view for start in starts for view in _views(window, size, start, period, scale)]
+        for evidence, bits, view in _nested_code_scores(series, views) if views else ():
             key = series, view.offset, view.reading >= readings.SWAPPED
-            if key not in leads or evidence > leads[key][0]:
-                leads[key] = evidence, bits, view
-    ranked = sorted(((*lead, key[0]) for key, lead in leads.items()), key=lambda lead: -lead[0])
+            if key not in candidates or evidence > candidates[key][0]:
+                candidates[key] = evidence, bits, view
+    ranked = sorted(
+        ((*candidate, key[0]) for key, candidate in candidates.items()),
+        key=lambda candidate: -candidate[0],
+    )
     found: list[Match] = []
-    for evidence, bits, view, series in ranked[:_LEADS]:
+    for evidence, bits, view, series in ranked[:_CANDIDATES]:
         if ranked[0][0] > _ENOUGH and evidence < ranked[0][0] / 3:
             break
         if evidence < _SHOWN:
@@ -114,21 +117,21 @@ def matches(scene: Scene, period: int, offsets: Mapping[NrSeries, Sequence[int]]
 
 def _sum(first: Floats, second: Floats) -> Floats:
     """The LLRs of the sums of two bits."""
-    product = -beliefs(first, 1) * beliefs(second, 1)
+    product = -soft_bits(first, 1) * soft_bits(second, 1)
     return 2 * np.arctanh(product * np.float32(math.tanh(_CERTAIN / 2)))
 
 
-def _views(scene: Scene, size: int, offset: int, period: int, scale: float) -> Iterator[View]:
-    starts = np.arange(offset, scene.size - size + 1, period)[:_MOST_WORDS]
+def _views(window: Window, size: int, offset: int, period: int, scale: float) -> Iterator[View]:
+    starts = np.arange(offset, window.size - size + 1, period)[:_MOST_WORDS]
     for reading in readings.READINGS if len(starts) > 1 else ():
-        words = scale * readings.words_at(scene.soft, starts, size, reading, scene.paired)
-        words = without(words, tuple(bit for bit in scene.space.erased if bit < size))
+        words = scale * readings.words_at(window.soft, starts, size, reading, window.paired)
+        words = without(words, tuple(bit for bit in window.space.erased if bit < size))
         # A change of signs cancels in a sum.
         for summed in (False, True) if reading in (readings.AS_IS, readings.SWAPPED) else (False,):
             rows = _sum(words[1:], words[:-1]) if summed else words
-            believed = beliefs(rows, 1)
-            telling = np.abs(believed.sum(axis=1)) < _CONSTANT * (believed**2).sum(axis=1)
-            yield View(offset, reading, summed, words, rows, telling)
+            soft = soft_bits(rows, 1)
+            informative = np.abs(soft.sum(axis=1)) < _CONSTANT * (soft**2).sum(axis=1)
+            yield View(offset, reading, summed, words, rows, informative)
 
 
 def outer_code(series: NrSeries, bits: int) -> PolarCode:
@@ -138,34 +141,36 @@ def outer_code(series: NrSeries, bits: int) -> PolarCode:
     return PolarCode(top.length, positions, rate_matching=matching, segments=top.segments)
 
 
-def _ladder(series: NrSeries, views: list[View]) -> Iterator[tuple[float, int, View]]:
+def _nested_code_scores(series: NrSeries, views: list[View]) -> Iterator[tuple[float, int, View]]:
     """Each view's best rung: its evidence and its positions."""
     top = series.most
-    count = max(_LADDER_WORDS, _LADDER_BITS // top.sent_bits)
-    chosen = [view.rows[np.flatnonzero(view.telling)[:count]] for view in views]
+    count = max(_NESTED_WORDS, _NESTED_BITS // top.sent_bits)
+    chosen = [view.rows[np.flatnonzero(view.informative)[:count]] for view in views]
     owners = np.repeat(np.arange(len(views)), [len(rows) for rows in chosen])
-    rows, rungs = np.concatenate(chosen), [top.used_bits]
+    rows, sizes = np.concatenate(chosen), [top.used_bits]
     while True:
-        lower = rungs[-1] - max(1, int(_RUNG * min(rungs[-1], top.segment_sent_bits - rungs[-1])))
+        lower = sizes[-1] - max(
+            1, int(_SIZE_STEP * min(sizes[-1], top.segment_sent_bits - sizes[-1]))
+        )
         if lower < series.least.used_bits:
             break
-        rungs.append(lower)
+        sizes.append(lower)
     # A low rate fits any word that is mostly zeros, so a word must beat independent, biased bits.
     ones = ((rows > 0).sum(axis=1) + 1) / (np.count_nonzero(rows, axis=1) + 2)
     bias = top.sent_bits * (_BIT + ones * np.log(ones) + (1 - ones) * np.log1p(-ones))
     evidence = []
-    for bits in rungs:
+    for bits in sizes:
         scores = WordScorer(outer_code(series, bits)).of_words(rows) - bias
         # Successive cancellation fails on many words that the list will mend.
         evidence.append(np.bincount(owners, np.logaddexp(scores, 0) - _BIT, len(views)))
     for view, each in zip(views, np.transpose(evidence), strict=True):
-        yield float(each.max()), rungs[each.argmax()], view
+        yield float(each.max()), sizes[each.argmax()], view
 
 
 def _crc_matches(series: NrSeries, bits: int, view: View) -> Iterator[Match]:
     """Tries every size of the series on what the code of `bits` positions decodes."""
     outer = outer_code(series, bits)
-    rows = np.flatnonzero(view.telling)[: max(_CRC_WORDS, 2 * _LADDER_BITS // outer.sent_bits)]
+    rows = np.flatnonzero(view.informative)[: max(_CRC_WORDS, 2 * _NESTED_BITS // outer.sent_bits)]
     decoded = outer.decode(view.rows[rows], _LIST_SIZE)
     # A word that comes again is no further evidence.
     distinct = list({word.tobytes(): at for at, word in enumerate(decoded) if word.any()}.values())

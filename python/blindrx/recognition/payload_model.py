@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..phy.polar import Bits
 from .framing import Flags, Indices, runs
 from .markers import marker_period
-from .soft import Floats, beliefs
+from .soft import Floats, soft_bits
 
 # Words are compared with the one before, and with so many others, among which an idle word will be.
 _TEMPLATES = 128
@@ -17,7 +17,7 @@ _TEMPLATES = 128
 _SAME_SIGMAS = 5.0
 # Beyond the choice of the bit, the best of the models gains this much on random bits once in 10^4.
 _PREDICTABLE = 11.0
-# Beliefs about designers, in nats. One payload in seven has a predictable field. A field is a whole
+# Assumptions about designers, in nats. One payload in seven has a predictable field. A field is a whole
 # number of bytes 50 times as often as it has any one other size, and a payload 20 times. Hardly any
 # has a lone constant bit or two among bits that look random.
 _ANY_FIELD, _ODD_FIELD, _ODD_PAYLOAD, _LONE_BITS = 2.0, 4.0, 3.0, 6.0
@@ -29,7 +29,7 @@ def merge_repeats(words: Floats, scale: float) -> tuple[Floats, Indices, float]:
     Returns the sums, the index of each one's first copy, and the log-likelihood ratio of the
     copies being equal.
     """
-    rows = beliefs(words, scale)
+    rows = soft_bits(words, scale)
     squares = rows**2
     chosen = np.arange(0, len(rows), -(-len(rows) // _TEMPLATES))
     labels = np.arange(len(rows))

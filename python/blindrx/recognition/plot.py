@@ -35,7 +35,7 @@ def plot_evidence(found: Recognition) -> Figure:
     positions.set(xlabel="Position", ylabel="Evidence for frozen (nats)")
     positions.legend(loc="center left", bbox_to_anchor=(0, 0.3))
 
-    # A rate-matched word is no lead of the screen, which tries whole words alone.
+    # A rate-matched word is no candidate of the screen, which tries whole words alone.
     by_length = found.length_evidence | (
         {found.length: found.evidence} if matched and found.length else {}
     )

@@ -16,8 +16,8 @@ from ..python_block import is_new_run, keep_alive
 from . import readings
 from .code_file import load_code
 from .result import TOO_LITTLE, Recognition
+from .streaming import DEFAULT_WINDOW, Change, Event, StreamingRecognizer
 from .tracker import Words
-from .watch import DEFAULT_WINDOW, Change, Event, Watch
 
 _TYPES = {"float": np.float32, "int8": np.int8}
 _PLOT_SECONDS = 0.1
@@ -59,8 +59,8 @@ class polar_recognizer(gr.sync_block):
     ) -> None:
         if soft_type not in _TYPES:
             raise ValueError(f"soft_type must be 'float' or 'int8', not {soft_type!r}")
-        self._new_watch = partial(
-            Watch,
+        self._new_stream = partial(
+            StreamingRecognizer,
             bool(word_tag),
             window,
             hold,
@@ -75,7 +75,7 @@ class polar_recognizer(gr.sync_block):
             sync=sync,
             crc=(crc or None) if try_crcs else "none",
         )
-        self._watch = self._new_watch()
+        self._stream = self._new_stream()
         super().__init__("polar_recognizer", [_TYPES[soft_type]], None)
         keep_alive(self)
         for port in _CODE, _REPORT, _EVIDENCE:
@@ -92,9 +92,9 @@ class polar_recognizer(gr.sync_block):
         ports = (pmt.cdr(pmt.nth(each, listeners)) for each in range(pmt.length(listeners)))
         self._paces = any(pmt.eq(port, _CODE) for port in ports)
         # After unlock() the stream goes on, less what was in the buffer: to the tracker, a slip.
-        if is_new_run(self) and self._watch.examined:
-            self._watch, self.code = self._new_watch(), None
-        self._tell(resumed=pmt.from_uint64(self._watch.examined))
+        if is_new_run(self) and self._stream.examined:
+            self._stream, self.code = self._new_stream(), None
+        self._tell(resumed=pmt.from_uint64(self._stream.examined))
         self._pace()
         return True
 
@@ -105,15 +105,15 @@ class polar_recognizer(gr.sync_block):
         samples, marks = input_items[0][: None if paused else -1], []
         if self._word_tag:
             tags = self.get_tags_in_window(0, 0, len(samples), pmt.intern(self._word_tag))
-            marks = [tag.offset - self.nitems_read(0) + self._watch.examined for tag in tags]
-        self._publish(self._watch.feed(samples, marks, eager=paused))
+            marks = [tag.offset - self.nitems_read(0) + self._stream.examined for tag in tags]
+        self._publish(self._stream.feed(samples, marks, eager=paused))
         self._pace()
         if time.monotonic() - self._plotted >= _PLOT_SECONDS:
             self._plot()
         return len(samples)
 
     def stop(self) -> bool:
-        self._publish(self._watch.finish())
+        self._publish(self._stream.finish())
         self._plot()
         self._tell(finished=pmt.PMT_T)
         return True
@@ -145,7 +145,7 @@ class polar_recognizer(gr.sync_block):
             word_tag=self._word_tag,
             listed=self._paces,
             inverted=found.framed.reading == readings.INVERTED,
-            hard=bool(self._watch.hard),
+            hard=bool(self._stream.hard),
             **({"erased": found.erased.astype(np.int32)} if found.erased.size else {}),
             construction=found.construction or "",
             confidence=found.confidence,
@@ -153,7 +153,7 @@ class polar_recognizer(gr.sync_block):
         )
 
     def _pace(self) -> None:
-        counts = map(pmt.from_uint64, (self._watch.examined, self._watch.settled))
+        counts = map(pmt.from_uint64, (self._stream.examined, self._stream.settled))
         self._tell(**dict(zip(("examined", "settled"), counts, strict=True)))
 
     def _tell(self, **entries: Any) -> None:
@@ -166,6 +166,6 @@ class polar_recognizer(gr.sync_block):
 
     def _plot(self) -> None:
         self._plotted = time.monotonic()
-        if len(profile := self._watch.profile):
+        if len(profile := self._stream.profile):
             vector = pmt.init_f32vector(len(profile), profile.tolist())
             self.message_port_pub(_EVIDENCE, pmt.cons(pmt.make_dict(), vector))

@@ -1,6 +1,6 @@
 """What to expect of an information set before seeing any data.
 
-A pattern has one flag for each position, true for information. Its cost is -ln(probability), in
+A set has one flag for each position, true for information. Its cost is -ln(probability), in
 nats, and is charged against its evidence. Four families, from narrow to wide: a standard
 construction, a few moves away from one, a set that keeps the universal partial order, and any set.
 """
@@ -17,9 +17,9 @@ from ..phy.constructions import LONGEST_5G, reliability_order
 from ..phy.rate_matching import RateMatching
 from .soft import Floats
 
-Pattern = NDArray[np.bool_]
+InfoSet = NDArray[np.bool_]
 
-# These are beliefs about designers, in nats. Each family but the standard sets costs this much.
+# These are assumptions about designers, in nats. Each family but the standard sets costs this much.
 NEAR, _ORDERED, _ARBITRARY = 1.0, 3.0, 3.0
 # About one position in 50 is the worst of its kind to carry information.
 _UNFORCED_INFORMATION = 4.0
@@ -47,38 +47,42 @@ class Priors:
     @cached_property
     def ordered(self) -> Any:
         """No evidence means frozen, unless a worse position already carries information."""
-        return kernels.pattern_prior(self.barred + _UNFORCED_INFORMATION, -_BROKEN_ORDER)
+        return kernels.info_set_prior(self.barred + _UNFORCED_INFORMATION, -_BROKEN_ORDER)
 
     @cached_property
     def cautious(self) -> Any:
         """For greedy searches, in which `ordered` lets a false start force all later positions."""
-        return kernels.pattern_prior(self.barred + _UNFORCED_INFORMATION + 1, 0.5)
+        return kernels.info_set_prior(self.barred + _UNFORCED_INFORMATION + 1, 0.5)
 
     @cached_property
     def arbitrary(self) -> Any:
-        return kernels.pattern_prior(self.barred)
+        return kernels.info_set_prior(self.barred)
 
     @cached_property
     def catalogue(self) -> "Catalogue":
         return Catalogue(self.usable, self._matching)
 
-    def arbitrary_cost(self, pattern: Pattern) -> float:
-        return self.arbitrary.cost(pattern) + _ARBITRARY
+    def arbitrary_cost(self, info_set: InfoSet) -> float:
+        return self.arbitrary.cost(info_set) + _ARBITRARY
 
-    def cost(self, pattern: Pattern) -> float:
-        """Under the families that need no other pattern to start from."""
-        ordered = self.ordered.cost(pattern) + _ORDERED
-        return min(self.catalogue.cost(pattern), ordered, self.arbitrary_cost(pattern))
+    def cost(self, info_set: InfoSet) -> float:
+        """Under the families that need no other set to start from."""
+        ordered = self.ordered.cost(info_set) + _ORDERED
+        return min(self.catalogue.cost(info_set), ordered, self.arbitrary_cost(info_set))
 
-    def search(self, rows: Floats, trust: float, prior: Any, list_size: int) -> tuple[Any, Any]:
-        """The best patterns under `prior`, and the evidence for each."""
-        return kernels.search_patterns(rows, trust, prior, list_size, self.shortened)
+    def search(
+        self, rows: Floats, inlier_prob: float, prior: Any, list_size: int
+    ) -> tuple[Any, Any]:
+        """The best sets under `prior`, and the evidence for each."""
+        return kernels.search_info_sets(rows, inlier_prob, prior, list_size, self.shortened)
 
-    def evidence(self, rows: Floats, trust: float, patterns: NDArray[Any]) -> NDArray[np.float64]:
-        return kernels.score_patterns(rows, trust, patterns, self.shortened)
+    def evidence(
+        self, rows: Floats, inlier_prob: float, info_sets: NDArray[Any]
+    ) -> NDArray[np.float64]:
+        return kernels.score_info_sets(rows, inlier_prob, info_sets, self.shortened)
 
-    def leaves(self, rows: Floats, trust: float, pattern: Pattern) -> Floats:
-        return kernels.trace_pattern(rows, trust, pattern, self.shortened)
+    def bit_channels(self, rows: Floats, inlier_prob: float, info_set: InfoSet) -> Floats:
+        return kernels.trace_info_set(rows, inlier_prob, info_set, self.shortened)
 
 
 of_length = cache(Priors)
@@ -96,7 +100,7 @@ class Catalogue:
     With a rate matching, a designer either allows for it, or skips the positions that it bars.
     """
 
-    def __init__(self, usable: Pattern, matching: RateMatching | None) -> None:
+    def __init__(self, usable: InfoSet, matching: RateMatching | None) -> None:
         self.length = length = len(usable)
         self._usable, self._matching = int(usable.sum()), matching
         fixed = ["5g"] * (length <= LONGEST_5G) + ["pw", "rm"]
@@ -123,31 +127,31 @@ class Catalogue:
         self._keys = np.random.default_rng(0).integers(1 << 47, size=length)
         self._sums = np.cumsum(self._keys[self.best_first], axis=1)
 
-    def holds(self, pattern: Pattern) -> bool:
-        return bool(self._matches(pattern).any())
+    def holds(self, info_set: InfoSet) -> bool:
+        return bool(self._matches(info_set).any())
 
-    def cost(self, pattern: Pattern) -> float:
+    def cost(self, info_set: InfoSet) -> float:
         """Every dimension is as likely, and designers aim at an Eb/N0 around 2 dB."""
-        chance = self._chances[self._matches(pattern), pattern.sum() - 1].sum() / self.length
+        chance = self._chances[self._matches(info_set), info_set.sum() - 1].sum() / self.length
         return -math.log(chance) if chance else math.inf
 
-    def constructions(self, pattern: Pattern) -> tuple[str, ...]:
+    def constructions(self, info_set: InfoSet) -> tuple[str, ...]:
         """The name of each construction that gives exactly this set."""
-        names = {self.names[order] for order in np.flatnonzero(self._matches(pattern))}
-        count = int(pattern.sum())
+        names = {self.names[order] for order in np.flatnonzero(self._matches(info_set))}
+        count = int(info_set.sum())
         rate = count / self._usable
         if count and not names:
             names = {
                 name
                 for name in _TUNED
                 for snr in _DESIGN_EB_N0_DB
-                if pattern[
+                if info_set[
                     reliability_order(self.length, name, snr, rate, self._matching)[-count:]
                 ].all()
             }
         return tuple(sorted(names, key=self.names.index))
 
-    def favoured(self, frozen_odds: NDArray[Any], count: int) -> list[Pattern]:
+    def favoured(self, frozen_odds: NDArray[Any], count: int) -> list[InfoSet]:
         """Distinct standard sets that go least against each position's log odds of being frozen."""
         losses = np.cumsum(frozen_odds.astype(np.float32)[self.best_first], axis=1)
         sizes = np.clip(losses.argmin(axis=1)[:, None] + np.arange(-2, 3), 0, self._usable - 1)
@@ -157,7 +161,7 @@ class Catalogue:
         chosen = np.argsort(losses[orders, sizes], kind="stable")[:count]
         return [self.ranks[orders[each]] <= sizes[each] for each in chosen]
 
-    def odds_near(self, standard: Pattern) -> NDArray[np.float64]:
+    def odds_near(self, standard: InfoSet) -> NDArray[np.float64]:
         """Log odds of being frozen, for sets that differ from `standard` near its boundary."""
         ranks = self.ranks[self._matches(standard)]
         distance = np.abs(ranks - (standard.sum() - 0.5)).min(axis=0) - 0.5
@@ -166,10 +170,10 @@ class Catalogue:
         # Designs disagree near the boundary alone. A good position that never changes is payload.
         return np.where(standard, -move - distance / width / 2, move)
 
-    def nearest(self, pattern: Pattern) -> Pattern:
+    def nearest(self, info_set: InfoSet) -> InfoSet:
         """The standard set that differs at the fewest positions."""
-        return self.favoured(np.where(pattern, -1, 1), 1)[0]
+        return self.favoured(np.where(info_set, -1, 1), 1)[0]
 
-    def _matches(self, pattern: Pattern) -> NDArray[np.bool_]:
-        keys = self._keys[pattern]
+    def _matches(self, info_set: InfoSet) -> NDArray[np.bool_]:
+        keys = self._keys[info_set]
         return self._sums[:, keys.size - 1] == keys.sum()

@@ -18,20 +18,20 @@ from ..blindrx_python import kernels
 from ..phy.constructions import LENGTHS
 from ..phy.rate_matching import SCHEMES, RateMatching, bit_reversal
 from . import priors, readings
-from .alignment import SEARCH_TRUST, difference, overlapping_rows
-from .fitting import DETECTION, explain, fit_placement, follow
+from .alignment import SEARCH_INLIER_PROB, difference, overlapping_rows
+from .fitting import DETECTION, explain, fit_placement, track_and_refit
 from .framing import Framing, Indices, longest_run
 from .hypothesis import Hypothesis, Placement
 from .markers import SHORTEST_SYNC, constant_columns, folded, marker_period
-from .plain import HINT, after, stacked_packets
-from .scene import Scene
-from .soft import Floats, beliefs, likely_scales
+from .plain import WEAK_DETECTION, after, stacked_packets
+from .soft import Floats, likely_scales, soft_bits
+from .window import Window
 
 # Below the least size, any short block code is some punctured polar code.
 SIZES = range(17, 2305)
 # A screen of 16 words fills the widest vectors once.
 _FEWEST_WORDS, _FOLDED_WORDS, _SCREENED_WORDS, _SCORED_WORDS = 12, 128, 16, 64
-# A normal score passes this once in 10^8, and a scene has some 10^5 pairs of a size and a check.
+# A normal score passes this once in 10^8, and a window has some 10^5 pairs of a size and a check.
 _PERIODIC = 5.6
 # The time grows with the samples. These hold 21 words of the largest size.
 _FOLDED_SAMPLES = 3 << 14
@@ -40,7 +40,7 @@ _SHORT_PIECE = 100
 _SHAPES_TRIED, _SIZES_TRIED, _SCREENED, _FINALISTS = 12, 2, 8, 3
 
 
-class _Lead(NamedTuple):
+class _Candidate(NamedTuple):
     score: float
     matching: RateMatching
     offset: int
@@ -48,59 +48,62 @@ class _Lead(NamedTuple):
     differenced: bool
 
 
-def punctured_or_shortened(scene: Scene) -> Iterator[Hypothesis]:
-    scale = next(likely_scales(scene.head), None)
-    if scale and scene.space.sync:
-        yield from _in_packets(scene, scale)
+def punctured_or_shortened(window: Window) -> Iterator[Hypothesis]:
+    scale = next(likely_scales(window.head), None)
+    if scale and window.space.sync:
+        yield from _in_packets(window, scale)
     elif scale:
-        soft = beliefs(scene.head, scale)
-        for sent, period in _sizes(scene, soft):
+        soft = soft_bits(window.head, scale)
+        for sent, period in _sizes(window, soft):
             to_beat = -math.inf
             # Equal pieces of a word have its light checks too, so twice the size is the next guess.
             while True:
-                found = list(_in_stream(scene, soft, scale, sent, period))
+                found = list(_in_stream(window, soft, scale, sent, period))
                 yield from found
                 if any(each.code.crc and each.standard for each in found):
                     return
                 best = max((each.evidence for each in found), default=-math.inf)
-                told = scene.space.sent_bits or scene.space.period or sent != period
+                told = window.space.sent_bits or window.space.period or sent != period
                 if told or (best <= to_beat and sent >= _SHORT_PIECE) or 2 * sent not in SIZES:
                     break
                 to_beat, sent, period = max(best, to_beat), 2 * sent, 2 * period
 
 
 def _in_stream(
-    scene: Scene, soft: Floats, scale: float, sent: int, period: int
+    window: Window, soft: Floats, scale: float, sent: int, period: int
 ) -> Iterator[Hypothesis]:
-    def place(lead: _Lead) -> Placement:
-        return Placement.regular(scene, Framing(sent, lead.offset, period), lead.reading)
+    def place(candidate: _Candidate) -> Placement:
+        return Placement.regular(window, Framing(sent, candidate.offset, period), candidate.reading)
 
     if len(soft) >= period + sent:
         rows = overlapping_rows(soft[: _SCORED_WORDS * period], sent, period, period)
-        leads = _leads(scene, rows, sent, range(1 if scene.space.aligned else period))
-        yield from _fitted(scene, leads, scale, place)
+        candidates = _candidates(window, rows, sent, range(1 if window.space.aligned else period))
+        yield from _fitted(window, candidates, scale, place)
 
 
-def _in_packets(scene: Scene, scale: float) -> Iterator[Hypothesis]:
+def _in_packets(window: Window, scale: float) -> Iterator[Hypothesis]:
     """Each word starts at its sync word, so every size can be tried."""
-    sync = scene.space.sync
-    ends, packets = stacked_packets(scene, sync)
-    rows = np.ascontiguousarray(beliefs(packets[:_SCORED_WORDS], scale).T)
-    sizes = [scene.space.sent_bits] if scene.space.sent_bits else SIZES
-    leads = [
-        lead for sent in sizes if sent <= len(rows) for lead in _leads(scene, rows, sent, range(1))
+    sync = window.space.sync
+    ends, packets = stacked_packets(window, sync)
+    rows = np.ascontiguousarray(soft_bits(packets[:_SCORED_WORDS], scale).T)
+    sizes = [window.space.sent_bits] if window.space.sent_bits else SIZES
+    candidates = [
+        candidate
+        for sent in sizes
+        if sent <= len(rows)
+        for candidate in _candidates(window, rows, sent, range(1))
     ]
     yield from _fitted(
-        scene,
-        leads,
+        window,
+        candidates,
         scale,
-        lambda lead: after(scene, ends, Framing(lead.matching.sent_bits, sync=sync)),
+        lambda candidate: after(window, ends, Framing(candidate.matching.sent_bits, sync=sync)),
     )
 
 
-def _sizes(scene: Scene, soft: Floats) -> list[tuple[int, int]]:
+def _sizes(window: Window, soft: Floats) -> list[tuple[int, int]]:
     """The likeliest pairs of a word's size and its period."""
-    space = scene.space
+    space = window.space
     period = space.period or marker_period(soft)
     if space.sent_bits:
         framed = [(space.sent_bits, period)] if period and period >= space.sent_bits else []
@@ -179,28 +182,28 @@ def _check_shapes(length: int, sizes: Indices) -> Iterator[tuple[NDArray[np.intp
                 yield from ((np.arange(weight) * step, own) for step in (1, length // parts))
 
 
-def _leads(scene: Scene, rows: Floats, sent: int, offsets: range) -> list[_Lead]:
+def _candidates(window: Window, rows: Floats, sent: int, offsets: range) -> list[_Candidate]:
     """The best offset for each scheme. Shortened bits are 0, so there the reading matters too.
 
     Sums of neighbouring words hide neither reading nor frozen values, but are noisier.
     """
-    length, lengths = 1 << (sent - 1).bit_length(), scene.space.lengths
+    length, lengths = 1 << (sent - 1).bit_length(), window.space.lengths
     if sent == length or (len(lengths) == 1 and length not in lengths):
         return []
-    kinds = product(SCHEMES[:4], scene.space.orders)
+    kinds = product(SCHEMES[:4], window.space.orders)
     matchings = dict.fromkeys(RateMatching.plain(length, sent, *kind) for kind in kinds)
     tries = [(each, readings.AS_IS, False) for each in matchings]
     tries += [(each, readings.INVERTED, False) for each in matchings if len(each.shortened)]
     tries += [(each, readings.AS_IS, True) for each in matchings if rows.shape[1] > 1]
     views = {False: rows, True: difference(rows)}
     few = {key: np.ascontiguousarray(view[:, :_SCREENED_WORDS]) for key, view in views.items()}
-    leads = []
+    candidates = []
     for matching, reading, differenced in tries:
         own, taps, sign = priors.of_matching(matching), np.full(length, -1), -1 if reading else 1
         taps[matching.sources] = np.arange(sent)
         score = partial(
             kernels.score_offsets,
-            trust=SEARCH_TRUST,
+            inlier_prob=SEARCH_INLIER_PROB,
             prior=own.cautious,
             taps=taps,
             shortened=own.shortened,
@@ -213,31 +216,39 @@ def _leads(scene: Scene, rows: Floats, sent: int, offsets: range) -> list[_Lead]
                 :_SCREENED
             ]
         scores = score(sign * views[differenced], offsets=best)
-        leads.append(
-            _Lead(scores.max(), matching, int(best[scores.argmax()]), reading, differenced)
+        candidates.append(
+            _Candidate(scores.max(), matching, int(best[scores.argmax()]), reading, differenced)
         )
-    return leads
+    return candidates
 
 
 def _fitted(
-    scene: Scene, leads: list[_Lead], scale: float, place: Callable[[_Lead], Placement]
+    window: Window,
+    candidates: list[_Candidate],
+    scale: float,
+    place: Callable[[_Candidate], Placement],
 ) -> Iterator[Hypothesis]:
-    leads = sorted((lead for lead in leads if lead.score > HINT), key=lambda lead: -lead.score)
+    candidates = sorted(
+        (candidate for candidate in candidates if candidate.score > WEAK_DETECTION),
+        key=lambda candidate: -candidate.score,
+    )
     # One rate matching of each kind and order, at each size and offset.
-    cost = math.log(8 * len(SIZES) * (leads[0].matching.sent_bits if leads else 1))
+    cost = math.log(8 * len(SIZES) * (candidates[0].matching.sent_bits if candidates else 1))
     seen: set[tuple[RateMatching, int]] = set()
-    for lead in leads:
-        placement = place(lead)
-        # Fitting is slow, and cannot make a lead win that is far behind a plain code's.
-        if lead.score * max(1, len(placement.starts) / _SCORED_WORDS) < 0.3 * max(
-            scene.by_length.values(), default=0
+    for candidate in candidates:
+        placement = place(candidate)
+        # Fitting is slow, and cannot make a candidate win that is far behind a plain code's.
+        if candidate.score * max(1, len(placement.starts) / _SCORED_WORDS) < 0.3 * max(
+            window.by_length.values(), default=0
         ):
             break
-        if lead.score < 0.7 * leads[0].score - DETECTION or len(seen) == _FINALISTS:
+        if candidate.score < 0.7 * candidates[0].score - DETECTION or len(seen) == _FINALISTS:
             break
-        if (lead.matching, lead.offset) in seen or len(placement.starts) < 2:
+        if (candidate.matching, candidate.offset) in seen or len(placement.starts) < 2:
             continue
-        seen.add((lead.matching, lead.offset))
-        first = fit_placement(scene, lead.matching, placement, scale, lead.differenced)
-        if hypothesis := explain(scene, follow(scene, first, lead.differenced), cost):
+        seen.add((candidate.matching, candidate.offset))
+        first = fit_placement(window, candidate.matching, placement, scale, candidate.differenced)
+        if hypothesis := explain(
+            window, track_and_refit(window, first, candidate.differenced), cost
+        ):
             yield hypothesis

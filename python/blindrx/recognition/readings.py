@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .framing import Indices, windows
+from .framing import Indices, sliding
 from .soft import Floats
 
 AS_IS, INVERTED, SWAPPED = 0, 3, 4
@@ -55,12 +55,12 @@ def words_at(
 ) -> Floats:
     """(words, length), each under its reading. Pairs are the stream's symbols if it is `paired`,
     and otherwise start with each word."""
-    words = windows(soft, length)[starts]
+    words = sliding(soft, length)[starts]
     each = np.broadcast_to(readings, len(starts))
     for reading in np.unique(each[each != AS_IS]).tolist():
         chosen = each == reading
         if paired:
-            words[chosen] = windows(read(soft, reading), length)[starts[chosen]]
+            words[chosen] = sliding(read(soft, reading), length)[starts[chosen]]
         else:
             words[chosen] = read(words[chosen], reading)
     return words

@@ -14,18 +14,18 @@ from ..phy.rate_matching import RateMatching
 from . import priors, readings
 from . import threshold as rule
 from .completion import complete
-from .contest import frozen_evidence
 from .crcs import find_crc, polynomial_of
 from .fit import Fit
 from .framed import FramedCode
 from .framing import Framing, Indices, word_starts
 from .goodness import Residuals
 from .markers import LONGEST_PERIOD, sync_bits
-from .result import FOUND, NO_CODE, TOO_LITTLE, Recognition, Told
-from .scene import SCENE_SAMPLES, Space
-from .search import WIDEST_SCENE, Outcome, search
-from .soft import Floats, beliefs, checked, snr_db, without
+from .result import FOUND, NO_CODE, TOO_LITTLE, InputLayout, Recognition
+from .search import WIDEST_WINDOW, Outcome, search
+from .set_search import frozen_evidence
+from .soft import Floats, checked, snr_db, soft_bits, without
 from .symbols import Symbols
+from .window import WINDOW_SAMPLES, SearchSpace
 from .word_score import WordScorer, varying_positions, without_crc
 
 METHODS = ("search", "threshold")
@@ -92,8 +92,8 @@ def recognize_polar(
         sync=sync,
         crc=crc,
     )
-    found = replace(found, told=replace(found.told, iq=iq, mask=mask))
-    return found.surveyed(symbols) if method == "search" else found
+    found = replace(found, layout=replace(found.layout, iq=iq, mask=mask))
+    return found.with_word_counts(symbols) if method == "search" else found
 
 
 def recognize_symbols(
@@ -112,30 +112,30 @@ def recognize_symbols(
         raise ValueError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
     space = search_space(**known)
     check_range("offset", offset, 0, symbols.size)
-    told, source, first = Told(skipped=offset or 0), symbols, offset or 0
+    layout, source, first = InputLayout(skipped=offset or 0), symbols, offset or 0
     space = replace(space, aligned=offset is not None)
     if starts is not None:
         if space.period is not None:
             raise ValueError("give starts or period, not both")
-        told = replace(told, starts=word_starts(starts) + first)
+        layout = replace(layout, starts=word_starts(starts) + first)
         source, space = _stacked(symbols, word_starts(starts) + first, space)
         first = 0
     elif row and row > 1 and space.period is None:
         whole = row in LENGTHS and known.get("length") in (None, row) and not space.sent_bits
         space = search_space(**{**known, "period": row, **({"length": row} if whole else {})})
         aligned = whole or offset is not None or row == space.sent_bits
-        space, told = replace(space, aligned=aligned, pinned=True), replace(told, pinned=True)
+        space, layout = replace(space, aligned=aligned, pinned=True), replace(layout, pinned=True)
     fewest = 2 if method == "search" else 1
     space = replace(space, lengths=_lengths_that_fit(space, source.size - first, fewest))
     if method == "threshold":
-        found, told = _by_threshold(source, space, first, threshold), replace(told, pinned=True)
+        found, layout = _by_threshold(source, space, first, threshold), replace(layout, pinned=True)
     else:
         found = _report(search(source, space, first, thorough), symbols.gain)
     if starts is not None and found.framed:
         framing = Framing(found.framed.code.sent_bits)
         found = replace(found, framed=replace(found.framed, framing=framing))
-    told = replace(told, pinned=told.pinned or found.told.pinned)
-    return replace(found, told=told, erased=np.array(space.erased, np.int64))
+    layout = replace(layout, pinned=layout.pinned or found.layout.pinned)
+    return replace(found, layout=layout, erased=np.array(space.erased, np.int64))
 
 
 def search_space(
@@ -149,12 +149,12 @@ def search_space(
     sync: str | bytes | ArrayLike | None = None,
     crc: str | int | None = None,
     systematic: bool = False,
-) -> Space:
+) -> SearchSpace:
     """Checks what the user knows."""
     check_range("sent_bits", sent_bits, LENGTHS[0], period or LENGTHS[-1])
     # A word that is punctured or shortened has fewer bits than its length.
     lengths = search_lengths(length, None if sent_bits else period, min_length, max_length)
-    return Space(
+    return SearchSpace(
         lengths,
         period,
         orders=(False, True) if bit_reversed is None else (bool(bit_reversed),),
@@ -207,21 +207,21 @@ def check_range(name: str, value: int | None, least: int, most: int) -> None:
         raise ValueError(f"{name} must be an integer from {least} to {most}, not {value!r}")
 
 
-def _stacked(symbols: Symbols, starts: Indices, space: Space) -> tuple[Symbols, Space]:
+def _stacked(symbols: Symbols, starts: Indices, space: SearchSpace) -> tuple[Symbols, SearchSpace]:
     """What follows each start up to about the next, as the rows of a matrix."""
     gap = int(np.quantile(np.diff(starts), 0.1, method="higher"))
     shortest = space.sent_bits or space.lengths[0]
     if gap < shortest and len(space.lengths) > 1:
         raise ValueError(f"starts lie {gap} samples apart, less than a word of {shortest}")
     width = int(np.clip(gap, shortest, space.longest))
-    starts = starts[starts + shortest <= symbols.size][: max(32, WIDEST_SCENE // width)]
+    starts = starts[starts + shortest <= symbols.size][: max(32, WIDEST_WINDOW // width)]
     rows = np.zeros((max(len(starts), 1), width), np.float32)
     for row, start in zip(rows, starts.tolist(), strict=False):
         row[: symbols.size - start] = symbols.span(start, start + width)
     return Symbols(rows.ravel()), replace(space, period=width, aligned=True, pinned=True)
 
 
-def _lengths_that_fit(space: Space, size: int, words: int) -> list[int]:
+def _lengths_that_fit(space: SearchSpace, size: int, words: int) -> list[int]:
     def needed(length: int) -> int:
         return (words - 1) * (space.period or length) + length
 
@@ -237,40 +237,42 @@ def _lengths_that_fit(space: Space, size: int, words: int) -> list[int]:
 
 
 def _report(outcome: Outcome, gain: float) -> Recognition:
-    scene, winner = outcome.scene, outcome.winner
-    by_length = dict.fromkeys(scene.space.lengths, 0.0) | scene.by_length
+    window, winner = outcome.window, outcome.winner
+    by_length = dict.fromkeys(window.space.lengths, 0.0) | window.by_length
     if not winner or outcome.verdict == NO_CODE:
         return Recognition(outcome.verdict, outcome.reason, length_evidence=by_length)
-    code, placement, left = winner.code, winner.placement, Residuals(scene, winner)
+    code, placement, residuals = winner.code, winner.placement, Residuals(window, winner)
     framing = placement.framing
-    framing = replace(framing, offset=(framing.offset + scene.origin) % framing.step)
-    erased = tuple(bit for bit in scene.space.erased if bit < code.sent_bits)
-    scores = WordScorer(code, erased).of_words(left.all_words)
+    framing = replace(framing, offset=(framing.offset + window.origin) % framing.step)
+    erased = tuple(bit for bit in window.space.erased if bit < code.sent_bits)
+    scores = WordScorer(code, erased).of_words(residuals.all_words)
     confidence = winner.position_confidence
     return Recognition.of(
         outcome.verdict,
         outcome.reason,
         FramedCode(code, framing, placement.reading, erased),
         choices=winner.choices,
-        offset=int(placement.starts[0]) + scene.origin,
+        offset=int(placement.starts[0]) + window.origin,
         constructions=winner.constructions,
         confidence=outcome.confidence,
-        snr_db=snr_db(left.all_words.ravel()[:SCENE_SAMPLES], winner.scale),
+        snr_db=snr_db(residuals.all_words.ravel()[:WINDOW_SAMPLES], winner.scale),
         llr_scale=winner.scale * gain,
         words=len(placement.starts),
         evidence=winner.evidence,
         position_confidence=np.ones(code.length) if confidence is None else confidence,
-        position_evidence=frozen_evidence(left.leaves).sum(axis=1, dtype=float),
+        position_evidence=frozen_evidence(residuals.bit_channels).sum(axis=1, dtype=float),
         length_evidence=by_length,
         # Where many single words fit no better than noise, only the framing tells where they lie.
-        told=Told(
+        layout=InputLayout(
             pinned=bool(framing.period and not placement.cost and np.mean(scores > 0) < _TRACKABLE)
         ),
         word_score=float(scores[scores > 0].mean()) if (scores > 0).any() else 0.0,
     )
 
 
-def _by_threshold(symbols: Symbols, space: Space, first: int, threshold: float) -> Recognition:
+def _by_threshold(
+    symbols: Symbols, space: SearchSpace, first: int, threshold: float
+) -> Recognition:
     if len(space.lengths) > 1:
         raise ValueError("the threshold rule needs the length: give it, or (words, length) LLRs")
     if not np.isfinite(threshold):
@@ -284,33 +286,33 @@ def _by_threshold(symbols: Symbols, space: Space, first: int, threshold: float) 
     words = readings.words_at(llrs.astype(np.float32), framing.starts(first, len(llrs)), length)
     words = without(words, space.erased)
     soft = np.ascontiguousarray(words.T[matching.sources])
-    rows = beliefs(soft, 1.0)
-    pattern = rule.realistic(rows, threshold)
-    evidence = rule.position_evidence(rows, pattern)
+    rows = soft_bits(soft, 1.0)
+    info_set = rule.realistic(rows, threshold)
+    evidence = rule.position_evidence(rows, info_set)
     confidence = (1 + np.tanh(np.abs(evidence + threshold) / 2)) / 2
     figures: dict[str, Any] = {
         "offset": first,
-        "constructions": own.catalogue.constructions(pattern),
+        "constructions": own.catalogue.constructions(info_set),
         "confidence": float(confidence.prod()),
         "words": len(words),
-        "evidence": float(evidence[~pattern].sum()),
+        "evidence": float(evidence[~info_set].sum()),
         "position_confidence": confidence,
         "position_evidence": evidence,
     }
-    if not (pattern.any() and rows.any()):
+    if not (info_set.any() and rows.any()):
         reason = "no position is seen to carry information"
         sizes: dict[str, Any] = {
             "length": length,
             "period": framing.period,
-            "info_positions": np.flatnonzero(pattern),
+            "info_positions": np.flatnonzero(info_set),
         }
         return Recognition(TOO_LITTLE, reason, **(sizes | figures))
-    code = PolarCode(length, np.flatnonzero(pattern), rate_matching=matching)
+    code = PolarCode(length, np.flatnonzero(info_set), rate_matching=matching)
     framed = _with_crc(FramedCode(code, framing, erased=space.erased), words[:_CRC_WORDS], space)
     return Recognition.of(FOUND, "", framed, **figures)
 
 
-def _with_crc(framed: FramedCode, words: Floats, space: Space) -> FramedCode:
+def _with_crc(framed: FramedCode, words: Floats, space: SearchSpace) -> FramedCode:
     """The paper's rule gives the set alone. A CRC, and what it tells of form and polarity, come on
     top."""
     code, own = framed.code, priors.of_length(framed.code.length)
@@ -320,12 +322,12 @@ def _with_crc(framed: FramedCode, words: Floats, space: Space) -> FramedCode:
         find_crc(each, (space.crc,) if space.crc else None) for each in forms
     ):
         return framed
-    pattern, soft = (
+    info_set, soft = (
         varying_positions(code),
         np.ascontiguousarray(words.T[code.rate_matching.sources]),
     )
-    fixed = np.where(pattern, -np.inf, np.inf)
-    fit = Fit(soft, own, pattern, np.zeros(code.length, np.uint8), 1.0, direct_odds=fixed)
+    fixed = np.where(info_set, -np.inf, np.inf)
+    fit = Fit(soft, own, info_set, np.zeros(code.length, np.uint8), 1.0, direct_odds=fixed)
     under, costs = partial(readings.read, words), readings.costs(paired=False)
     whole = complete(fit, [code.rate_matching], under, costs, readings.AS_IS, space)
     if whole and without_crc(whole.code) == code:

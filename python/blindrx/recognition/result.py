@@ -30,7 +30,7 @@ def _no_indices() -> Indices:
 
 
 @dataclass(frozen=True, eq=False)
-class Told:
+class InputLayout:
     """What the user said of the input, which decoding it needs again."""
 
     iq: str | None = None
@@ -78,7 +78,7 @@ class Recognition:
     framed: FramedCode | None = field(default=None, metadata={"json": False})
     # The usual score of a word, by which a tracker notices a slip.
     word_score: float = field(default=0.0, metadata={"json": False})
-    told: Told = field(default=Told(), metadata={"json": False})
+    layout: InputLayout = field(default=InputLayout(), metadata={"json": False})
 
     @classmethod
     def of(cls, verdict: str, reason: str, framed: FramedCode, **rest: Any) -> "Recognition":
@@ -130,37 +130,37 @@ class Recognition:
 
         `systematic` is the form to assume if no CRC tells.
         """
-        framed, values, told = self._accepted(), checked(soft), self.told
+        framed, values, layout = self._accepted(), checked(soft), self.layout
         if systematic and not framed.code.crc:
             framed = replace(framed, code=framed.code.replace(systematic=True))
-        fitting = told.mask is not None and told.mask.size == values.size
-        symbols = Symbols.of(values, told.iq, mask=told.mask if fitting else None)
+        fitting = layout.mask is not None and layout.mask.size == values.size
+        symbols = Symbols.of(values, layout.iq, mask=layout.mask if fitting else None)
         if starts is not None:
-            told = replace(told, starts=word_starts(starts) + told.skipped)
-        batches = replace(self, framed=framed, told=told).batches(symbols, list_size)
+            layout = replace(layout, starts=word_starts(starts) + layout.skipped)
+        batches = replace(self, framed=framed, layout=layout).batches(symbols, list_size)
         return framed.collect(batches, most_words)
 
     def batches(self, symbols: Symbols, list_size: int) -> Iterator[tuple[Words, Bits]]:
         """The words and payloads of the recognised input, by the best guess."""
         assert self.framed
-        tracker = self.framed.tracker(symbols, self.told.skipped, self.word_score)
+        tracker = self.framed.tracker(symbols, self.layout.skipped, self.word_score)
         return self.framed.batches(tracker, list_size, self._listed_starts(symbols.size))
 
-    def surveyed(self, symbols: Symbols) -> "Recognition":
+    def with_word_counts(self, symbols: Symbols) -> "Recognition":
         """With the fields that describe the whole input."""
         if not self.framed:
             return self
         tally = Tally(self.framed.code, self.framed.framing)
-        tracker = self.framed.tracker(symbols, self.told.skipped, self.word_score)
+        tracker = self.framed.tracker(symbols, self.layout.skipped, self.word_score)
         for words in self.framed.words(tracker, self._listed_starts(symbols.size)):
             tally.add(words)
         return self.with_tally(tally, symbols.size)
 
     def with_tally(self, tally: Tally, size: int) -> "Recognition":
-        if not tally.stretch or self.told.starts is not None:
+        if not tally.stretch or self.layout.starts is not None:
             return replace(self, stray_words=np.array(tally.strays, np.int64))
         start, stop = tally.stretch
-        partial = self.period and max(start - self.told.skipped, size - stop) >= 2 * self.period
+        partial = self.period and max(start - self.layout.skipped, size - stop) >= 2 * self.period
         return replace(
             self,
             offset=start,
@@ -179,9 +179,9 @@ class Recognition:
         return self.framed
 
     def _listed_starts(self, size: int) -> Indices | None:
-        if self.framed and self.told.pinned and self.told.starts is None:
-            return self.framed.framing.starts(self.told.skipped, size)
-        return self.told.starts
+        if self.framed and self.layout.pinned and self.layout.starts is None:
+            return self.framed.framing.starts(self.layout.skipped, size)
+        return self.layout.starts
 
     def as_dict(self) -> dict[str, Any]:
         """The fields, in plain types for JSON."""

@@ -4,22 +4,24 @@ import numpy as np
 
 from .crcs import find_crc
 from .markers import folded, marker_period, recurring_patterns, sync_text
-from .scene import Scene
 from .soft import Floats
+from .window import Window
 
 _SAMPLES = 1 << 14
 
 
-def many_levels(scene: Scene) -> str | None:
+def many_levels(window: Window) -> str | None:
     """Says so if the samples are symbols that carry more than a bit in each of I and Q."""
-    soft = scene.soft[:_SAMPLES]
+    soft = window.soft[:_SAMPLES]
     advice = "symbols, not soft bits: demap them to one value a bit"
-    if len(soft) < 256 or (len(np.unique(soft)) <= 16 and not scene.paired):
+    if len(soft) < 256 or (len(np.unique(soft)) <= 16 and not window.paired):
         return None
     if levels := _levels(soft):
-        name = f"{levels**2}QAM" if scene.paired else f"{levels}-PAM, or {levels**2}QAM as I and Q,"
+        name = (
+            f"{levels**2}QAM" if window.paired else f"{levels}-PAM, or {levels**2}QAM as I and Q,"
+        )
         return f"the samples have {levels} levels, not two. They are {name} {advice}"
-    if scene.paired:
+    if window.paired:
         symbols = soft[: len(soft) & ~1].astype(float).view(complex)
         phases = symbols / (np.abs(symbols) + 1e-30)
         fourth, eighth = (abs(np.mean(phases**power)) for power in (4, 8))
@@ -42,16 +44,16 @@ def _levels(soft: Floats) -> int | None:
     return None
 
 
-def describe(scene: Scene) -> str:
+def describe(window: Window) -> str:
     """The plainest way in which the bits are not random, or nothing."""
-    soft = scene.head
+    soft = window.head
     signs = np.sign(soft[soft != 0])
     limit = 6 / np.sqrt(max(len(signs), 1))
     if abs(signs.mean()) > limit:
         return f"{(1 + signs.mean()) / 2:.0%} of the bits are ones"
     if abs(np.mean(signs[1:] * signs[:-1])) > limit:
         return "each bit depends on the one before, as with several samples a symbol or a line code"
-    for length in scene.space.lengths:
+    for length in window.space.lengths:
         frames = (folded(soft, length)[:24] > 0).astype(np.uint8)
         if 32 <= length <= 512 and len(frames) > 5 and (match := find_crc(frames)):
             return f"every {length} bits end in a CRC of {match.crc.width} bits, with no code"

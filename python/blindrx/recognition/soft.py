@@ -40,19 +40,19 @@ def without(words: Floats, erased: tuple[int, ...]) -> Floats:
     return words * ~np.isin(np.arange(words.shape[1]), erased) if erased else words
 
 
-def beliefs(soft: Floats, scale: float) -> Floats:
+def soft_bits(soft: Floats, scale: float) -> Floats:
     """tanh(LLR / 2), which is P(1) - P(0), where LLR = scale * soft."""
     with np.errstate(over="ignore"):
         return np.tanh(soft * np.float32(min(scale / 2, 1e38)))
 
 
 def strength(soft: Floats, scale: float) -> float:
-    """The mean squared belief: 0 for pure noise and 1 for certain bits."""
-    return float(np.mean(beliefs(soft, scale) ** 2))
+    """The mean squared soft bit: 0 for pure noise and 1 for certain bits."""
+    return float(np.mean(soft_bits(soft, scale) ** 2))
 
 
 def capacity(rows: Floats) -> NDArray[np.float64]:
-    """What each belief says about its bit, in nats."""
+    """What each soft bit says about its bit, in nats."""
     size = np.minimum(np.abs(rows, dtype=float), 1 - 1e-9)
     return ((1 + size) * np.log1p(size) + (1 - size) * np.log1p(-size)) / 2
 

@@ -56,7 +56,7 @@ class Symbols:
         self._values, self._mask = values, mask
         self._centre, self.paired = 0.0, False
         self._factor: complex = 1.0
-        lowest, highest, self.hard = self._survey()
+        lowest, highest, self.hard = self._value_range()
         peak = max(-lowest, highest)
         self.quantized = kind in "bu" or self.hard
         # What the values are multiplied by, so that their squares and products fit a float32.
@@ -96,7 +96,7 @@ class Symbols:
     def _chunks(self) -> Iterator[tuple[int, NDArray[Any]]]:
         return ((at, self._values[at : at + _CHUNK]) for at in range(0, self._values.size, _CHUNK))
 
-    def _survey(self) -> tuple[float, float, bool]:
+    def _value_range(self) -> tuple[float, float, bool]:
         """The range, and whether the values are hard bits. Zeros alone are erasures."""
         lowest, highest, hard = math.inf, -math.inf, True
         for at, chunk in self._chunks():

@@ -1,5 +1,5 @@
 """The rule of Tu et al.: a position is frozen if the mean of ln(1 + exp(-LLR)) is at most
-ln 2 + threshold / words. The LLRs must be true ones, and words come as (length, words) beliefs.
+ln 2 + threshold / words. The LLRs must be true ones, and words come as (length, words) soft bits.
 """
 
 import math
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from ..blindrx_python import kernels
 from ..phy.polar import Bits
-from .contest import frozen_evidence
-from .priors import Pattern
+from .priors import InfoSet
+from .set_search import frozen_evidence
 from .soft import Floats
 
 _UNWEIGHTED = 1.0
@@ -30,29 +30,33 @@ def bayes_threshold(
     return math.log(odds * false_information_cost / false_frozen_cost)
 
 
-def realistic(rows: Floats, threshold: float | NDArray[np.float64] = 0.0) -> Pattern:
+def realistic(rows: Floats, threshold: float | NDArray[np.float64] = 0.0) -> InfoSet:
     """The rule with its own decisions fed back. `threshold` may differ by position."""
-    prior = kernels.pattern_prior(np.broadcast_to(threshold, len(rows)))
-    return kernels.search_patterns(rows, _UNWEIGHTED, prior, 1)[0][0].view(bool)
+    prior = kernels.info_set_prior(np.broadcast_to(threshold, len(rows)))
+    return kernels.search_info_sets(rows, _UNWEIGHTED, prior, 1)[0][0].view(bool)
 
 
-def ideal(rows: Floats, sent: Bits, codewords: Bits, threshold: float = 0.0) -> Pattern:
+def ideal(rows: Floats, sent: Bits, codewords: Bits, threshold: float = 0.0) -> InfoSet:
     """The rule with the true bits fed back: u is `sent`, and x is `codewords`.
 
-    All three may be (length, trials, words), which gives one pattern a trial, (length, trials).
+    All three may be (length, trials, words), which gives one set a trial, (length, trials).
     """
     # Feeding back the true bits is the same as decoding the all-zero word.
-    leaves = _leaves(_flipped(rows, codewords).reshape(len(rows), -1), np.zeros(len(rows), bool))
-    return frozen_evidence(_flipped(leaves.reshape(rows.shape), sent)).sum(axis=-1) < -threshold
+    bit_channels = _bit_channels(
+        _flipped(rows, codewords).reshape(len(rows), -1), np.zeros(len(rows), bool)
+    )
+    return (
+        frozen_evidence(_flipped(bit_channels.reshape(rows.shape), sent)).sum(axis=-1) < -threshold
+    )
 
 
-def position_evidence(rows: Floats, pattern: Pattern) -> NDArray[np.float64]:
+def position_evidence(rows: Floats, info_set: InfoSet) -> NDArray[np.float64]:
     """The log-likelihood ratio of frozen over information at each position."""
-    return frozen_evidence(_leaves(rows, pattern)).sum(axis=1, dtype=float)
+    return frozen_evidence(_bit_channels(rows, info_set)).sum(axis=1, dtype=float)
 
 
-def _leaves(rows: Floats, pattern: Pattern) -> Floats:
-    return kernels.trace_pattern(rows, _UNWEIGHTED, pattern)
+def _bit_channels(rows: Floats, info_set: InfoSet) -> Floats:
+    return kernels.trace_info_set(rows, _UNWEIGHTED, info_set)
 
 
 def _flipped(values: Floats, bits: Bits) -> Floats:

@@ -216,8 +216,8 @@ class Tracker:
             return starts, False, True
         # A word that is out by a sample keeps some checks, so to fit it needs half the usual score.
         scores = self._scorer.of_words(self.soft(starts, self._grid[1]))
-        lead = np.r_[0, np.cumsum(np.where(scores > max(self._typical or 0, 0) / 2, 1, -1))]
-        behind = np.maximum.accumulate(lead) - lead
+        margin = np.r_[0, np.cumsum(np.where(scores > max(self._typical or 0, 0) / 2, 1, -1))]
+        behind = np.maximum.accumulate(margin) - margin
         lost = np.flatnonzero(behind >= _LOST)
         count = np.flatnonzero(behind[: lost[0] if lost.size else None] == 0)[-1]
         return starts[:count], bool(lost.size) or (not count and limit < stop), limit == stop
@@ -247,10 +247,10 @@ class Tracker:
         framing, end, grid = self.framing, self.end, self._grid
         starts: list[int] = []
         scored_as: list[int] = []
-        fade, lead = self._reach(_LONGEST_FADE) + self._room, self._reach(0) + framing.length
+        fade, margin = self._reach(_LONGEST_FADE) + self._room, self._reach(0) + framing.length
         for node in path:
             gap, is_first = node.start - end, not (self._counted or starts)
-            bridged = gap < lead if is_first else node.grid == grid and gap <= fade
+            bridged = gap < margin if is_first else node.grid == grid and gap <= fade
             if bridged and framing.period and gap >= framing.length:
                 starts += framing.starts(end, node.start, node.grid[0]).tolist()
             starts.append(node.start)

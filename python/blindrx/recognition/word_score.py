@@ -7,7 +7,7 @@ import numpy as np
 from ..blindrx_python import kernels
 from ..phy.polar import Bits, PolarCode
 from .framing import Flags, Indices
-from .soft import Floats, antipodal, beliefs
+from .soft import Floats, antipodal, soft_bits
 
 
 def without_crc(code: PolarCode) -> PolarCode:
@@ -56,12 +56,12 @@ class WordScorer:
         return self(words, np.arange(len(words)) * words.shape[1])
 
 
-def trace(code: PolarCode, words: Floats, scale: float, trust: float) -> Floats:
-    """Successive cancellation's weighted belief at each position, (length, words x segments).
+def trace(code: PolarCode, words: Floats, scale: float, inlier_prob: float) -> Floats:
+    """Successive cancellation's weighted soft bit at each position, (length, words x segments).
 
     It is signed so that a frozen bit which has its value is negative.
     """
     shortened = np.isin(np.arange(code.length), code.rate_matching.shortened)
     coded = code.rate_matching.recover(words * -antipodal(coset(code)), 0)
-    rows = beliefs(coded.reshape(-1, code.length).T, scale)
-    return kernels.trace_pattern(rows, trust, varying_positions(code), shortened)
+    rows = soft_bits(coded.reshape(-1, code.length).T, scale)
+    return kernels.trace_info_set(rows, inlier_prob, varying_positions(code), shortened)

@@ -1,4 +1,4 @@
-#include "recognition/pattern_search.h"
+#include "recognition/info_set_search.h"
 #include <gnuradio/blindrx/aligned.h>
 #include <gnuradio/blindrx/require.h>
 
@@ -9,7 +9,7 @@
 #include <numeric>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "recognition/pattern_search.cc"
+#define HWY_TARGET_INCLUDE "recognition/info_set_search.cc"
 #include <hwy/foreach_target.h>
 
 #include "recognition/sc_steps-inl.h"
@@ -24,7 +24,7 @@ constexpr double beam = 24;
 /// each.
 constexpr double hopeless = -40;
 
-/// The decoding tree, for a list of paths. All words of a path share its pattern.
+/// The decoding tree, for a list of paths. All words of a path share its set.
 class tree
 {
 public:
@@ -54,29 +54,29 @@ public:
     }
 
     /// Searches under `prior`, or without one follows `given`.
-    void run(const pattern_prior* prior, std::span<const uint8_t> given = {},
-             std::span<float> leaves = {})
+    void run(const info_set_prior* prior, std::span<const uint8_t> given = {},
+             std::span<float> bit_channels = {})
     {
-        d_prior = prior, d_given = given, d_leaves = leaves, d_count = 0;
+        d_prior = prior, d_given = given, d_bit_channels = bit_channels, d_count = 0;
         grow(1);
         d_paths[0].found.evidence = d_paths[0].found.cost = 0;
-        std::ranges::fill(d_paths[0].weights, d_rows.trust);
+        std::ranges::fill(d_paths[0].weights, d_rows.inlier_prob);
         node(d_length, 0, 0);
     }
 
-    /// From now on a search ends early. Its pattern is then incomplete.
+    /// From now on a search ends early. Its set is then incomplete.
     void screen_up_to(int horizon) { d_horizon = horizon; }
 
     int count() const { return d_count; }
-    const scored_pattern& result(int rank) const { return d_paths[rank].found; }
+    const scored_info_set& result(int rank) const { return d_paths[rank].found; }
 
 private:
     using floats = aligned_vector<float>;
     /// For each path that leaves a node, the one that it continues.
-    using origins = std::array<uint8_t, max_patterns>;
+    using origins = std::array<uint8_t, max_info_sets>;
 
     struct path {
-        scored_pattern found;
+        scored_info_set found;
         floats weights;
     };
     struct branch {
@@ -130,9 +130,9 @@ private:
     {
         for (int p = 0; is_shortened(position) && p < d_count; ++p)
             std::fill_n(soft(1, p), d_width, 0.0f);
-        if (!d_leaves.empty())
+        if (!d_bit_channels.empty())
             for (int m = 0; m < d_rows.words; ++m)
-                d_leaves[size_t(position) * d_rows.words + m] =
+                d_bit_channels[size_t(position) * d_rows.words + m] =
                     -d_paths[0].weights[m] * soft(1, 0)[m];
         grow(branch_out(position));
         origins from{};
@@ -151,7 +151,7 @@ private:
 
     float frozen_evidence(int p)
     {
-        return d_rows.trust == word_rows::unweighted
+        return d_rows.inlier_prob == word_rows::unweighted
                    ? plain_evidence(soft(1, p), d_width)
                    : weighted_evidence(soft(1, p), d_paths[p].weights.data(), d_width);
     }
@@ -166,7 +166,7 @@ private:
             return 1;
         }
         for (int p = 0; p < d_count; ++p) {
-            const scored_pattern& found = d_paths[p].found;
+            const scored_info_set& found = d_paths[p].found;
             const auto costs = d_prior->at(position, found.information);
             const float gain = frozen_evidence(p);
             auto* pair = &d_branches[2 * p];
@@ -191,7 +191,7 @@ private:
     {
         const float* t = soft(1, taken.origin);
         decide(t, taken.information, d_width, decided);
-        if (d_rows.trust != word_rows::unweighted)
+        if (d_rows.inlier_prob != word_rows::unweighted)
             reweigh(t, d_paths[taken.origin].weights.data(), taken.information, d_width,
                     next.weights.data());
         next.found.information[position] = taken.information;
@@ -205,38 +205,39 @@ private:
     floats d_root;
     std::vector<floats> d_scratch;
     std::vector<path> d_paths, d_next;
-    std::array<branch, 2 * max_patterns> d_branches{};
+    std::array<branch, 2 * max_info_sets> d_branches{};
     int d_count = 0, d_horizon = 0;
-    const pattern_prior* d_prior = nullptr;
+    const info_set_prior* d_prior = nullptr;
     std::span<const uint8_t> d_given;
-    std::span<float> d_leaves;
+    std::span<float> d_bit_channels;
 };
 
-std::vector<scored_pattern> search(const word_rows& rows, const pattern_prior& prior, int list_size)
+std::vector<scored_info_set> search(const word_rows& rows, const info_set_prior& prior,
+                                    int list_size)
 {
     tree paths(rows, prior.length(), list_size);
     paths.load({}, 0);
     paths.run(&prior);
-    std::vector<scored_pattern> found(paths.count());
+    std::vector<scored_info_set> found(paths.count());
     for (int rank = 0; rank < paths.count(); ++rank)
         found[rank] = paths.result(rank);
     return found;
 }
 
-std::vector<double> follow(const word_rows& rows, int length, std::span<const uint8_t> patterns,
-                           std::span<float> leaves)
+std::vector<double> follow(const word_rows& rows, int length, std::span<const uint8_t> info_sets,
+                           std::span<float> bit_channels)
 {
     tree path(rows, length, 1);
     path.load({}, 0);
     std::vector<double> evidence;
-    for (; !patterns.empty(); patterns = patterns.subspan(length)) {
-        path.run(nullptr, patterns, leaves);
+    for (; !info_sets.empty(); info_sets = info_sets.subspan(length)) {
+        path.run(nullptr, info_sets, bit_channels);
         evidence.push_back(path.result(0).evidence);
     }
     return evidence;
 }
 
-std::vector<double> slide(const word_rows& rows, const pattern_prior& prior,
+std::vector<double> slide(const word_rows& rows, const info_set_prior& prior,
                           std::span<const int> taps, std::span<const int> offsets, int horizon)
 {
     tree path(rows, prior.length(), 1);
@@ -267,7 +268,8 @@ namespace
 int count_rows(const word_rows& rows)
 {
     require(rows.words > 0 && rows.soft.size() % rows.words == 0, "there must be whole words");
-    require(rows.trust > 0 && rows.trust <= 1, "trust must be in (0, 1], not ", rows.trust);
+    require(rows.inlier_prob > 0 && rows.inlier_prob <= 1, "inlier_prob must be in (0, 1], not ",
+            rows.inlier_prob);
     return static_cast<int>(rows.soft.size() / rows.words);
 }
 
@@ -283,32 +285,33 @@ int word_length(const word_rows& rows)
 
 } // namespace
 
-std::vector<scored_pattern> search_patterns(const word_rows& rows, const pattern_prior& prior,
-                                            int list_size)
+std::vector<scored_info_set> search_info_sets(const word_rows& rows, const info_set_prior& prior,
+                                              int list_size)
 {
     require(word_length(rows) == prior.length(), "the prior is for another length");
-    require(list_size >= 1 && list_size <= max_patterns, "list_size must be 1 to ", max_patterns,
+    require(list_size >= 1 && list_size <= max_info_sets, "list_size must be 1 to ", max_info_sets,
             ", not ", list_size);
     return HWY_DYNAMIC_DISPATCH(search)(rows, prior, list_size);
 }
 
-std::vector<double> score_patterns(const word_rows& rows, std::span<const uint8_t> patterns)
+std::vector<double> score_info_sets(const word_rows& rows, std::span<const uint8_t> info_sets)
 {
     const int length = word_length(rows);
-    require(patterns.size() % length == 0, "a pattern needs ", length, " positions");
-    return HWY_DYNAMIC_DISPATCH(follow)(rows, length, patterns, {});
+    require(info_sets.size() % length == 0, "an information set needs ", length, " positions");
+    return HWY_DYNAMIC_DISPATCH(follow)(rows, length, info_sets, {});
 }
 
-void trace_pattern(const word_rows& rows, std::span<const uint8_t> information,
-                   std::span<float> leaves)
+void trace_info_set(const word_rows& rows, std::span<const uint8_t> information,
+                    std::span<float> bit_channels)
 {
     const int length = word_length(rows);
-    require(std::ssize(information) == length, "a pattern needs ", length, " positions");
-    require(leaves.size() == rows.soft.size(), "the leaves must be shaped like the rows");
-    HWY_DYNAMIC_DISPATCH(follow)(rows, length, information, leaves);
+    require(std::ssize(information) == length, "an information set needs ", length, " positions");
+    require(bit_channels.size() == rows.soft.size(),
+            "the bit_channels must be shaped like the rows");
+    HWY_DYNAMIC_DISPATCH(follow)(rows, length, information, bit_channels);
 }
 
-std::vector<double> score_offsets(const word_rows& rows, const pattern_prior& prior,
+std::vector<double> score_offsets(const word_rows& rows, const info_set_prior& prior,
                                   std::span<const int> taps, std::span<const int> offsets,
                                   int horizon)
 {

@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..phy.polar import PolarCode
-from .alignment import FULL_TRUST
+from .alignment import FIT_INLIER_PROB
 from .change_detector import ALARM, SUSPICIOUS, ChangeDetector
-from .contest import frozen_evidence
 from .framed import FramedCode
 from .history import History
 from .recognize import check_range, recognize_symbols, search_space
 from .result import FOUND, TOO_LITTLE, Recognition
+from .set_search import frozen_evidence
 from .soft import Floats, likely_scales
 from .symbols import Symbols
 from .tracker import Tracker, Words
@@ -30,7 +30,7 @@ DEFAULT_WINDOW, LARGEST_WINDOW = 1 << 19, 1 << 22
 # How far back a code's start is traced. A polar_decoder holds twice as much by default.
 _LOOKBACK = 1 << 21
 _PIECE = 1 << 17
-_FIRST_LOOK, _THOROUGH_LOOKS = 1 << 11, range(1 << 15, 1 << 16)
+_FIRST_SEARCH, _THOROUGH_SIZES = 1 << 11, range(1 << 15, 1 << 16)
 # A search that may yet get more words must have these, since each look is a chance to be wrong.
 _EARLY_CONFIDENCE, _EARLY_WORDS = 0.999, 32
 _SHOWN_WORDS = 256
@@ -51,7 +51,7 @@ class Change:
 Event = Change | Recognition | Words
 
 
-class _Follower:
+class _TrackedCode:
     """A code's words as they come. Those that a change of code may yet claim wait in `pending`."""
 
     def __init__(self, found: Recognition, history: History, first: int, marked: bool) -> None:
@@ -59,7 +59,7 @@ class _Follower:
         self.found, self._history, self._marked, self._next_mark = found, history, marked, first
         self.tracker: Tracker = found.framed.tracker(history, first, found.word_score or None)
         self.detector: ChangeDetector | None = None
-        self.pending, self._doubts = Words.join(), np.empty((0, 1))
+        self.pending, self._cusums = Words.join(), np.empty((0, 1))
         self.announced = False
 
     def read(self, stop: int, final: bool = False) -> None:
@@ -80,16 +80,16 @@ class _Follower:
     def _add(self, words: Words) -> None:
         if len(words):
             self.pending = Words.join(self.pending, words)
-            doubts = self.detector.doubts(words) if self.detector else np.zeros((len(words), 1))
-            width = (len(self._doubts), doubts.shape[1])
-            self._doubts = np.vstack([np.broadcast_to(self._doubts, width), doubts])
+            cusums = self.detector.cusums(words) if self.detector else np.zeros((len(words), 1))
+            width = (len(self._cusums), cusums.shape[1])
+            self._cusums = np.vstack([np.broadcast_to(self._cusums, width), cusums])
 
-    def trouble(self, origin: int, gap: int) -> tuple[int, int | None]:
+    def alarm(self, origin: int, gap: int) -> tuple[int, int | None]:
         """How many pending words are beyond suspicion. If an alarm follows them, or a `gap` of
         samples after `origin` that no word explains, also where that began."""
         if not self.detector or not len(self.pending):
             return len(self.pending), None
-        starts, worst = self.pending.starts, self._doubts.max(axis=1)
+        starts, worst = self.pending.starts, self._cusums.max(axis=1)
         ends = np.maximum(np.r_[origin, starts[:-1] + self.tracker.framing.length], origin)
         limit = int(np.argmax(np.r_[(worst > ALARM) | (starts - ends >= gap), True]))
         calm = self.detector.passed(self.pending) & (worst < SUSPICIOUS)
@@ -98,10 +98,10 @@ class _Follower:
             return clear, None
         if worst[limit] <= ALARM:
             return limit, int(ends[limit])
-        at_rest = self._doubts[:limit, self._doubts[limit].argmax()] == 0
+        at_rest = self._cusums[:limit, self._cusums[limit].argmax()] == 0
         return clear, int(ends[np.flatnonzero(np.r_[True, at_rest])[-1]])
 
-    def hand_over(self, new: "_Follower") -> Words:
+    def split_at_change_point(self, new: "_TrackedCode") -> Words:
         """Splits the words of both where the sum of their scores is greatest, and returns ours."""
         ours, theirs = self.pending, new.pending
         before = np.searchsorted(ours.starts + self.tracker.framing.length, theirs.starts, "right")
@@ -111,14 +111,14 @@ class _Follower:
         return ours[: before[first]][ours.fits[: before[first]]]
 
     def take(self, count: int) -> Words:
-        taken, self.pending, self._doubts = (
+        taken, self.pending, self._cusums = (
             self.pending[:count],
             self.pending[count:],
-            self._doubts[count:],
+            self._cusums[count:],
         )
         return taken
 
-    def excuse(self, stop: int) -> Words:
+    def accept_before(self, stop: int) -> Words:
         """Takes the words before `stop` as they are, and judges the later ones afresh."""
         taken = self.take(int(np.searchsorted(self.pending.starts, stop)))
         rest = self.take(len(self.pending))
@@ -128,7 +128,7 @@ class _Follower:
         return taken
 
 
-class Watch:
+class StreamingRecognizer:
     """`feed` and `finish` yield the outcome of each search, each change of code, and its words.
 
     No later word or change starts before `settled`. Words trail by `hold`, or else only while they
@@ -146,15 +146,15 @@ class Watch:
     ) -> None:
         space = search_space(**known)
         shortest = space.period or space.sent_bits or space.lengths[0]
-        check_range("window", window, max(_FIRST_LOOK, 8 * shortest), LARGEST_WINDOW)
+        check_range("window", window, max(_FIRST_SEARCH, 8 * shortest), LARGEST_WINDOW)
         check_range("hold", hold, 0, 4096)
         if marked and space.period:
             raise ValueError("give a word tag or a period, not both")
         self._known, self._marked, self._window, self._hold = known, marked, window, hold
-        self._first_look = min(window, max(_FIRST_LOOK, (_EARLY_WORDS + 1) * shortest))
+        self._first_search = min(window, max(_FIRST_SEARCH, (_EARLY_WORDS + 1) * shortest))
         self._lookback = max(_LOOKBACK, window)
         self._history = History(self._lookback + 2 * _PIECE)
-        self._follower: _Follower | None = None
+        self._tracked: _TrackedCode | None = None
         self._shown: Recognition | Words | None = None
         self._searches = framed is None
         self.settled = self._worked = self._released = 0
@@ -163,7 +163,7 @@ class Watch:
         self._search_from(0)
         if framed:
             found = Recognition.of(FOUND, "", framed, offset=0, confidence=1.0)
-            self._follower = _Follower(found, self._history, 0, marked)
+            self._tracked = _TrackedCode(found, self._history, 0, marked)
 
     @property
     def examined(self) -> int:
@@ -179,11 +179,13 @@ class Watch:
         shown, evidence = self._shown, np.empty(0)
         if isinstance(shown, Recognition):
             evidence = shown.position_evidence / shown.words
-        elif shown and self._follower:
-            tracker = self._follower.tracker
+        elif shown and self._tracked:
+            tracker = self._tracked.tracker
             words = tracker.soft(shown.starts, shown.readings)
             scale = next(likely_scales(words.ravel()), 1.0)
-            evidence = frozen_evidence(trace(tracker.code, words, scale, FULL_TRUST)).mean(axis=1)
+            evidence = frozen_evidence(trace(tracker.code, words, scale, FIT_INLIER_PROB)).mean(
+                axis=1
+            )
         return np.maximum(evidence / math.log(2), -1).astype(np.float32)
 
     def feed(
@@ -202,64 +204,64 @@ class Watch:
     def finish(self) -> Iterator[Event]:
         """For a stream that ends or pauses. More may be fed afterwards."""
         yield from self._work(final=True)
-        self._history.keep_from(self.settled - _FIRST_LOOK)
+        self._history.keep_from(self.settled - _FIRST_SEARCH)
 
     def _search_from(self, origin: int) -> None:
         """No code explains the samples from `origin` on, and no search has covered them."""
-        self._origin, self._look_size = origin, self._first_look
+        self._origin, self._search_size = origin, self._first_search
 
     def _work(self, final: bool) -> Iterator[Event]:
         """Takes turns at passing on words and at searching what they leave, until both wait."""
         self._worked = self.examined
-        if self._follower:
-            self._follower.read(self.examined, final)
+        if self._tracked:
+            self._tracked.read(self.examined, final)
         while (stop := (yield from self._pass_on(final))) is not None:
-            before = self._follower, self._origin, self._look_size
+            before = self._tracked, self._origin, self._search_size
             closed = final or stop < self.examined
-            now = self._origin + (self._window if closed else self._look_size)
+            now = self._origin + (self._window if closed else self._search_size)
             if now > stop and not (closed and stop > self._origin):
                 break
-            last = closed or self._look_size >= self._window
-            yield from self._look(min(now, stop), last)
-            if self._follower and self._follower is not before[0]:
-                self._follower.read(self.examined, final)
-            elif before[1:] == (self._origin, self._look_size):
+            last = closed or self._search_size >= self._window
+            yield from self._search(min(now, stop), last)
+            if self._tracked and self._tracked is not before[0]:
+                self._tracked.read(self.examined, final)
+            elif before[1:] == (self._origin, self._search_size):
                 break
         oldest = self.examined - self._lookback
-        if self._follower and not self._searches and not self._marked:
-            oldest = self._follower.tracker.settled
+        if self._tracked and not self._searches and not self._marked:
+            oldest = self._tracked.tracker.settled
         self.settled = max(self.settled, oldest)
 
     def _pass_on(self, final: bool) -> Generator[Event, None, int | None]:
         """Yields the words that are beyond doubt. Returns the end of any stretch to search."""
-        follower = self._follower
-        if not follower:
+        tracked = self._tracked
+        if not tracked:
             return self.examined
-        gap = max(self._first_look, _EARLY_WORDS * follower.tracker.framing.length)
-        clear, onset = follower.trouble(self._origin, gap)
-        overdue = np.searchsorted(follower.pending.starts, self.examined - self._window)
-        count = len(follower.pending) if final and onset is None else max(clear - self._hold, 0)
-        yield from self._release(follower.take(max(count, min(int(overdue), clear))))
+        gap = max(self._first_search, _EARLY_WORDS * tracked.tracker.framing.length)
+        clear, onset = tracked.alarm(self._origin, gap)
+        overdue = np.searchsorted(tracked.pending.starts, self.examined - self._window)
+        count = len(tracked.pending) if final and onset is None else max(clear - self._hold, 0)
+        yield from self._release(tracked.take(max(count, min(int(overdue), clear))))
         if onset is None:
-            waiting = follower.pending.starts[-1:] + follower.tracker.framing.length
+            waiting = tracked.pending.starts[-1:] + tracked.tracker.framing.length
             onset = max([self._origin, *waiting.tolist()])
             if not self._searches or self.examined - onset < gap:
                 return None
         if onset > self._origin:
             self._search_from(onset)
-        later = follower.pending.starts[follower.pending.starts >= onset]
+        later = tracked.pending.starts[tracked.pending.starts >= onset]
         return int(later[0]) if len(later) and later[0] - onset >= gap else self.examined
 
     def _release(self, words: Words) -> Iterator[Event]:
-        follower = self._follower
-        if not (len(words) and follower):
+        tracked = self._tracked
+        if not (len(words) and tracked):
             return
-        first, framing = int(words.starts[0]), follower.tracker.framing
-        if not follower.announced:
-            follower.announced = True
+        first, framing = int(words.starts[0]), tracked.tracker.framing
+        if not tracked.announced:
+            tracked.announced = True
             # The tail of a cut word is not worth a decoder's warning about dropped input.
             cut = not self.settled and first < framing.step
-            yield Change(self.settled if cut else first, replace(follower.found, offset=first))
+            yield Change(self.settled if cut else first, replace(tracked.found, offset=first))
         yield words
         self._shown = words[-_SHOWN_WORDS:]
         self.settled = max(self.settled, int(words.starts[-1]) + 1)
@@ -267,12 +269,12 @@ class Watch:
         if self._released > self._origin:
             self._search_from(self._released)
 
-    def _look(self, now: int, last: bool) -> Iterator[Event]:
+    def _search(self, now: int, last: bool) -> Iterator[Event]:
         """Searches up to `now`. If this is the `last` look at that stretch, less will do."""
-        start, old = self._origin, self._follower
+        start, old = self._origin, self._tracked
         # Rate-matched codes take ten times as long to search, so most looks leave them out.
         thorough = (
-            now - start in _THOROUGH_LOOKS
+            now - start in _THOROUGH_SIZES
             or now - start >= self._window
             or (last and now == self.examined)
         )
@@ -284,40 +286,42 @@ class Watch:
         yield found
         self._empty_to = self._empty_to if found.framed else now
         same = old and found.framed and found.framed.code == old.tracker.code and len(old.pending)
-        if found.detected and not same and (new := self._follow(found, start, now)):
+        if found.detected and not same and (new := self._track(found, start, now)):
             if old:
-                yield from self._release(old.hand_over(new))
+                yield from self._release(old.split_at_change_point(new))
                 yield from self._end(old, int(new.pending.starts[0]))
-            self._follower = new
+            self._tracked = new
             self._search_from(max(self._origin, min(self._empty_to, int(new.pending.starts[0]))))
         elif last or found.detected:
-            excused = old.excuse(now) if old else Words.join()
+            excused = old.accept_before(now) if old else Words.join()
             yield from self._release(excused)
             if old and not len(excused) and not len(old.pending):
                 yield from self._end(old, now)
             # At the end of the stream, or at a pause, what was too little may yet grow.
             if now - start >= self._window or old:
                 self._search_from(max(now, self._origin))
-                self._look_size = self._window if now - start >= self._window else self._first_look
+                self._search_size = (
+                    self._window if now - start >= self._window else self._first_search
+                )
         else:
-            self._look_size = min(2 * self._look_size, self._window)
+            self._search_size = min(2 * self._search_size, self._window)
 
-    def _end(self, follower: _Follower, next_start: int) -> Iterator[Change]:
+    def _end(self, tracked: _TrackedCode, next_start: int) -> Iterator[Change]:
         """Says that a code has ended, unless the next one follows at once."""
-        if follower.announced and next_start - self._released >= follower.tracker.framing.step:
-            follower.announced = False
+        if tracked.announced and next_start - self._released >= tracked.tracker.framing.step:
+            tracked.announced = False
             yield Change(self._released)
 
-    def _follow(self, found: Recognition, start: int, stop: int) -> _Follower | None:
+    def _track(self, found: Recognition, start: int, stop: int) -> _TrackedCode | None:
         """None if the code's words cannot be told from noise."""
         first = max(self.settled, self._released)
-        follower = _Follower(found, self._history, first, self._marked)
-        follower.read(stop)
-        sample = follower.pending[follower.pending.starts >= start]
+        tracked = _TrackedCode(found, self._history, first, self._marked)
+        tracked.read(stop)
+        sample = tracked.pending[tracked.pending.starts >= start]
         if not len(sample):
             return None
-        follower.detect_changes(sample[-4 * _SHOWN_WORDS :])
-        return follower
+        tracked.detect_changes(sample[-4 * _SHOWN_WORDS :])
+        return tracked
 
     def _recognize(self, start: int, stop: int, thorough: bool) -> Recognition:
         starts = self._history.marks(start, stop) - start if self._marked else None

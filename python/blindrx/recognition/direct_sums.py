@@ -2,7 +2,7 @@
 
 Such a set has information at weak positions. Deciding those derails many words, and which words
 survive then outweighs the evidence itself. But each bit of u is also a plain sum of coded bits,
-whose belief needs no decision. It is weaker than successive cancellation, and never misled.
+whose soft bit needs no decision. It is weaker than successive cancellation, and never misled.
 """
 
 from dataclasses import dataclass
@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..blindrx_python import kernels
-from .contest import frozen_evidence
 from .framing import butterflies
-from .priors import Pattern, Priors
+from .priors import InfoSet, Priors
+from .set_search import frozen_evidence
 from .soft import Floats
 
 # Odds that chance gives one position in 160,000.
@@ -25,9 +25,11 @@ _RARE_ONE = 6.0
 _DIRECT_WEIGHT = 4.0
 
 
-def direct_odds(rows: Floats, trust: float) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+def direct_odds(rows: Floats, inlier_prob: float) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     """The log odds that each position is frozen, and whether its value would be 1."""
-    sums = -trust * butterflies(-rows.astype(float), lambda first, second: (first * second, second))
+    sums = -inlier_prob * butterflies(
+        -rows.astype(float), lambda first, second: (first * second, second)
+    )
     zero, one = (frozen_evidence(each).sum(axis=1) for each in (sums, -sums))
     if np.sum(one > DECISIVE) < 3:
         one -= _RARE_ONE
@@ -35,29 +37,31 @@ def direct_odds(rows: Floats, trust: float) -> tuple[NDArray[np.float64], NDArra
 
 
 @dataclass
-class DirectContest:
-    """Stands in for a `Contest`. Successive cancellation only adds to the direct odds."""
+class DirectSearch:
+    """Stands in for a `SetSearch`. Successive cancellation only adds to the direct odds."""
 
     rows: Floats
-    trust: float
+    inlier_prob: float
     priors: Priors
     odds: NDArray[np.float64]
 
     def __post_init__(self) -> None:
         binding = np.where(np.abs(self.odds) > DECISIVE, 1e6, _DIRECT_WEIGHT) * self.odds
-        prior = kernels.pattern_prior(binding + self.priors.barred)
-        patterns, evidence = self.priors.search(self.rows, self.trust, prior, 1)
-        self.best: Pattern = patterns[0].view(bool)
+        prior = kernels.info_set_prior(binding + self.priors.barred)
+        info_sets, evidence = self.priors.search(self.rows, self.inlier_prob, prior, 1)
+        self.best: InfoSet = info_sets[0].view(bool)
         self.evidence = float(evidence[0])
         self.score = self.evidence - self.priors.cost(self.best)
 
     @cached_property
-    def leaves(self) -> Floats:
-        return self.priors.leaves(self.rows, self.trust, self.best)
+    def bit_channels(self) -> Floats:
+        return self.priors.bit_channels(self.rows, self.inlier_prob, self.best)
 
     def confidence(self) -> tuple[float, NDArray[np.float64]]:
         """The two kinds of evidence overlap, so they count as the stronger less any dissent."""
-        both = np.stack([self.odds, frozen_evidence(self.leaves).sum(axis=1) / _DIRECT_WEIGHT])
+        both = np.stack(
+            [self.odds, frozen_evidence(self.bit_channels).sum(axis=1) / _DIRECT_WEIGHT]
+        )
         both *= np.where(self.best, -1, 1)
         margins = np.where(both[0] > DECISIVE, both[0], both.max(0) + np.minimum(both.min(0), 0))
         by_position = (1 + np.tanh(margins / 2)) / 2

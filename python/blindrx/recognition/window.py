@@ -11,14 +11,14 @@ from .framing import longest_run
 from .soft import Floats
 from .tracker import Source
 
-# A scene has so many samples, or so many of the longest words. The leads come from no more.
-SCENE_SAMPLES, SCENE_WORDS = 1 << 17, 32
+# A window has so many samples, or so many of the longest words. The candidates come from no more.
+WINDOW_SAMPLES, WINDOW_WORDS = 1 << 17, 32
 # Loudness and shape are measured over blocks, in which noise varies them by about 4% and 1.3%.
 _BLOCK = 1024
 
 
 @dataclass(frozen=True)
-class Space:
+class SearchSpace:
     """What is left to search. A period of None means that the user gave none.
 
     If `aligned`, a word starts at sample 0. If `pinned`, the period is that of a matrix or of
@@ -48,22 +48,22 @@ class Space:
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
-    """`soft` starts at sample `origin` of the input. A scene that is a part of another has that as
+class Window:
+    """`soft` starts at sample `origin` of the input. A window that is a part of another has that as
     its `parent`, and what is found in the part is weighed on the whole."""
 
     soft: Floats
-    space: Space
+    space: SearchSpace
     paired: bool = False
     origin: int = 0
-    parent: "Scene | None" = None
+    parent: "Window | None" = None
     # Whether it is the input's start, or differs from that or from the rest in loudness or shape.
     stands_out: bool = True
     # The screen's best net evidence at each length, for the plot.
     by_length: dict[int, float] = field(default_factory=dict)
 
     @property
-    def whole(self) -> "Scene":
+    def whole(self) -> "Window":
         return self.parent or self
 
     @property
@@ -76,12 +76,12 @@ class Scene:
 
     @property
     def head(self) -> Floats:
-        return self.soft[: max(SCENE_SAMPLES, SCENE_WORDS * self.space.longest)]
+        return self.soft[: max(WINDOW_SAMPLES, WINDOW_WORDS * self.space.longest)]
 
     def span(self, start: int, stop: int) -> Floats:
         return self.soft[start:stop]
 
-    def part(self, start: int, stop: int) -> "Scene":
+    def part(self, start: int, stop: int) -> "Window":
         start -= start % (2 * (self.space.period or 1))
         space = replace(self.space, aligned=self.space.aligned and bool(self.space.period))
         return replace(
@@ -92,11 +92,11 @@ class Scene:
             parent=self.whole,
         )
 
-    def parts(self, count: int) -> list["Scene"]:
+    def parts(self, count: int) -> list["Window"]:
         edges = np.linspace(0, self.size, count + 1).astype(int).tolist()
         return [self.part(*edges[at : at + 2]) for at in range(count)]
 
-    def burst(self) -> "Scene | None":
+    def burst(self) -> "Window | None":
         """The longest stretch that is much louder, or much more like two levels, than the rest."""
         loudness, shape = _block_traits(self.soft, _BLOCK // 4)
         for values, contrast in (loudness, 0.4), (shape, 0.08):
@@ -113,18 +113,18 @@ class Scene:
         return None
 
 
-def scene_at(source: Source, space: Space, start: int, size: int, first: int) -> Scene:
+def window_at(source: Source, space: SearchSpace, start: int, size: int, first: int) -> Window:
     """The samples from about `start`, in step with the symbols and with the word at `first`."""
     start = max(first, min(start, source.size - size))
     start -= (start - first) % (2 * (space.period or space.longest * space.aligned or 1))
     paired = source.paired and not start % 2
-    return Scene(source.span(start, start + size), space, paired, start)
+    return Window(source.span(start, start + size), space, paired, start)
 
 
-def scenes(source: Source, space: Space, first: int = 0) -> Iterator[Scene]:
+def search_windows(source: Source, space: SearchSpace, first: int = 0) -> Iterator[Window]:
     """The input from `first` on, in pieces: its start, and then the likeliest to hold a burst."""
-    size = max(SCENE_SAMPLES, SCENE_WORDS * space.longest)
-    yield scene_at(source, space, first, size, first)
+    size = max(WINDOW_SAMPLES, WINDOW_WORDS * space.longest)
+    yield window_at(source, space, first, size, first)
     starts = range(first, source.size - size // 64, size)
     if len(starts) < 2:
         return
@@ -133,8 +133,8 @@ def scenes(source: Source, space: Space, first: int = 0) -> Iterator[Scene]:
     usual = np.minimum(np.median(traits, axis=0), traits[0])
     promise = ((traits[1:] - usual) / (0.04, 0.013)).max(axis=1)
     for index in np.argsort(-promise, kind="stable"):
-        scene = scene_at(source, space, starts[1 + index], size, first)
-        yield replace(scene, stands_out=bool(promise[index] > 3))
+        window = window_at(source, space, starts[1 + index], size, first)
+        yield replace(window, stands_out=bool(promise[index] > 3))
 
 
 def _block_traits(soft: Floats, size: int = _BLOCK) -> NDArray[np.float64]:

@@ -8,10 +8,10 @@ namespace gr::blindrx::recognition
 {
 
 /// One byte for each position of a polar code: 1 for information, 0 for frozen.
-using pattern = std::vector<uint8_t>;
+using info_set = std::vector<uint8_t>;
 
-/// A probability for every pattern, given position by position. Costs are -ln(probability).
-class pattern_prior
+/// A probability for every set, given position by position. Costs are -ln(probability).
+class info_set_prior
 {
 public:
     struct costs {
@@ -21,7 +21,7 @@ public:
     /// `frozen_odds[i]` is ln(P(frozen) / P(information)) at position i, and may be infinite.
     /// If `order_odds` is not 0, it replaces finite odds wherever a position just below in the
     /// universal partial order carries information: a designer would then use this one too.
-    pattern_prior(std::span<const float> frozen_odds, float order_odds = 0);
+    info_set_prior(std::span<const float> frozen_odds, float order_odds = 0);
 
     int length() const { return static_cast<int>(d_costs.size()); }
 

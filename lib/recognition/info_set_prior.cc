@@ -1,4 +1,4 @@
-#include "recognition/pattern_prior.h"
+#include "recognition/info_set_prior.h"
 #include <gnuradio/blindrx/require.h>
 
 #include <bit>
@@ -9,7 +9,7 @@ namespace gr::blindrx::recognition
 namespace
 {
 
-pattern_prior::costs from_odds(float frozen_odds)
+info_set_prior::costs from_odds(float frozen_odds)
 {
     require(!std::isnan(frozen_odds), "the odds of a position must be a number");
     const float shared = std::log1p(std::exp(-std::abs(frozen_odds)));
@@ -29,7 +29,7 @@ bool is_above_information(unsigned position, std::span<const uint8_t> earlier)
 
 } // namespace
 
-pattern_prior::pattern_prior(std::span<const float> frozen_odds, float order_odds)
+info_set_prior::info_set_prior(std::span<const float> frozen_odds, float order_odds)
     : d_above_information(from_odds(order_odds)), d_ordered(order_odds != 0)
 {
     require(std::has_single_bit(frozen_odds.size()), "the length must be a power of two, not ",
@@ -39,16 +39,16 @@ pattern_prior::pattern_prior(std::span<const float> frozen_odds, float order_odd
         d_costs.push_back(from_odds(odds));
 }
 
-pattern_prior::costs pattern_prior::at(int position, std::span<const uint8_t> earlier) const
+info_set_prior::costs info_set_prior::at(int position, std::span<const uint8_t> earlier) const
 {
     const bool usable = std::isfinite(d_costs[position].information);
     return d_ordered && usable && is_above_information(position, earlier) ? d_above_information
                                                                           : d_costs[position];
 }
 
-double pattern_prior::cost(std::span<const uint8_t> whole) const
+double info_set_prior::cost(std::span<const uint8_t> whole) const
 {
-    require(whole.size() == d_costs.size(), "a pattern needs ", length(), " positions");
+    require(whole.size() == d_costs.size(), "an information set needs ", length(), " positions");
     double sum = 0;
     for (int i = 0; i < length(); ++i)
         sum += whole[i] ? at(i, whole).information : at(i, whole).frozen;
