@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from gnuradio import blindrx
 from gnuradio.blindrx import kernels, nr_polar_code, recognize_polar
+from gnuradio.blindrx.experiments.polar_links import LINKS
 from gnuradio.blindrx.phy.nr_polar import PAYLOAD_BITS, NrFormat, nr_series
 from gnuradio.blindrx.recognition.nr import nr_codes
 from gnuradio.blindrx.recognition.scramblers import common_scramblers
@@ -162,3 +163,22 @@ def test_other_words_give_no_hypothesis_of_nr(rng, kind):
     }[kind]
     soft = np.float32(rng.normal(2.0 * words - 1, 0.3)).ravel()
     assert not list(nr_codes(Window(soft, SearchSpace([32, 64, 128, 256], sent_bits=128))))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "options", "link"),
+    [
+        (("dci", 41, 216), {"rnti": 5}, "frames"),
+        (("uci", 48, 144), {"c_init": 5}, "packets"),
+        (("dci", 20, 300), {"c_init": 77}, "packets, sync given"),
+    ],
+)
+def test_words_behind_sync_words_need_no_size(rng, sizes, options, link):
+    code = nr_polar_code(*sizes, **options)
+    bits = payloads(code, 60, rng)
+    capture = LINKS[link](2.0 * code.encode(bits) - 1, 4, rng)
+    found = recognize_polar(capture.soft, **capture.options)
+    assert found.detected, found
+    assert found.framed.code.rate_matching == code.rate_matching
+    delivered = {row.tobytes() for row in found.decode(capture.soft).bits}
+    assert sum(row.tobytes() in delivered for row in bits) >= 55

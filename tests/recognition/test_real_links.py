@@ -219,3 +219,39 @@ def test_three_equal_pieces_are_one_rate_matched_word(rng, sent, scheme):
     found = recognize(heard(code, random_bits(rng, 60, code.payload_bits), rng), max_length=256)
     assert found.detected, found
     assert found.framed.code == code
+
+
+def test_three_interleaved_words_are_not_one_punctured_word(rng):
+    words = codewords(design(32, 16, "5g"), 180, rng).reshape(-1, 3, 32).swapaxes(1, 2)
+    found = recognize(noisy(2.0 * words.ravel() - 1, 5, rng), sent_bits=96)
+    assert found.verdict == "poor fit"
+    assert (found.sent_bits, found.info_positions.size) == (96, 48)
+
+
+@pytest.mark.parametrize("scheme", ["puncture", "shorten"])
+def test_half_of_a_rate_matched_packet_is_not_taken_for_the_word(rng, scheme):
+    code = design(46, 24, "5g", matching=scheme)
+    capture = LINKS["packets"](2.0 * codewords(code, 80, rng) - 1, 6, rng)
+    assert recognize(capture.soft, max_length=64).code == code
+
+
+@pytest.mark.parametrize("reading", [1, 6])
+def test_an_odd_number_of_bits_on_turned_qpsk(rng, reading):
+    code = design(101, 48, "5g", "crc16", matching="shorten")
+    bits = random_bits(rng, 40, code.payload_bits)
+    symbols = readings.read(heard(code, bits, rng), reading).view(np.complex64)
+    assert np.array_equal(recognize(symbols, sent_bits=101).decode(symbols).bits, bits)
+
+
+def test_idle_words_do_not_hide_a_punctured_code(rng):
+    code = design(230, 96, "5g", "crc16", matching="puncture")
+    bits = random_bits(rng, 90, code.payload_bits) * (rng.random((90, 1)) < 0.3)
+    assert recognize(heard(code, bits, rng), sent_bits=230).framed.code == code
+
+
+def test_readings_compose():
+    soft, every = np.arange(1.0, 3), np.array(readings.READINGS)
+    for second in readings.READINGS:
+        for first, both in enumerate(readings.composed(every, second)):
+            twice = readings.read(readings.read(soft, first), second)
+            assert np.array_equal(readings.read(soft, both), twice)

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from gnuradio import blindrx
 from gnuradio.blindrx.blindrx_python import kernels
-from gnuradio.blindrx.experiments import polar_trials
 from gnuradio.blindrx.experiments.polar_streams import (
     OTHER_SOURCES,
     codewords,
@@ -17,6 +16,9 @@ from gnuradio.blindrx.experiments.polar_streams import (
 from gnuradio.blindrx.experiments.polar_trials import Case
 from gnuradio.blindrx.phy.nr_polar import SUB_BLOCK_ORDER
 from gnuradio.blindrx.recognition import priors
+from gnuradio.blindrx.recognition.recognize import recognize_symbols
+from gnuradio.blindrx.recognition.symbols import Symbols
+from gnuradio.blindrx.recognition.window import WINDOW_SAMPLES, SearchSpace, search_windows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -109,8 +111,11 @@ def test_hard_and_clipped_bits(target, rng, quantize):
 
 
 @pytest.mark.parametrize("source", OTHER_SOURCES)
-def test_other_signals_give_no_code(rng, source):
-    assert outcomes(lambda rng: polar_trials.other_source(source, rng), 2, rng) == {"declined": 2}
+def test_other_signals_give_no_code_and_hide_none(rng, source):
+    soft = over_awgn(OTHER_SOURCES[source](4096, rng), 5, rng)
+    assert recognize(soft).verdict == "no polar code found"
+    soft[1024:] = received(CODE, rng, 5, 24).ravel()
+    assert recognize(soft).code == CODE
 
 
 @pytest.mark.parametrize("size", [24, 128])
@@ -121,9 +126,12 @@ def test_markers_are_found_unaided(rng, size):
 
 
 def test_words_with_their_blocks_interleaved_are_not_taken_for_plain_ones(rng):
-    words = codewords(PolarCode.design(512, 56, "5g"), 100, rng).reshape(100, 32, -1)
-    found = recognize(over_awgn(words[:, SUB_BLOCK_ORDER].reshape(100, -1), 3, rng))
+    code = PolarCode.design(512, 56, "5g")
+    soft = received(code, rng)
+    assert recognize(soft).code == code
+    found = recognize(soft.reshape(100, 32, -1)[:, SUB_BLOCK_ORDER].reshape(100, -1))
     assert found.verdict in ("poor fit", "too little evidence")
+    assert found.length == 512
 
 
 def test_two_searches_at_once(rng):
@@ -157,10 +165,27 @@ def test_stray_words_are_listed(rng, count):
     assert recognize(soft).stray_words.tolist() == strays
 
 
-def test_a_code_that_starts_late_is_found(rng):
-    stream = np.r_[over_awgn(random_bits(rng, 200_001), 3, rng), received(CODE, rng).ravel()]
-    found = recognize(stream, max_length=256)
-    assert (found.code, found.offset) == (CODE, 200_001)
+def test_a_burst_deep_in_bits_that_look_the_same_is_found(rng):
+    code = PolarCode.design(64, 32)
+    stream = over_awgn(random_bits(rng, 6_000_000), 3, rng)
+    stream[5_100_001:][:6400] = received(code, rng).ravel()
+    found = recognize_symbols(Symbols(stream), max_length=64, thorough=False)
+    assert (found.code, found.offset) == (code, 5_100_001)
+
+
+def test_the_end_of_an_even_stream_is_searched_next_and_then_its_middle(rng):
+    size = WINDOW_SAMPLES
+    source = Symbols(over_awgn(random_bits(rng, 9 * size), 3, rng))
+    origins = [each.origin // size for each in search_windows(source, SearchSpace([64]))]
+    assert origins[:3] == [0, 8, 4]
+    assert sorted(origins) == list(range(9))
+
+
+def test_a_code_too_weak_to_raise_any_block_stands_out_over_a_window(rng):
+    soft = rng.standard_normal(5 * WINDOW_SAMPLES, np.float32)
+    soft[2 * WINDOW_SAMPLES :][:WINDOW_SAMPLES] += rng.choice([-0.5, 0.5], WINDOW_SAMPLES)
+    windows = list(search_windows(Symbols(soft), SearchSpace([64])))
+    assert [each.origin for each in windows if each.stands_out] == [0, 2 * WINDOW_SAMPLES]
 
 
 def test_a_burst_shorter_than_the_longest_length(rng):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from ..phy.nr_polar import nr_polar_code
 from ..phy.polar import Bits, PolarCode
 from ..phy.rate_matching import SCHEMES
 from ..recognition import readings
@@ -92,6 +93,25 @@ def draw_code(rng: Generator, scheme: str | None = None, with_crc: bool | None =
         length, info_bits, construction, bit_reversed=rng.random() < 0.25, matching=scheme
     )
     return code.replace(systematic=rng.random() < 0.2 and not scheme, **options)
+
+
+def draw_rate_matched(rng: Generator, kind: str = "") -> PolarCode:
+    return draw_code(rng, str(rng.choice([each for each in SCHEMES[:4] if each.startswith(kind)])))
+
+
+def draw_nr(rng: Generator) -> PolarCode:
+    """A BCH, a DCI, or UCI of a usual size or of any. Half have a Gold scrambler."""
+    channel = str(rng.choice(["bch", "dci", "uci"], p=[0.1, 0.4, 0.5]))
+    c_init = int(rng.integers(2**31)) if rng.random() < 0.5 else None
+    if channel == "bch":
+        return nr_polar_code(channel, c_init=c_init, block_index=int(rng.integers(8)))
+    if channel == "dci":
+        sent, rnti = 108 << int(rng.integers(4)), int(rng.integers(2**16))
+        return nr_polar_code(
+            channel, int(rng.integers(20, min(140, sent // 2))), sent, rnti, c_init
+        )
+    sent = int(rng.integers(6, 50)) * 12 + int(rng.integers(12)) * (rng.random() < 0.3)
+    return nr_polar_code(channel, int(rng.integers(16, 3 * sent // 5)), sent, c_init=c_init)
 
 
 def noisy(signal: NDArray[Any], es_n0_db: float, rng: Generator) -> NDArray[np.float32]:
@@ -199,6 +219,5 @@ def send(
     return replace(capture, code=code, payloads=bits)
 
 
-def rate_matched(rng: Generator, kind: str) -> Capture:
-    scheme = str(rng.choice([each for each in SCHEMES if each.startswith(kind)]))
-    return send(rng, code=draw_code(rng, scheme))
+def send_anyhow(rng: Generator, code: PolarCode) -> Capture:
+    return send(rng, str(rng.choice(list(PAYLOADS))), str(rng.choice(list(LINKS))), code)

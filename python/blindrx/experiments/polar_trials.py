@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from ..phy.nr_polar import nr_polar_code
 from ..phy.polar import PolarCode
 from ..recognition import readings
 from ..recognition.recognize import recognize_polar
@@ -19,7 +18,16 @@ from ..recognition.result import Recognition
 from ..recognition.soft import antipodal
 from ..recognition.word_score import without_crc
 from .polar_impostors import IMPOSTORS, impostor
-from .polar_links import LINKS, PAYLOADS, Capture, rate_matched, send
+from .polar_links import (
+    LINKS,
+    PAYLOADS,
+    Capture,
+    draw_code,
+    draw_nr,
+    draw_rate_matched,
+    send,
+    send_anyhow,
+)
 from .polar_streams import OTHER_SOURCES, codewords, over_awgn
 from .workers import Workers
 
@@ -98,22 +106,16 @@ def _same_codebook(sent: PolarCode, guess: PolarCode) -> bool:
     return any(np.array_equal(guess.encode(guess.decode(each)), each > 0) for each in turned)
 
 
-def _nr(rng: Generator) -> Capture:
-    channel, sent = str(rng.choice(["dci", "uci"])), int(rng.choice([108, 144, 216, 432]))
-    code = nr_polar_code(channel, int(rng.integers(20, min(140, sent // 2 - 10))), sent)
-    return send(rng, code=code)
-
-
 # The kinds of capture in the mix, each as likely as the others.
 KINDS: dict[str, Callable[[Generator], Capture]] = {
     **{name: partial(send, link=name) for name in LINKS},
     **{f"{name} payload": partial(send, payload=name) for name in list(PAYLOADS)[1:]},
-    "any payload on any link": lambda rng: send(
-        rng, str(rng.choice(list(PAYLOADS))), str(rng.choice(list(LINKS)))
-    ),
-    "punctured": partial(rate_matched, kind="puncture"),
-    "shortened": partial(rate_matched, kind="shorten"),
-    "5G NR": _nr,
+    "any payload on any link": lambda rng: send_anyhow(rng, draw_code(rng)),
+    "punctured": lambda rng: send(rng, code=draw_rate_matched(rng, "puncture")),
+    "shortened": lambda rng: send(rng, code=draw_rate_matched(rng, "shorten")),
+    "rate-matched, any payload and link": lambda rng: send_anyhow(rng, draw_rate_matched(rng)),
+    "5G NR": lambda rng: send(rng, code=draw_nr(rng)),
+    "5G NR, any payload and link": lambda rng: send_anyhow(rng, draw_nr(rng)),
     **{name: partial(impostor, name) for name in IMPOSTORS},
 }
 

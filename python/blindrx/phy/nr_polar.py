@@ -68,7 +68,7 @@ class NrFormat:
 
     def segment_matching(self) -> tuple[Indices, Indices]:
         """The coded bit behind each sent bit of a segment, and the shortened ones (5.4.1)."""
-        buffer, sent = _circular_buffer(self.length), self.segment_sent_bits
+        buffer, sent = circular_buffer(self.length), self.segment_sent_bits
         taken = _channel_interleaver(sent) if self.uplink else np.arange(sent)
         first = self.length - sent if self.scheme == "puncture" else 0
         shortened = buffer[sent if self.scheme == "shorten" else self.length :]
@@ -223,7 +223,7 @@ def _input_interleaver() -> Indices:
 
 
 @cache
-def _circular_buffer(length: int) -> Indices:
+def circular_buffer(length: int) -> Indices:
     return np.arange(length).reshape(len(SUB_BLOCK_ORDER), -1)[SUB_BLOCK_ORDER].ravel()
 
 
@@ -239,7 +239,7 @@ def _channel_interleaver(size: int) -> Indices:
 
 @lru_cache(maxsize=1024)
 def _usable_positions(length: int, sent: int, scheme: str) -> Indices:
-    buffer, usable = _circular_buffer(length), np.ones(length, bool)
+    buffer, usable = circular_buffer(length), np.ones(length, bool)
     if scheme == "puncture":
         usable[buffer[: length - sent]] = False
         weakened = 12 * length - 8 * sent if 4 * sent >= 3 * length else 9 * length - 4 * sent

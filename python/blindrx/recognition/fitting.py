@@ -1,4 +1,4 @@
-"""From a candidate to a hypothesis, for codes whose information set has to be learnt from the words."""
+"""From a candidate framing to a hypothesis, for codes whose information set has to be learnt."""
 
 from dataclasses import dataclass, replace
 

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from ..phy.polar import PolarCode
 from . import readings
 from .framing import Framing, Indices
-from .markers import framing_of, sync_scores, with_sync
+from .markers import FEWEST_FRAMES, frame_heads, framing_of, sync_scores, with_sync
+from .payload_model import merge_repeats
 from .soft import Floats, antipodal, likely_scales, without
 from .tracker import JUMP, Tracker, Words
 from .window import Window
@@ -24,6 +25,11 @@ from .word_score import WordScorer
 # A word on the grid is another signal's once in so many, which bounds what one misfit can cost.
 _STRAY = 0.05
 _WEIGHED_WORDS = 256
+# So many samples beside a frame are silent if they have this share of its mean magnitude. Noise
+# alone has 0.73 of it at -4 dB, and less at higher SNRs.
+_BESIDE, _SILENT = 8, 0.8
+# Noise is taken to be at most 17 dB below the signal, so that one wrong hard bit has a finite cost.
+_LEAST_NOISE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +57,20 @@ class Placement:
     @property
     def reading(self) -> int:
         return int(np.bincount(self.readings).argmax())
+
+    def has_unexplained_neighbours(self, window: Window) -> bool:
+        """Whether bits other than a sync word lie beside the frames, rather than noise alone."""
+        framing, soft, starts = self.framing, window.whole.soft, self.starts
+        heads = frame_heads(starts, framing.length)
+        heads = heads[np.diff(starts)[heads - 1] - framing.length - len(framing.sync) >= _BESIDE]
+        if len(heads) < FEWEST_FRAMES:
+            return False
+        after = starts[heads - 1, None] + framing.length + np.arange(_BESIDE)
+        # A sync word parts a frame from the bits before it, but not from any in between.
+        before = starts[heads, None] - 1 - np.arange(_BESIDE)
+        sides = [after] if framing.sync and framing.sync_gap < _BESIDE else [after, before]
+        level = np.abs(self.words(window, slice(_WEIGHED_WORDS))).mean()
+        return any(np.abs(soft[side]).mean() > _SILENT * level for side in sides)
 
     def words(self, window: Window, chosen: slice | Indices = slice(None)) -> Floats:
         """(words, sent bits), as a decoder takes them."""
@@ -149,30 +169,38 @@ def with_marker(window: Window, placement: Placement) -> tuple[Placement, float]
 def weigh(
     window: Window,
     code: PolarCode,
-    framing: Framing,
+    placement: Placement,
     log_prior: float,
-    reading: int = readings.AS_IS,
-    doubt: float = 0.0,
     choices: Sequence[str] = (),
 ) -> Hypothesis:
     """The hypothesis that `window` holds words of a code that is known whole, CRC included."""
-    framing = replace(framing, period=framing.step)
-    placement = Placement.regular(window, framing, reading)
+    if placement.framing.sync:  # The tracker needs it under the code's own reading.
+        placement = with_marker(window, placement)[0]
     if not window.space.pinned and len(placement.starts):
         placement = relocate(window, code, placement) or placement
     placement, marker = with_marker(window, placement)
     words = placement.words(window, slice(_WEIGHED_WORDS))
-    signs = antipodal(code.encode(code.decode(words, 8)))
-    evidence, scale = -math.inf, 1.0
     # The decoded words show the noise level better than the magnitudes do.
-    agreement = words * signs
-    fitted = 2 * max(agreement.mean(), 0) / (agreement.var() + 0.02 * np.mean(agreement**2) + 1e-30)
-    for tried in float(fitted), *likely_scales(words.ravel()):
-        ratios = (math.log(2) - np.logaddexp(0, -tried * agreement)).sum(axis=1, dtype=float)
-        ratios -= code.payload_bits * math.log(2)
-        total = float(np.logaddexp(math.log(1 - _STRAY) + ratios, math.log(_STRAY)).sum())
-        evidence, scale = max((evidence, scale), (total, tried))
+    agreement = words * _decided(code, words)
+    variance = agreement.var() + _LEAST_NOISE * np.mean(agreement**2) + 1e-30
+    scales = float(2 * max(agreement.mean(), 0) / variance), *likely_scales(words.ravel())
+    evidence, scale = max((_evidence(code, each * agreement), each) for each in scales)
+    merged, _, repeats = merge_repeats(words, scale)
+    if repeats:
+        llrs = scale * merged * _decided(code, merged)
+        evidence = max(evidence, repeats + _evidence(code, llrs))
     evidence = evidence * len(placement.starts) / max(len(words), 1) + marker
     return Hypothesis(
-        code, placement, scale, evidence, log_prior - placement.cost, doubt, choices=tuple(choices)
+        code, placement, scale, evidence, log_prior - placement.cost, choices=tuple(choices)
     )
+
+
+def _decided(code: PolarCode, words: Floats) -> Floats:
+    return antipodal(code.encode(code.decode(words, 8)))
+
+
+def _evidence(code: PolarCode, llrs: Floats) -> float:
+    """Against random bits, from LLRs that are positive where they agree with the decoded word."""
+    ratios = (math.log(2) - np.logaddexp(0, -llrs)).sum(axis=1, dtype=float)
+    ratios -= code.payload_bits * math.log(2)
+    return float(np.logaddexp(math.log(1 - _STRAY) + ratios, math.log(_STRAY)).sum())

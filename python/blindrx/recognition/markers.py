@@ -13,6 +13,8 @@ from .soft import Floats, antipodal
 
 SHORTEST_SYNC, LONGEST_SYNC = 8, 256
 LONGEST_PERIOD = 1 << 16
+# Half way between a copy's agreement and none, which puts its edges where they are.
+COPY_AGREEMENT = 0.55
 
 # Random signs reach 3.3 standard deviations in one column of a thousand, and 6 at one of 10^9 lags.
 _CONSTANT_SIGMAS, _PERIODIC_SIGMAS = 3.3, 6.0
@@ -21,8 +23,12 @@ _SYNC_LLR = 4.0
 # A demodulator slips by a symbol or two. Longer gaps between words are the transmitter's.
 _LONGEST_SLIP = 4
 _PATTERN_BITS = 16
-_FEWEST_FRAMES = 4
-_GLANCE = 1 << 15
+# A word with ones only at its last 64 positions has this period. A share of such samples below the
+# first figure draws no search, and above the second too few others remain.
+_IDLE_PERIOD, _IDLE_SHARES = 64, (0.05, 0.95)
+FEWEST_FRAMES = 4
+# The gaps that are compared, and the size of a sync word that text seldom imitates.
+_PACKETS, _LONG_SYNC = 64, 24
 
 
 def sync_bits(sync: str | bytes | ArrayLike | None) -> tuple[int, ...]:
@@ -64,7 +70,7 @@ def find_sync(soft: Floats, sync: tuple[int, ...], paired: bool) -> tuple[Indice
         signs = antipodal(sync)
         # A score above 0 needs the disagreeing bits to have under ln 2 / LLR of all magnitude.
         least = np.correlate(np.abs(soft), np.abs(signs)) * (1 - 2 * math.log(2) / _SYNC_LLR)
-        for reading in readings.READINGS if paired else (readings.AS_IS, readings.INVERTED):
+        for reading in readings.READINGS if paired else readings.POLARITIES:
             stream = readings.read(soft, reading)
             near = np.flatnonzero(np.correlate(stream, signs) > least)
             found = sync_scores(sliding(stream, len(sync))[near], sync)
@@ -105,7 +111,31 @@ def marker_period(stream: Floats) -> int | None:
         if sigmas.max() > _PERIODIC_SIGMAS:
             # Multiples of the period score as high, and its half at most half as high.
             return int(periods[np.argmax(sigmas > 0.7 * sigmas.max())])
+    # A short sync word in long frames is lost in the autocorrelation, but still recurs.
+    for sync in recurring_patterns(stream, 1):
+        steps = np.diff(clear_syncs(stream, sync, paired=False))
+        step = int(np.median(steps)) if len(steps) else 0
+        if np.sum(steps == step) > max(FEWEST_FRAMES, len(steps) / 2) and step in periods:
+            return step
     return None
+
+
+def repeats_at(signs: Floats, distance: int, width: int) -> Flags:
+    """Where the `width` samples around each one repeat those `distance` before them."""
+    agreement = np.cumsum(np.r_[np.zeros(distance), signs[distance:] * signs[:-distance]])
+    flags = np.zeros(len(signs), bool)
+    sums = agreement[width:] - agreement[:-width]
+    flags[width // 2 : width // 2 - width] = sums > COPY_AGREEMENT * width
+    return flags
+
+
+def without_idle(soft: Floats, period: int = _IDLE_PERIOD) -> Floats:
+    """Erases the words of an empty payload, which have a short `period` and so meet any check."""
+    if len(soft) < 4 * _IDLE_PERIOD:
+        return soft
+    idle = repeats_at(np.sign(soft), period, _IDLE_PERIOD)
+    idle[:-period] |= idle[period:].copy()
+    return soft * ~idle if _IDLE_SHARES[0] < idle.mean() < _IDLE_SHARES[1] else soft
 
 
 def recurring_patterns(soft: Floats, most: int = 2) -> Iterator[tuple[int, ...]]:
@@ -115,12 +145,15 @@ def recurring_patterns(soft: Floats, most: int = 2) -> Iterator[tuple[int, ...]]
         return
     keys = np.correlate((soft > 0).astype(np.float32), weights).astype(np.intp)
     keys = np.minimum(keys, keys ^ (1 << _PATTERN_BITS) - 1)
-    # A run, or a preamble, that repeats itself within a few bits marks no place.
-    itself = np.any([keys == np.roll(keys, lag) for lag in (1, 2, 4, 8, -1, -2, -4, -8)], axis=0)
-    counts = np.bincount(keys[~itself], minlength=1)
     expected = len(keys) / 2 ** (_PATTERN_BITS - 1)
     # The largest of 2^15 Poisson counts stays below this nineteen times in twenty.
     least = expected + 5 * math.sqrt(expected) + 4
+    if np.bincount(keys).max() < least:
+        return
+    # A run, or a preamble, that repeats itself within a few bits marks no place.
+    itself = np.any([keys == np.roll(keys, lag) for lag in (1, 2, 4, 8, -1, -2, -4, -8)], axis=0)
+    itself |= (without_idle(soft) != soft)[_PATTERN_BITS // 2 :][: len(keys)]
+    counts = np.bincount(keys[~itself], minlength=1)
     padded = np.pad(soft, LONGEST_SYNC // 4)
     for _ in range(most):
         if counts.max() < least:
@@ -133,14 +166,34 @@ def recurring_patterns(soft: Floats, most: int = 2) -> Iterator[tuple[int, ...]]
             yield tuple((around[:, first : first + size].sum(axis=0) > 0).astype(int).tolist())
 
 
-def has_packets(soft: Floats) -> bool:
-    """Whether a long sync word plainly recurs, at distances that vary."""
-    head = soft[:_GLANCE]
-    for sync in recurring_patterns(head, 1):
-        steps = np.diff(clear_syncs(head, sync, paired=False))
+def packet_sync(soft: Floats) -> tuple[int, ...]:
+    """A long sync word that plainly recurs at distances that vary, or else no bits."""
+    for sync in recurring_patterns(soft, 1):
+        steps = np.diff(clear_syncs(soft, sync, paired=False))[:_PACKETS]
         # Constant parts of words recur too, but at a few multiples of one period.
-        return len(sync) >= 24 and len(set(steps)) > max(8, len(steps) / 2)
-    return False
+        if len(sync) >= _LONG_SYNC and len(set(steps)) > max(8, len(steps) / 2):
+            return sync
+    return ()
+
+
+def marker_size(soft: Floats, period: int) -> int:
+    """The longest run of samples that are the same in every period."""
+    return min(longest_run(np.tile(constant_columns(folded(soft, period)), 2))[1], period)
+
+
+def frame_bodies(soft: Floats, period: int) -> list[int]:
+    """How many samples of each period may be words, if the others are a marker."""
+    marker = marker_size(soft, period)
+    if not SHORTEST_SYNC <= marker < period:
+        return []
+    # Sync words are mostly whole bytes, and the constant bits beside them are the words'.
+    return list(dict.fromkeys([period - marker // 8 * 8, period - marker]))
+
+
+def without_marker(soft: Floats, period: int) -> Floats:
+    """A marker is itself a word of a code with no information bits, and would draw the search."""
+    constant = constant_columns(folded(soft, period))
+    return soft if constant.all() else soft * ~np.resize(constant, soft.size)
 
 
 def frame_heads(starts: Indices, length: int) -> Indices:
@@ -151,7 +204,7 @@ def frame_heads(starts: Indices, length: int) -> Indices:
 def framing_of(starts: Indices, before: Framing) -> Framing:
     """The frames in which most of these words lie. A few gaps are slips or pauses, not framing."""
     length, heads = before.length, frame_heads(starts, before.length)
-    if len(heads) < _FEWEST_FRAMES:
+    if len(heads) < FEWEST_FRAMES:
         return Framing(length, int(starts[0]) % length, length) if len(heads) < 2 else before
     frames = np.stack([np.diff(starts[heads]), np.diff(heads)], axis=1)
     shapes, counts = np.unique(frames, axis=0, return_counts=True)
@@ -172,7 +225,7 @@ def with_sync(
     # An even width keeps the pairs of a reading in step with the word's.
     width = room + room % 2
     heads = heads[starts[heads] >= width]
-    if len(heads) < _FEWEST_FRAMES or room < SHORTEST_SYNC:
+    if len(heads) < FEWEST_FRAMES or room < SHORTEST_SYNC:
         return framing, np.empty((0, len(framing.sync)), np.float32)
     each = np.broadcast_to(word_readings, len(starts))[heads]
     before = readings.words_at(soft, starts[heads] - width, width, each, paired)[:, -room:]

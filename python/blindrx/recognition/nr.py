@@ -5,8 +5,9 @@ finds where words may lie, `nr_sizes` their format, and `scramblers` what is add
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -17,25 +18,37 @@ from ..phy.nr_polar import (
     PAYLOAD_BITS,
     RNTI_BITS,
     NrFormat,
+    circular_buffer,
     dci_crc_mask,
     nr_series,
 )
 from ..phy.polar import PolarCode
+from ..phy.rate_matching import RateMatching
 from . import readings
 from .fitting import DETECTION
 from .framing import Framing
-from .hypothesis import Hypothesis, weigh
-from .nr_periods import StreamSearch
+from .hypothesis import Hypothesis, Placement, weigh
+from .markers import frame_bodies, marker_period, packet_sync, without_marker
+from .nr_periods import SHORTEST, StreamSearch
 from .nr_sizes import Match, matches, outer_code, syndromes
+from .packets import Packets
 from .scramblers import GOLD_BITS, NAMING_COST, Coset, Mask, common_scramblers, explain, gold
-from .soft import Floats
+from .soft import Floats, antipodal
 from .window import Window
 
 LONGEST_SEARCHED = 2304
 # In so many words, chance leaves the first bit of one segment zero once in 500.
 _FILLER_WORDS = 10
+# The most words in a frame that are tried for filling it exactly.
+_FRAME_WORDS = 16
+# Enough words to show each sent bit by 5 sigmas at -10 dB.
+_EXTENT_WORDS = 128
+# The most formats whose scrambler is solved for.
 _EXPLAINED = 4
 _FORMATS = len(PAYLOAD_BITS["dci"]) + len(PAYLOAD_BITS["uci"])
+
+# From a word's size, offset and reading to all the words.
+Place = Callable[[int, int, int], Placement]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +65,90 @@ class _Explanation:
 
 
 def nr_codes(window: Window) -> Iterator[Hypothesis]:
-    """Of the size that is given, or of those that NR usually has."""
+    """Behind any markers, and else of the size that is given or of those that NR usually has."""
     space = window.space
     size = int(space.sent_bits or space.period or 0)
+    if not window.head.any() or size > 2 * MAX_SEGMENT_BITS:
+        return
+    # A downlink word also decodes with its marker taken for repeated bits, so markers come first.
+    found = [] if space.pinned else list(_behind_markers(window))
+    yield from found
+    if any(each.score > DETECTION for each in found):
+        return
     if not size:
         yield from _of_any_size(window, usual=True)
-    elif window.head.any() and size <= 2 * MAX_SEGMENT_BITS:
-        aligned = space.aligned or (space.pinned and size == space.period)
-        stream = None if aligned else StreamSearch(window, space.period or size)
-        yield from _of_size(window, size, stream)
+        return
+    aligned = space.aligned or (space.pinned and size == space.period)
+    yield from _of_size(window, size, None if aligned else StreamSearch(window, size))
+
+
+def _behind_markers(window: Window) -> Iterator[Hypothesis]:
+    """Words in frames of one size, or in packets."""
+    space, head = window.space, window.head
+    if not space.period and (sync := space.sync or packet_sync(head)):
+        packets = Packets(window, sync)
+        if len(packets.rows):
+            soft, width = packets.rows.ravel(), packets.rows.shape[1]
+            yield from _in_frames(window, soft, width, packets.place, [width])
+    elif (period := space.period or marker_period(head)) and (bodies := frame_bodies(head, period)):
+        rest = without_marker(head, period)
+        yield from _in_frames(window, rest, period, _in_place(window, period), bodies)
+        # Where few payload bits change, the marker may be a constant part of the words.
+        if period <= LONGEST_SEARCHED and space.sent_bits in (None, period):
+            yield from _of_size(window, period, StreamSearch(window, period))
+
+
+def _in_frames(
+    window: Window, soft: Floats, period: int, place: Place, bodies: list[int]
+) -> Iterator[Hypothesis]:
+    """`soft` is cut from `window`, and has a frame each `period`. Words fill one of the `bodies`,
+    or else any part of one."""
+    frames = Window(soft, replace(window.space, period=period, aligned=False), window.paired)
+    given, longest = window.space.sent_bits, min(max(bodies), LONGEST_SEARCHED)
+    stream = StreamSearch(frames, given or longest)
+    filling = {body // n for body in bodies for n in range(1, _FRAME_WORDS + 1) if body % n == 0}
+    if given:
+        yield from _of_size(frames, given, stream, (window, place)) if given <= period else ()
+        return
+    for size in chain(stream.best_of(filling)[:1], stream.periods(True), stream.periods(False)):
+        for found in _of_size(frames, size, stream, (window, place)):
+            yield found
+            if found.score > DETECTION:
+                for other in _rival_sizes(window, found):
+                    if other != size and SHORTEST <= other <= period:
+                        yield from _of_size(frames, other, stream, (window, place))
+                return
+
+
+def _rival_sizes(window: Window, found: Hypothesis) -> list[int]:
+    """Where no period gives the size, a word also decodes with some bits too many or too few."""
+    code, placement = found.code, found.placement
+    if not len(code.interleaver):  # The uplink's interleaver allows no more than one.
+        return [code.sent_bits - 1, code.sent_bits + 1]
+    # The downlink sends a stretch of its circular buffer. That is the stretch over which the
+    # samples follow the decoded words, whatever sign a scrambler gives each.
+    payloads, passed = code.decode_checked(placement.words(window, slice(_EXTENT_WORDS)), 8)
+    starts, each = (
+        placement.starts[: len(passed)][passed],
+        placement.readings[: len(passed)][passed],
+    )
+    if len(starts) < 2:
+        return []
+    reach, whole, buffer = LONGEST_SEARCHED, window.whole, circular_buffer(code.length)
+    first = int(np.argmax(buffer == code.rate_matching.sources[0]))
+    order = buffer[(first + np.arange(-reach, reach)) % code.length]
+    mother = code.replace(rate_matching=RateMatching.plain(code.length), scrambler=None)
+    expected = antipodal(mother.encode(payloads[passed])[:, order])
+    heard = readings.words_at(np.pad(whole.soft, reach), starts, 2 * reach, each, whole.paired)
+    correlation = np.abs(np.sum((expected - expected.mean(axis=0)) * heard, axis=0))
+    inside = np.median(correlation[reach : reach + code.sent_bits])
+    sums = np.r_[0, np.cumsum(correlation - inside / 2)]
+    stop = int(np.argmax(sums - np.minimum.accumulate(sums)))
+    return [stop - int(sums[: stop + 1].argmin())]
+
+
+def _in_place(window: Window, period: int) -> Place:
+    return lambda size, at, reading: Placement.regular(window, Framing(size, at, period), reading)
 
 
 def nr_codes_of_other_sizes(window: Window) -> Iterator[Hypothesis]:
@@ -111,8 +199,14 @@ def _whole_or_half(window: Window, whole: Hypothesis, half: Hypothesis) -> Hypot
     return replace(half, choices=(*half.choices, choice))
 
 
-def _of_size(window: Window, size: int, stream: StreamSearch | None) -> Iterator[Hypothesis]:
-    """The best hypothesis for words of `size` bits, if there is one."""
+def _of_size(
+    window: Window,
+    size: int,
+    stream: StreamSearch | None,
+    cut_from: tuple[Window, Place] | None = None,
+) -> Iterator[Hypothesis]:
+    """The best hypothesis for words of `size` bits, if there is one. If `window` was `cut_from`
+    another, the words are placed in that."""
     space, period = window.space, window.space.period or size
     # A period limits the lengths of plain codes, but not of punctured or repeated ones.
     limited = not space.period or 2 * space.lengths[-1] <= period
@@ -127,12 +221,12 @@ def _of_size(window: Window, size: int, stream: StreamSearch | None) -> Iterator
     best = min(found, key=lambda each: each.cost)
     sizes = 1 if space.sent_bits or space.period else LONGEST_SEARCHED
     grids = sizes * (period if stream else 1)
+    source, place = cut_from or (window, _in_place(window, period))
     yield weigh(
-        window,
+        source,
         best.coset.of(best.code),
-        Framing(size, best.match.view.offset, period),
+        place(size, best.match.view.offset, best.coset.reading),
         -math.log(grids * _FORMATS) - best.coset.cost,
-        best.coset.reading,
         choices=list(_choices(best, found, fitting)),
     )
 

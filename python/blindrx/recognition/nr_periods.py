@@ -5,7 +5,7 @@ mask or polarity hides them.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
@@ -17,6 +17,7 @@ import numpy as np
 from ..blindrx_python import kernels
 from ..phy.nr_polar import NrSeries, nr_series
 from . import readings
+from .markers import without_idle
 from .soft import likely_scales, soft_bits, strength
 from .window import Window
 
@@ -32,10 +33,11 @@ _HOPELESS = 10.0
 _PROMISING, _CONVINCING, _RESCANNED = 9.0, 18.0, 4
 # So many periods are ranked, by checks that promise so many nats. This share of the best ties.
 _RANKED, _RANKING, _TIED = 300, 500.0, 0.9
+_RANKED_IN_FRAMES = 16
 # Constant bits make every multiple of their period a candidate, so only the best few are followed.
 _FOLLOWED = 3
 # 12 payload bits, a CRC of 6 and 3 parity-check bits.
-_SHORTEST = 21
+SHORTEST = 21
 _FEWEST_WORDS, _MOST_WORDS = 4, 128
 # The downlink has no channel interleaver, so neighbouring offsets keep most checks. It takes
 # all of them to narrow the choice to so many.
@@ -56,6 +58,8 @@ class _Stream:
     scan: Any
     strength: float
     coherent: bool
+    # Of the frames that the words lie in. With 0 they follow one another.
+    frame: int
 
     def _check_sets(self, series: NrSeries, period: int, bits: int, wanted: float) -> Iterator[Any]:
         """Those of the code with `bits` positions, and then lighter ones of ever smaller codes."""
@@ -73,10 +77,10 @@ class _Stream:
             # A quarter fewer positions, or twice as many frozen ones, bring a lighter family.
             bits = max(least, bits - max(1, min(bits // 4, len(usable) - bits)))
 
-    def promise(self, period: int, wanted: float, centred: bool = True) -> float:
+    def promise(self, size: int, wanted: float, centred: bool = True) -> float:
         """The most evidence at any offset, among the codes that this stream could carry."""
-        best = 0.0
-        for series in _catalogue(period):
+        best, period = 0.0, self.frame or size
+        for series in _catalogue(size):
             # A code decodes at about 2 dB below where its rate is strength^1.5.
             carried = int(series.most.segment_sent_bits * self.strength**1.5) + 1
             bits, uplink = min(series.most.used_bits, carried), series.most.uplink
@@ -100,10 +104,10 @@ _Candidate = tuple[float, int, _Stream]
 
 
 @lru_cache(maxsize=4096)
-def _catalogue(period: int) -> list[NrSeries]:
+def _catalogue(size: int) -> list[NrSeries]:
     """The series, but as one where only their CRCs differ."""
     joined: dict[tuple[object, ...], NrSeries] = {}
-    for series in nr_series(period):
+    for series in nr_series(size):
         top = series.most
         key = top.uplink, top.segments, top.length, top.scheme
         joined[key] = NrSeries(joined.get(key, series).least, top)
@@ -118,9 +122,13 @@ def _ranked(candidates: list[_Candidate], wanted: float) -> list[_Candidate]:
 
 
 class StreamSearch:
+    """For words of up to `longest` bits, at the window's period if it has one."""
+
     def __init__(self, window: Window, longest: int) -> None:
         self._longest = min(longest, window.size // _FEWEST_WORDS)
-        soft = window.head
+        self._frame = frame = window.space.period or 0
+        # Parts of a low-rate word have longer periods, and they are its best checks.
+        soft = without_idle(window.head, period=1)
         # Clipping and fading make bits look weaker than they are, so try the strongest level too.
         scales = list(likely_scales(soft))
         levels = list(dict.fromkeys([*scales[:1], *sorted(scales)[-1:]]))
@@ -128,22 +136,29 @@ class StreamSearch:
         self._likely_streams: list[_Stream] = []
         hard = not np.ptp(np.abs(soft))
         for scale, reading in product(levels, (readings.AS_IS, readings.SWAPPED)):
-            scan = kernels.offset_scan(soft_bits(readings.read(soft, reading), scale), longest)
+            scan = kernels.offset_scan(
+                soft_bits(readings.read(soft, reading), scale), frame or longest
+            )
             level = max(strength(soft, scale), _WEAKEST)
-            self._streams.append(_Stream(scan, level, level < _SCRAMBLED))
+            self._streams.append(_Stream(scan, level, level < _SCRAMBLED, frame))
             if (hard or scale == levels[0]) and (window.paired or reading == readings.AS_IS):
                 self._likely_streams.append(self._streams[-1])
                 if _BOTH_WAYS[0] < level < _BOTH_WAYS[1]:
-                    self._streams.append(_Stream(scan, level, level >= _SCRAMBLED))
+                    self._streams.append(_Stream(scan, level, level >= _SCRAMBLED, frame))
 
     def periods(self, usual: bool) -> Iterator[int]:
         """Those at which NR's checks show, best first: among the usual sizes, or the others."""
-        sizes = np.arange(_SHORTEST, self._longest + 1)
+        sizes = np.arange(SHORTEST, self._longest + 1)
         common, by_fours = (sizes % 12 == 0) | (sizes % 16 == 0), sizes % 4 == 0
         if usual:
             yield from self._best(sizes[common].tolist(), self._streams, _WANTED_OF_WEAK_BITS)
         for others in () if usual else (by_fours & ~common, ~by_fours):
             yield from self._best(sizes[others].tolist(), self._likely_streams, _WANTED)
+
+    def best_of(self, sizes: Iterable[int]) -> list[int]:
+        """The few of these sizes at which NR's checks show best."""
+        possible = [size for size in sizes if SHORTEST <= size <= self._longest]
+        return self._best(possible, self._likely_streams, _WANTED)
 
     def harmonics(self, period: int) -> list[int]:
         """Those that show checks too, among the periods in a simple ratio to this one."""
@@ -171,9 +186,10 @@ class StreamSearch:
         ]
         # A few checks cannot tell a period from those that share a factor with it. Where bits
         # repeat, it takes all of them to tell it from its neighbours.
-        ranked = _ranked(clear[:_RANKED], _RANKING)
+        # In frames, a word of the downlink shows at most sizes, and any one will do.
+        ranked = _ranked(clear[: _RANKED_IN_FRAMES if self._frame else _RANKED], _RANKING)
         tied = [candidate for candidate in ranked if candidate[0] > _TIED * ranked[0][0]]
-        if len(tied) > 1:
+        if len(tied) > 1 and not self._frame:
             ranked[: len(tied)] = _ranked(tied, math.inf)
         return [period for _, period, _ in ranked[:_FOLLOWED]]
 

@@ -8,18 +8,22 @@ from numpy.typing import NDArray
 
 from ..phy.polar import Bits
 from .framing import Flags, Indices, runs
-from .markers import marker_period
+from .markers import COPY_AGREEMENT, marker_period, repeats_at
 from .soft import Floats, soft_bits
 
 # Words are compared with the one before, and with so many others, among which an idle word will be.
 _TEMPLATES = 128
 # Two unrelated words agree by so many standard deviations once in 3 million pairs.
 _SAME_SIGMAS = 5.0
+# Fewer bits than these agree by chance too often to be called a copy.
+_SHORTEST_COPY = 32
+# Below the first share, repeats draw no search. Above the second, too little else remains.
+_IDLE_SHARES = 0.1, 0.99
 # Beyond the choice of the bit, the best of the models gains this much on random bits once in 10^4.
 _PREDICTABLE = 11.0
-# Assumptions about designers, in nats. One payload in seven has a predictable field. A field is a whole
-# number of bytes 50 times as often as it has any one other size, and a payload 20 times. Hardly any
-# has a lone constant bit or two among bits that look random.
+# Assumptions about designers, in nats. One payload in seven has a predictable field. A field is a
+# whole number of bytes 50 times as often as it has any one other size, and a payload 20 times.
+# Hardly any has a lone constant bit or two among bits that look random.
 _ANY_FIELD, _ODD_FIELD, _ODD_PAYLOAD, _LONE_BITS = 2.0, 4.0, 3.0, 6.0
 
 
@@ -61,18 +65,27 @@ def without_repeats(soft: Floats) -> Floats | None:
     """The stream with each stretch erased that repeats one shortly before it, if there are many."""
     signs = np.sign(soft)
     period = marker_period(soft) or 1
-    lag = period * -(-32 // period)
-    width, repeated = max(32, lag // 2), np.zeros(len(soft), bool)
+    lag = period * -(-_SHORTEST_COPY // period)
+    width, repeated = max(_SHORTEST_COPY, lag // 2), np.zeros(len(soft), bool)
     for distance in range(lag, min(9 * lag, len(soft) - width), lag):
-        agreement = np.cumsum(np.r_[np.zeros(distance), signs[distance:] * signs[:-distance]])
-        # Half way between a copy's agreement and none, which also puts the edges where they are.
-        repeated[width // 2 : -width + width // 2] |= (
-            agreement[width:] - agreement[:-width] > 0.55 * width
-        )
+        repeated |= repeats_at(signs, distance, width)
     first, sizes = runs(repeated)
     for start, size in zip(first[sizes < width // 2], sizes[sizes < width // 2], strict=True):
         repeated[start : start + size] = False
-    return soft * ~repeated if 0.1 < repeated.mean() < 0.99 else None
+    return soft * ~repeated if _IDLE_SHARES[0] < repeated.mean() < _IDLE_SHARES[1] else None
+
+
+def without_commonest_word(rows: Floats, length: int) -> Floats:
+    """Of (samples, frames), erases the copies of an idle word of about `length`, wherever in a
+    frame it starts. The frames with most left then come first."""
+    signs = np.sign(rows)
+    agreement = signs * np.sign(signs.sum(axis=1, keepdims=True))
+    half = max(_SHORTEST_COPY, length // 2) // 2
+    sums = np.cumsum(np.pad(agreement, ((half, half), (0, 0)), "reflect"), axis=0)
+    idle = sums[2 * half :] - sums[: -2 * half] > COPY_AGREEMENT * 2 * half
+    if not _IDLE_SHARES[0] < idle.mean() < _IDLE_SHARES[1]:
+        return rows
+    return (rows * ~idle)[:, np.argsort(idle.sum(axis=0), kind="stable")]
 
 
 def predictability(bits: Bits | Flags) -> NDArray[np.float64]:

@@ -2,35 +2,24 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from ..phy.rate_matching import RateMatching
-from . import readings
 from .alignment import STRONG_EVIDENCE, Candidate, Grid, find_candidates
 from .fitting import DETECTION, PlacedFit, explain, fit_placement, track_and_refit
-from .framing import Framing, Indices, longest_run, sliding
+from .framing import Framing
 from .hypothesis import Hypothesis, Placement
-from .markers import (
-    LONGEST_PERIOD,
-    SHORTEST_SYNC,
-    clear_syncs,
-    constant_columns,
-    folded,
-    marker_period,
-    recurring_patterns,
-)
+from .markers import marker_period, marker_size, recurring_patterns, without_marker
+from .packets import Packets
 from .payload_model import without_repeats
-from .soft import Floats, antipodal, likely_scales, soft_bits
-from .window import WINDOW_SAMPLES, SearchSpace, Window
+from .soft import Floats, likely_scales, soft_bits
+from .window import SearchSpace, Window
 
 # Evidence that random bits reach once in a thousand searches.
 WEAK_DETECTION = DETECTION - float(np.log(1000))
 _FINALISTS = 4
-# Under a CRC with the factor x + 1 the first bit is constant. A systematic header makes more so.
-_CONSTANT_START = 16
 # A standard code with this many nats is not a part of another at the same offset.
 _BEYOND_RIVALS = 300.0
 
@@ -41,9 +30,10 @@ def in_stream(window: Window) -> Iterator[Hypothesis]:
     """Words that follow one another, or the period that the user gave."""
     head, period = window.head, window.space.period or 0
     if period > window.space.lengths[-1] and not window.space.aligned:
-        head = _without_marker(head, period)
-    # The parts of a window are many, and the whole has been tried at every scale.
-    scales = 1 if window.parent and 2 * window.size < window.whole.size else None
+        head = without_marker(head, period)
+    # The other scales are tried on the first window, and on any window or large part that differs.
+    minor = not window.stands_out or 2 * window.size < window.whole.size
+    scales = 1 if minor else None
     return _search(window, head, window.space, _in_place(window), scales)
 
 
@@ -51,15 +41,14 @@ def between_markers(window: Window) -> Iterator[Hypothesis]:
     """Frames of one size, with a fixed pattern or a gap of zeros in each."""
     period = None if window.space.period else marker_period(window.head)
     if period:
-        constant = constant_columns(folded(window.head, period))
-        marker = min(longest_run(np.tile(constant, 2))[1], period)
+        marker = marker_size(window.head, period)
         # Constant payload bits show at a word's own period, but seldom in a long run.
         if marker and (period not in window.space.lengths or marker >= 0.4 * period):
             lengths = [n for n in window.space.lengths if n <= period - marker // 2]
             space = replace(window.space, lengths=lengths, period=period, aligned=False)
             if lengths:
                 yield from _search(
-                    window, _without_marker(window.head, period), space, _in_place(window)
+                    window, without_marker(window.head, period), space, _in_place(window)
                 )
 
 
@@ -73,61 +62,19 @@ def after_syncs(window: Window) -> Iterator[Hypothesis]:
     """Packets with gaps of any length. What follows each sync word is stacked, and searched."""
     given = window.space.sync
     for sync in [given] if given else recurring_patterns(window.head):
-        # A word may begin with constant bits, which a sync word that was found unaided takes in.
-        early = 0 if given else min(_CONSTANT_START, len(sync) - SHORTEST_SYNC)
-        ends, packets = stacked_packets(window, sync, early)
-        lengths = [n for n in window.space.lengths if n <= packets.shape[1]]
+        packets = Packets(window, sync)
+        width = packets.rows.shape[1]
+        lengths = [n for n in window.space.lengths if n <= width]
         for aligned in ([True, False] if given else [False]) if lengths else ():
-            space = replace(window.space, lengths=lengths, period=packets.shape[1], aligned=aligned)
-            place = partial(_behind, window, ends, sync, early)
-            found = list(_search(window, packets.ravel(), space, place))
+            space = replace(window.space, lengths=lengths, period=width, aligned=aligned)
+            found = list(_search(window, packets.rows.ravel(), space, _in_packets(packets)))
             yield from found
             if any(each.code.crc for each in found):
                 return
 
 
-def _behind(
-    window: Window, ends: Indices, sync: tuple[int, ...], early: int, grid: Grid
-) -> Placement:
-    overlap = max(0, early - grid.offset)
-    framing = Framing(
-        grid.length, sync=sync[: len(sync) - overlap], sync_gap=max(0, grid.offset - early)
-    )
-    return after(window, ends - overlap, framing)
-
-
-def stacked_packets(
-    window: Window, sync: tuple[int, ...], early: int = 0
-) -> tuple[Indices, Floats]:
-    """Where each sync word ends, and a row of samples from `early` before that to the next."""
-    ends = clear_syncs(window.soft, sync, window.paired) + len(sync)
-    if len(ends) < 2:
-        return ends, np.empty((0, 0), np.float32)
-    width = int(
-        np.clip(
-            np.median(np.diff(ends)) - len(sync), 1, min(2 * window.space.longest, LONGEST_PERIOD)
-        )
-    )
-    rows = sliding(np.pad(window.soft, (early, width)), width + early)
-    return ends, rows[ends[: max(32, WINDOW_SAMPLES // width)]]
-
-
-def after(window: Window, ends: Indices, framing: Framing) -> Placement:
-    """One word behind each sync word, under the reading that the sync word has there."""
-    ends = ends[ends + framing.sync_gap + framing.length <= window.size]
-    signs, tried = antipodal(framing.sync), (readings.AS_IS, readings.INVERTED)
-    heard = [
-        sliding(readings.read(window.soft, each), len(signs))[ends - len(signs)] @ signs
-        for each in (readings.READINGS if window.paired else tried)
-    ]
-    chosen = np.argmax(heard, axis=0) * (1 if window.paired else readings.INVERTED)
-    return Placement(framing, ends + framing.sync_gap + window.shift, chosen)
-
-
-def _without_marker(soft: Floats, period: int) -> Floats:
-    """A marker is itself a word of a code with no information bits, and would draw the search."""
-    constant = constant_columns(folded(soft, period))
-    return soft if constant.all() else soft * ~np.resize(constant, soft.size)
+def _in_packets(packets: Packets) -> Place:
+    return lambda grid: packets.place(grid.length, grid.offset)
 
 
 def _in_place(window: Window) -> Place:

@@ -20,10 +20,12 @@ from ..phy.rate_matching import SCHEMES, RateMatching, bit_reversal
 from . import priors, readings
 from .alignment import SEARCH_INLIER_PROB, difference, overlapping_rows
 from .fitting import DETECTION, explain, fit_placement, track_and_refit
-from .framing import Framing, Indices, longest_run
+from .framing import Framing, Indices
 from .hypothesis import Hypothesis, Placement
-from .markers import SHORTEST_SYNC, constant_columns, folded, marker_period
-from .plain import WEAK_DETECTION, after, stacked_packets
+from .markers import frame_bodies, marker_period, packet_sync, without_idle
+from .packets import Packets
+from .payload_model import without_commonest_word
+from .plain import WEAK_DETECTION
 from .soft import Floats, likely_scales, soft_bits
 from .window import Window
 
@@ -31,6 +33,12 @@ from .window import Window
 SIZES = range(17, 2305)
 # A screen of 16 words fills the widest vectors once.
 _FEWEST_WORDS, _FOLDED_WORDS, _SCREENED_WORDS, _SCORED_WORDS = 12, 128, 16, 64
+# These hold enough others if four words in five are idle.
+_COMPARED_WORDS = 5 * _SCORED_WORDS
+# A rate of 0.8 leaves this share of the evidence that idle words give to a plain code.
+_HOPELESS = 0.2
+# The words that a frame may hold, and how many of the sizes that follow from them are tried.
+_FRAME_WORDS, _FRAMED_SIZES = range(1, 9), 6
 # A normal score passes this once in 10^8, and a window has some 10^5 pairs of a size and a check.
 _PERIODIC = 5.6
 # The time grows with the samples. These hold 21 words of the largest size.
@@ -42,6 +50,7 @@ _SHAPES_TRIED, _SIZES_TRIED, _SCREENED, _FINALISTS = 12, 2, 8, 3
 
 class _Candidate(NamedTuple):
     score: float
+    words: int
     matching: RateMatching
     offset: int
     reading: int
@@ -50,23 +59,25 @@ class _Candidate(NamedTuple):
 
 def punctured_or_shortened(window: Window) -> Iterator[Hypothesis]:
     scale = next(likely_scales(window.head), None)
-    if scale and window.space.sync:
-        yield from _in_packets(window, scale)
-    elif scale:
-        soft = soft_bits(window.head, scale)
-        for sent, period in _sizes(window, soft):
-            to_beat = -math.inf
-            # Equal pieces of a word have its light checks too, so twice the size is the next guess.
-            while True:
-                found = list(_in_stream(window, soft, scale, sent, period))
-                yield from found
-                if any(each.code.crc and each.standard for each in found):
-                    return
-                best = max((each.evidence for each in found), default=-math.inf)
-                told = window.space.sent_bits or window.space.period or sent != period
-                if told or (best <= to_beat and sent >= _SHORT_PIECE) or 2 * sent not in SIZES:
-                    break
-                to_beat, sent, period = max(best, to_beat), 2 * sent, 2 * period
+    if not scale:
+        return
+    if sync := window.space.sync or packet_sync(window.head):
+        yield from _in_packets(Packets(window, sync), scale)
+        return
+    soft = soft_bits(window.head, scale)
+    for sent, period in _sizes(window, soft):
+        to_beat = -math.inf
+        # Equal pieces of a word have its light checks too, so twice the size is the next guess.
+        while True:
+            found = list(_in_stream(window, soft, scale, sent, period))
+            yield from found
+            if any(each.code.crc and each.standard for each in found):
+                return
+            best = max((each.evidence for each in found), default=-math.inf)
+            given = window.space.sent_bits or window.space.period or sent != period
+            if given or (best <= to_beat and sent >= _SHORT_PIECE) or 2 * sent not in SIZES:
+                break
+            to_beat, sent, period = max(best, to_beat), 2 * sent, 2 * period
 
 
 def _in_stream(
@@ -75,30 +86,41 @@ def _in_stream(
     def place(candidate: _Candidate) -> Placement:
         return Placement.regular(window, Framing(sent, candidate.offset, period), candidate.reading)
 
-    if len(soft) >= period + sent:
-        rows = overlapping_rows(soft[: _SCORED_WORDS * period], sent, period, period)
-        candidates = _candidates(window, rows, sent, range(1 if window.space.aligned else period))
-        yield from _fitted(window, candidates, scale, place)
+    if len(soft) < period + sent:
+        return
+    # With an even period, negating I adds the same to every word, and cancels in their sums.
+    tried = [each for each in readings.UP_TO_POLARITY if period % 2 or not each & 1]
+    candidates = []
+    for reading in tried if window.paired else [readings.AS_IS]:
+        rows = overlapping_rows(readings.read(soft, reading), sent, period, period)
+        rows = without_commonest_word(rows[:, :_COMPARED_WORDS], sent)[:, :_SCORED_WORDS]
+        offsets = range(1 if window.space.aligned else period)
+        for each in _candidates(window, rows, sent, offsets):
+            candidates.append(each._replace(reading=each.reading ^ reading))
+    yield from _fitted(window, candidates, scale, place)
 
 
-def _in_packets(window: Window, scale: float) -> Iterator[Hypothesis]:
+def _in_packets(packets: Packets, scale: float) -> Iterator[Hypothesis]:
     """Each word starts at its sync word, so every size can be tried."""
-    sync = window.space.sync
-    ends, packets = stacked_packets(window, sync)
-    rows = np.ascontiguousarray(soft_bits(packets[:_SCORED_WORDS], scale).T)
-    sizes = [window.space.sent_bits] if window.space.sent_bits else SIZES
-    candidates = [
-        candidate
-        for sent in sizes
-        if sent <= len(rows)
-        for candidate in _candidates(window, rows, sent, range(1))
-    ]
-    yield from _fitted(
-        window,
-        candidates,
-        scale,
-        lambda candidate: after(window, ends, Framing(candidate.matching.sent_bits, sync=sync)),
-    )
+    window, rows = packets.window, soft_bits(packets.rows, scale).T
+    # Sync words are mostly whole bytes, and the constant bits beside them are the words'.
+    extra = 0 if window.space.sync else len(packets.sync) % 8
+    for offset in dict.fromkeys([packets.overlap - extra, packets.overlap]) if len(rows) else ():
+        behind = without_commonest_word(rows[offset:, :_COMPARED_WORDS], _SHORT_PIECE)[
+            :, :_SCORED_WORDS
+        ]
+        candidates = [
+            each._replace(offset=offset)
+            for sent in ([window.space.sent_bits] if window.space.sent_bits else SIZES)
+            if sent <= len(behind)
+            for each in _candidates(window, behind, sent, range(1))
+        ]
+        yield from _fitted(
+            window,
+            candidates,
+            scale,
+            lambda each: packets.place(each.matching.sent_bits, each.offset, each.reading),
+        )
 
 
 def _sizes(window: Window, soft: Floats) -> list[tuple[int, int]]:
@@ -112,24 +134,21 @@ def _sizes(window: Window, soft: Floats) -> list[tuple[int, int]]:
         )
     sizes = []
     if period:
-        marker = longest_run(np.tile(constant_columns(folded(soft, period)), 2))[1]
-        # Sync words are mostly whole bytes, and the constant bits beside them are the words'.
-        bodies = (
-            dict.fromkeys([period - marker // 8 * 8, period - marker])
-            if SHORTEST_SYNC <= marker < period
-            else []
-        )
-        sizes = [(body // n, period) for n in range(1, 9) for body in bodies if body % n == 0]
+        bodies = frame_bodies(soft, period)
+        sizes = [(body // n, period) for n in _FRAME_WORDS for body in bodies if body % n == 0]
         sizes.insert(1, (period, period))
     if not space.period:
-        sizes = sizes[:6] + [(each, each) for each in check_periods(soft)]
+        # What looks idle may also be the lightest checks of a low rate.
+        busy = without_idle(soft)
+        periods = check_periods(busy) + (check_periods(soft) if busy is not soft else [])
+        sizes = sizes[:_FRAMED_SIZES] + [(each, each) for each in periods]
     return [each for each in dict.fromkeys(sizes) if each[0] >= SIZES[0] and each[0] not in LENGTHS]
 
 
 def check_periods(soft: Floats) -> list[int]:
     """The sizes, other than powers of two, at which light parity checks recur. Best first."""
     head = soft[:_FOLDED_SAMPLES]
-    sizes = np.array([n for n in SIZES if n * _FEWEST_WORDS <= len(head)])
+    sizes = np.array([n for n in SIZES if n * _FEWEST_WORDS <= len(head)], int)
     peaks = []
     for length in LENGTHS:
         matched = sizes[(sizes < length) & (2 * sizes > length)]
@@ -195,6 +214,7 @@ def _candidates(window: Window, rows: Floats, sent: int, offsets: range) -> list
     tries = [(each, readings.AS_IS, False) for each in matchings]
     tries += [(each, readings.INVERTED, False) for each in matchings if len(each.shortened)]
     tries += [(each, readings.AS_IS, True) for each in matchings if rows.shape[1] > 1]
+    rows = np.ascontiguousarray(rows)
     views = {False: rows, True: difference(rows)}
     few = {key: np.ascontiguousarray(view[:, :_SCREENED_WORDS]) for key, view in views.items()}
     candidates = []
@@ -217,7 +237,14 @@ def _candidates(window: Window, rows: Floats, sent: int, offsets: range) -> list
             ]
         scores = score(sign * views[differenced], offsets=best)
         candidates.append(
-            _Candidate(scores.max(), matching, int(best[scores.argmax()]), reading, differenced)
+            _Candidate(
+                scores.max(),
+                rows.shape[1],
+                matching,
+                int(best[scores.argmax()]),
+                reading,
+                differenced,
+            )
         )
     return candidates
 
@@ -238,9 +265,8 @@ def _fitted(
     for candidate in candidates:
         placement = place(candidate)
         # Fitting is slow, and cannot make a candidate win that is far behind a plain code's.
-        if candidate.score * max(1, len(placement.starts) / _SCORED_WORDS) < 0.3 * max(
-            window.by_length.values(), default=0
-        ):
+        expected = candidate.score * max(1, len(placement.starts) / candidate.words)
+        if expected < _HOPELESS * max(window.by_length.values(), default=0):
             break
         if candidate.score < 0.7 * candidates[0].score - DETECTION or len(seen) == _FINALISTS:
             break

@@ -12,7 +12,9 @@ from .framing import Indices, sliding
 from .soft import Floats
 
 AS_IS, INVERTED, SWAPPED = 0, 3, 4
-READINGS = range(8)
+READINGS, POLARITIES = range(8), (AS_IS, INVERTED)
+# One of each two that differ only in polarity.
+UP_TO_POLARITY = (AS_IS, 1, SWAPPED, SWAPPED | 1)
 NAMES = (
     "as given",
     "I negated",
@@ -48,6 +50,13 @@ def read(soft: NDArray[Any], reading: int) -> NDArray[Any]:
 def undoing(reading: int) -> int:
     """The two quarter turns undo each other, and every other reading undoes itself."""
     return {5: 6, 6: 5}.get(reading, reading)
+
+
+def composed(first: Indices, second: int) -> Indices:
+    """The readings that equal each of `first`, followed by `second`."""
+    # A swap carries an earlier change of sign to the other axis.
+    moved = first & SWAPPED | first >> 1 & 1 | first << 1 & 2
+    return (moved if second & SWAPPED else first) ^ second
 
 
 def words_at(

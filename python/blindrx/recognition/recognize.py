@@ -18,8 +18,8 @@ from .crcs import find_crc, polynomial_of
 from .fit import Fit
 from .framed import FramedCode
 from .framing import Framing, Indices, word_starts
-from .goodness import Residuals
 from .markers import LONGEST_PERIOD, sync_bits
+from .residuals import Residuals
 from .result import FOUND, NO_CODE, TOO_LITTLE, InputLayout, Recognition
 from .search import WIDEST_WINDOW, Outcome, search
 from .set_search import frozen_evidence

@@ -6,7 +6,7 @@ less of the same signal, and so cannot be the truth.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
@@ -18,28 +18,36 @@ from .alignment import FEWEST_SCREENED_WORDS, STRONG_EVIDENCE
 from .fitting import DETECTION
 from .goodness import Misfit, goodness_of_fit
 from .hypothesis import Family, Hypothesis
-from .markers import SHORTEST_SYNC, has_packets
+from .markers import SHORTEST_SYNC, packet_sync
 from .nr import nr_codes, nr_codes_of_other_sizes
+from .payload_model import without_repeats
 from .rate_matched import punctured_or_shortened
 from .result import FOUND, NO_CODE, TOO_LITTLE
-from .signal_traits import describe, many_levels
+from .signal_traits import describe, many_levels, one_word_repeats
+from .soft import likely_scales, strength
 from .tracker import Source
 from .window import SearchSpace, Window, search_windows, window_at
 
 # "Found" needs this confidence. Noise seldom leaves it between here and 1, but a tie between codes
 # that fit equally well would in every capture, so ties must be far less likely.
 CONFIDENT, _MOST_TIES = 0.9, 0.01
-RATE_MATCHED_FAMILIES: list[Family] = [nr_codes, punctured_or_shortened, nr_codes_of_other_sizes]
 
 # So many windows of a long input are searched, and so many of those for rate-matched codes too.
 _WINDOWS, _THOROUGH_WINDOWS = 32, 2
+# From this mean squared soft bit (-6 dB) on, a code can begin without any rise in level.
+_VISIBLE_BITS = 0.35
 # More samples are read, up to this many, where that may raise the confidence.
 WIDEST_WINDOW, _BEYOND_DOUBT = 1 << 20, 0.9999
-# Slips and short bursts leave only parts of a window in step.
 _PARTS, _SHORTEST_PART = (3, 12), 1024
+# With fewer words than these, seeing no code says nothing.
 _FEW_WORDS = 12
+# Words that span this share of the signal leave too little of it for a better hypothesis.
+_FILLS = 0.7
 # Every piece of a rate-matched word may meet fewer checks than these.
 _FEW_CHECKS = 8
+# A code looks designed if its set costs under a fifth of the ln 2 a position that any set may cost,
+# and its rate is below that of the last pieces of longer words.
+_NEAR_COST, _HIGHEST_RATE = 1 / 8, 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +67,8 @@ def search(source: Source, space: SearchSpace, first: int = 0, thorough: bool = 
     """Searches `source` from sample `first` on. Unless `thorough`, for plain codes alone."""
     best, count, searched = None, 0, 0
     for count, window in enumerate(islice(search_windows(source, space, first), _WINDOWS), 1):
-        outcome = _search_window(
-            window, thorough and count <= _THOROUGH_WINDOWS and window.stands_out
-        )
+        closely = count <= _THOROUGH_WINDOWS and (window.stands_out or _holds_bits(window))
+        outcome = _search_window(window, thorough and closely)
         if outcome.winner and 0 < outcome.confidence < _BEYOND_DOUBT:
             outcome = _widened(source, outcome, first)
         if outcome.verdict == FOUND:
@@ -76,77 +83,110 @@ def search(source: Source, space: SearchSpace, first: int = 0, thorough: bool = 
     return best if best.reason else _nothing(best.window, searched, source.size - first)
 
 
+def _holds_bits(window: Window) -> bool:
+    return strength(window.head, next(likely_scales(window.head), 0)) > _VISIBLE_BITS
+
+
+class _Ranking:
+    """The hypotheses of one window so far, best first, and the verdict on the best."""
+
+    def __init__(self, window: Window) -> None:
+        self.pool: list[Hypothesis] = []
+        self.outcome = Outcome(NO_CODE, "", window)
+        self._window, self._test = window, cache(partial(goodness_of_fit, window))
+
+    def add(self, hypotheses: Iterable[Hypothesis]) -> None:
+        if new := [each for each in hypotheses if each.score > plain.WEAK_DETECTION]:
+            self.pool = sorted(self.pool + new, key=lambda each: -each.score)
+            self.outcome = _verdict(self._window, self.pool, self._test(self.pool[0]))
+
+    @property
+    def strong(self) -> bool:
+        """Whether the window plainly has some structure throughout."""
+        return self.outcome.score > STRONG_EVIDENCE * self._window.size
+
+    @property
+    def explained_without_a_code(self) -> bool:
+        """As by biased bits or spreading, and not merely by idle words."""
+        refuted = self.strong and self.outcome.verdict == NO_CODE
+        return refuted and without_repeats(self._window.head) is None
+
+    @property
+    def settled(self) -> bool:
+        """Whether no other framing could do better. A position may still be in doubt."""
+        window, winner = self._window, self.outcome.winner
+        if not (winner and self.outcome.confidence):
+            return False
+        code, placement, framing = winner.code, winner.placement, winner.placement.framing
+        near = winner.standard or -winner.log_prior < _NEAR_COST * code.length
+        designed = near and code.info_bits < _HIGHEST_RATE * code.sent_bits
+        if self.outcome.verdict != FOUND and not (self.strong and (code.crc or designed)):
+            return False
+        # Samples between the words, other than a sync word, may be the rest of rate-matched ones.
+        room = framing.period - framing.words * framing.length - len(framing.sync)
+        if room >= SHORTEST_SYNC or not (framing.period or framing.sync):
+            return bool(code.crc and window.space.period)
+        if code.crc:
+            return True
+        if framing.sync and designed and not placement.has_unexplained_neighbours(window):
+            return True
+        # Words that were followed through slips or gaps may be cut at the wrong place.
+        signal = window.burst or window.coded_part or window
+        fills = np.ptp(placement.starts) + framing.step > _FILLS * signal.size
+        return bool(fills and not placement.cost and code.sent_bits - code.info_bits >= _FEW_CHECKS)
+
+
 def _search_window(window: Window, thorough: bool) -> Outcome:
-    pool: list[Hypothesis] = []
-    outcome, test = Outcome(NO_CODE, "", window), cache(partial(goodness_of_fit, window))
-    levels = many_levels(window.burst() or window)
-    for family, part in _steps(window, thorough and not levels, pool):
-        if new := [each for each in family(part) if each.score > plain.WEAK_DETECTION]:
-            pool[:] = sorted(pool + new, key=lambda each: -each.score)
-            outcome = _verdict(window, pool, test(pool[0]))
-            if _is_settled(outcome) and (pool[0].code.crc or not levels):
-                return outcome
-    return Outcome(NO_CODE, levels, window) if levels else outcome
+    ranking, levels = _Ranking(window), many_levels(window.burst or window)
+    for family, part in _steps(window, thorough and not levels, ranking):
+        ranking.add(family(part))
+        if ranking.settled and (ranking.pool[0].code.crc or not levels):
+            return ranking.outcome
+    return Outcome(NO_CODE, levels, window) if levels else ranking.outcome
 
 
-def _is_settled(outcome: Outcome) -> bool:
-    """Whether no other framing could do better. The winner may still be in doubt at a position."""
-    window, winner = outcome.window, outcome.winner
-    if not (winner and outcome.confidence):
-        return False
-    code, placement, framing = winner.code, winner.placement, winner.placement.framing
-    # Naming a set near a standard one takes a small part of the ln 2 that any position may cost.
-    near = winner.standard or -winner.log_prior < code.length / 8
-    designed = near and code.info_bits < 0.8 * code.sent_bits
-    if outcome.verdict != FOUND and not (
-        winner.score > STRONG_EVIDENCE * window.size and (code.crc or designed)
-    ):
-        return False
-    # Samples between the words, other than a sync word, may be the rest of rate-matched ones.
-    room = framing.period - framing.words * framing.length - len(framing.sync)
-    if room >= SHORTEST_SYNC or not (framing.period or framing.sync):
-        return bool(code.crc and window.space.period)
-    # Without a CRC, words that were followed through slips or gaps may be cut at the wrong place.
-    spans = np.ptp(placement.starts) + framing.step > 0.7 * (window.burst() or window).size
-    checks = code.sent_bits - code.info_bits
-    behind_sync = designed and framing.sync and not framing.sync_gap
-    return bool(code.crc or behind_sync or (spans and not placement.cost and checks >= _FEW_CHECKS))
-
-
-def _steps(
-    window: Window, thorough: bool, pool: list[Hypothesis]
-) -> Iterator[tuple[Family, Window]]:
-    """Each family, and the part of the window that it is to search. `pool` grows meanwhile."""
-    space = window.space
-    burst = None if space.pinned else window.burst()
+def _steps(window: Window, thorough: bool, ranking: _Ranking) -> Iterator[tuple[Family, Window]]:
+    """Each family, and the part of the window that it is to search. `ranking` grows meanwhile."""
+    space, signal = window.space, window.burst or window
+    coded = [window.coded_part] if window.coded_part else []
     whole_words = space.sent_bits in (None, *space.lengths)
-    in_packets = bool(space.sync) or (not space.period and has_packets(window.head))
-    matched = RATE_MATCHED_FAMILIES if thorough or space.sent_bits else []
+    in_packets = bool(space.sync or (not space.period and packet_sync(window.head)))
+
+    def rate_matched(family: Family) -> Iterator[tuple[Family, Window]]:
+        # A code that is found but not settled may be a piece of a rate-matched one.
+        if thorough or space.sent_bits or ranking.outcome.verdict == FOUND:
+            yield from ((family, part) for part in ([window] if in_packets else [*coded, signal]))
+
     if whole_words:
         if in_packets:
             yield plain.after_syncs, window
-        for part in [burst, window] if burst else [window]:
+        for part in dict.fromkeys([signal, window, *coded]):
             yield plain.between_markers, part
             yield plain.in_stream, part
+    if one_word_repeats(window):
+        return
     # NR's usual sizes take less time than the pieces of its words would cost the steps below.
-    yield from ((family, burst or window) for family in matched[:1])
-    if whole_words:
-        yield plain.among_repeats, burst or window
+    yield from rate_matched(nr_codes)
+    uncoded = ranking.explained_without_a_code
+    if whole_words and not uncoded:
+        yield plain.among_repeats, signal
         if not (in_packets or space.period):
             yield plain.after_syncs, window
-        # A long stretch that looks alike throughout is searched in parts only near its start.
-        closely = not space.pinned and (
-            pool or window.stands_out or window.origin < 3 * window.size
-        )
-        for count in _PARTS[not (thorough or pool) :] if closely else ():
-            parts, shortest = (burst or window).parts(count), _SHORTEST_PART
-            # Where the signal is plain throughout, a few parts stand for all, and only such as
-            # hold several of its words.
-            if pool and pool[0].score > STRONG_EVIDENCE * window.size:
-                parts, shortest = parts[:: count // 3], max(shortest, 8 * pool[0].code.sent_bits)
-            yield from ((plain.in_stream, part) for part in parts if part.size >= shortest)
-    for family in matched[1:]:
-        yield family, window if space.sync else burst or window
+        if not space.pinned and (ranking.pool or window.stands_out):
+            yield from ((plain.in_stream, part) for part in _parts(signal, ranking, thorough))
+    yield from rate_matched(punctured_or_shortened)
+    if not uncoded:
+        yield from rate_matched(nr_codes_of_other_sizes)
+
+
+def _parts(window: Window, ranking: _Ranking, thorough: bool) -> Iterator[Window]:
+    """Ever smaller parts, since slips and short bursts leave only some of a window in step."""
+    for count in _PARTS if thorough or ranking.pool else _PARTS[1:]:
+        parts, shortest = window.parts(count), _SHORTEST_PART
+        if ranking.strong:  # Three parts then stand for all, if they hold several words.
+            parts = parts[:: count // 3]
+            shortest = max(shortest, _FEW_WORDS * ranking.pool[0].code.sent_bits)
+        yield from (part for part in parts if part.size >= shortest)
 
 
 def _verdict(window: Window, pool: list[Hypothesis], fault: Misfit) -> Outcome:

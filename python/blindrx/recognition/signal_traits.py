@@ -4,10 +4,13 @@ import numpy as np
 
 from .crcs import find_crc
 from .markers import folded, marker_period, recurring_patterns, sync_text
-from .soft import Floats
+from .payload_model import merge_repeats
+from .soft import Floats, likely_scales
 from .window import Window
 
 _SAMPLES = 1 << 14
+# Two words of so many clean bits can be told to be copies.
+_DISTINCT_BITS = 64
 
 
 def many_levels(window: Window) -> str | None:
@@ -28,6 +31,15 @@ def many_levels(window: Window) -> str | None:
         if eighth > max(2 * fourth, 5 / np.sqrt(len(phases))):
             return f"the samples have 8 phases, more than two levels. They are 8PSK {advice}"
     return None
+
+
+def one_word_repeats(window: Window) -> bool:
+    """Whether the signal is the same in every period, so that no word shows what may vary."""
+    period = marker_period(window.head)
+    if not period:
+        return False
+    words = folded(window.head, period * -(-_DISTINCT_BITS // period))
+    return len(words) > 1 and len(merge_repeats(words, next(likely_scales(window.head)))[1]) == 1
 
 
 def _levels(soft: Floats) -> int | None:

@@ -148,4 +148,4 @@ class Symbols:
         paired = not real and strengths[0] <= max(strengths[1] / 4, _SYMMETRIC)
         angle = float(np.angle(sums[int(paired)])) / (4 if paired else 2)
         clear = strengths[int(paired)] > 4 * _SYMMETRIC and abs(angle) > _NEGLIGIBLE_TURN
-        return paired, complex(np.exp(-1j * angle)) if clear else 1
+        return bool(paired), complex(np.exp(-1j * angle)) if clear else 1

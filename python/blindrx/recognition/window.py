@@ -3,18 +3,18 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .framing import longest_run
+from .bursts import burst_scores, energy_burst, parity_burst
 from .soft import Floats
 from .tracker import Source
 
-# A window has so many samples, or so many of the longest words. The candidates come from no more.
+# A window has so many samples, or so many of the longest words if that is more.
 WINDOW_SAMPLES, WINDOW_WORDS = 1 << 17, 32
-# Loudness and shape are measured over blocks, in which noise varies them by about 4% and 1.3%.
-_BLOCK = 1024
+# The sigmas of `burst_scores` from which a window is searched as closely as the first.
+_STANDS_OUT = 4.0
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Window:
     paired: bool = False
     origin: int = 0
     parent: "Window | None" = None
-    # Whether it is the input's start, or differs from that or from the rest in loudness or shape.
+    # Whether it is the input's start, or likelier to hold a burst than the start or the rest are.
     stands_out: bool = True
     # The screen's best net evidence at each length, for the plot.
     by_length: dict[int, float] = field(default_factory=dict)
@@ -96,21 +96,17 @@ class Window:
         edges = np.linspace(0, self.size, count + 1).astype(int).tolist()
         return [self.part(*edges[at : at + 2]) for at in range(count)]
 
+    @cached_property
     def burst(self) -> "Window | None":
-        """The longest stretch that is much louder, or much more like two levels, than the rest."""
-        loudness, shape = _block_traits(self.soft, _BLOCK // 4)
-        for values, contrast in (loudness, 0.4), (shape, 0.08):
-            if len(values) < 4:
-                break
-            # A median of three bridges single blocks that dip.
-            values = np.median(
-                np.lib.stride_tricks.sliding_window_view(np.pad(values, 1, "edge"), 3), axis=1
-            )
-            low, high = np.quantile(values, 0.1), values.max()
-            first, size = longest_run(loud := values > (low + high) / 2)
-            if high - low > contrast and max(3, loud.sum() / 8) <= size < 0.8 * len(values):
-                return self.part(first * _BLOCK // 4, (first + size) * _BLOCK // 4)
-        return None
+        """The part that is louder or cleaner than the rest, if there is one."""
+        stretch = None if self.space.pinned else energy_burst(self.soft)
+        return self.part(*stretch) if stretch else None
+
+    @cached_property
+    def coded_part(self) -> "Window | None":
+        """The part that meets parity checks, if only they set it apart."""
+        stretch = None if self.space.pinned or self.burst else parity_burst(self.soft)
+        return self.part(*stretch) if stretch else None
 
 
 def window_at(source: Source, space: SearchSpace, start: int, size: int, first: int) -> Window:
@@ -122,23 +118,17 @@ def window_at(source: Source, space: SearchSpace, start: int, size: int, first: 
 
 
 def search_windows(source: Source, space: SearchSpace, first: int = 0) -> Iterator[Window]:
-    """The input from `first` on, in pieces: its start, and then the likeliest to hold a burst."""
+    """The input from `first` on, in pieces: its start, those likeliest to hold a burst, its end,
+    and then others that halve the gaps, so that a code which begins late is met early."""
     size = max(WINDOW_SAMPLES, WINDOW_WORDS * space.longest)
     yield window_at(source, space, first, size, first)
     starts = range(first, source.size - size // 64, size)
     if len(starts) < 2:
         return
-    traits = [[each.max() for each in _block_traits(source.span(at, at + size))] for at in starts]
-    # One unit is the scatter of a block of noise.
-    usual = np.minimum(np.median(traits, axis=0), traits[0])
-    promise = ((traits[1:] - usual) / (0.04, 0.013)).max(axis=1)
-    for index in np.argsort(-promise, kind="stable"):
+    scores = burst_scores(window_at(source, space, at, size, first).soft for at in starts)[1:]
+    stands_out = scores > _STANDS_OUT
+    from_end = np.arange(len(scores))[::-1]
+    spread = np.where(from_end, from_end & -from_end, len(scores))
+    for index in np.lexsort((-spread, -scores * stands_out)):
         window = window_at(source, space, starts[1 + index], size, first)
-        yield replace(window, stands_out=bool(promise[index] > 3))
-
-
-def _block_traits(soft: Floats, size: int = _BLOCK) -> NDArray[np.float64]:
-    """Each block's log RMS, and mean magnitude over RMS: 0.8 in noise, 1 for clean bits."""
-    blocks = np.abs(soft[: len(soft) // size * size], dtype=float).reshape(-1, size)
-    rms = np.sqrt(np.mean(blocks**2, axis=1)) + 1e-30
-    return np.stack([np.log(rms), blocks.mean(axis=1) / rms])
+        yield replace(window, stands_out=bool(stands_out[index]))
