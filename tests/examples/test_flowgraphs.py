@@ -68,6 +68,7 @@ def drive(compiled, tmp_path):
     ("example", "block", "least", "most"),
     [
         ("simulated_link", "statistics", 0.01, 0.15),
+        ("simulated_link", "statistics_before", 0.17, 0.5),
         ("parallel_branches", "statistics", 0.005, 0.1),
         ("separate_blocks", "statistics_1", 0.001, 0.03),
     ],
