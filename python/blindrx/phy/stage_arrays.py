@@ -26,6 +26,7 @@ class Kind:
     dtype: type
     #: An infinite LLR is a certain bit, and an infinite variance an erasure.
     may_be_infinite: bool = False
+    #: That of a noise or an error: from 0 to infinity.
     is_variance: bool = False
 
     def __str__(self) -> str:
@@ -40,14 +41,13 @@ class Kind:
             wanted = "complex" if self.dtype is np.complex64 else "real"
             raise ValueError(f"{what} must be {wanted} numbers, not {given.dtype}")
         made: NDArray[Any] = np.ascontiguousarray(given, self.dtype)
-        # The energy is finite if every value is, and takes a fraction of the time to find out.
-        parts = made.view(np.float32).ravel()
-        if not np.vdot(parts, parts) < np.inf:
+        # One reduction clears nearly every array, in a fraction of the time of a search.
+        if not (
+            made.min(initial=0) >= 0 if self.is_variance else np.vdot(made, made).real < np.inf
+        ):
             _refuse(np.isnan(made), f"{what} holds NaN")
-            if not self.may_be_infinite:
-                _refuse(np.isinf(made), f"{what} holds infinity")
-        if self.is_variance:
-            _refuse(made < 0, f"{what} is a variance, but is negative")
+            _refuse(np.isinf(made) & (not self.may_be_infinite), f"{what} holds infinity")
+            _refuse((made.real < 0) & self.is_variance, f"{what} is a variance, but is negative")
         return made
 
 
@@ -56,7 +56,7 @@ KINDS = {
     "channel": Kind("salk", np.complex64),
     "noise": Kind("sa", np.float32, may_be_infinite=True, is_variance=True),
     "mean": Kind("dlk", np.complex64),
-    "variance": Kind("dl", np.float32, is_variance=True),
+    "variance": Kind("dl", np.float32),
     "symbols": Kind("dlk", np.complex64),
     "error": Kind("dl", np.float32, may_be_infinite=True, is_variance=True),
     "llrs": Kind("dlbk", np.float32, may_be_infinite=True),

@@ -2,8 +2,8 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from difflib import get_close_matches
 from functools import partial
 from typing import Any, NamedTuple, cast
@@ -13,6 +13,7 @@ from ..phy.stage_arrays import KINDS
 from ..user_code import first_line, imported
 
 BUILT_IN = "builtin"
+_SEQUENCES = (tuple, list)
 
 
 class Role(NamedTuple):
@@ -57,6 +58,7 @@ class UserStage:
         self._inputs = self._parameters(
             function.forward if self.is_module else function, ROLES[role].inputs + self._outputs
         )
+        self._kinds = [(KINDS[name], f"{self._title}: {name}") for name in self._outputs]
         self.reads_builtin = not set(self._outputs).isdisjoint(self._inputs)
         self.reads_feedback = "feedback" in self._inputs
 
@@ -91,7 +93,7 @@ class UserStage:
 
     def __call__(self, batch: Any) -> None:
         """Reads a batch of the loop, and writes the results to it."""
-        shapes = [batch.shape(KINDS[name].axes) for name in self._outputs]
+        shapes = [batch.shape(kind.axes) for kind, _ in self._kinds]
         if results := self.results(partial(getattr, batch), shapes):
             getattr(batch, f"write_{self._outputs[0]}")(*results)
 
@@ -102,14 +104,14 @@ class UserStage:
         if not self._outputs:
             return []
         outputs = (returned,) if len(self._outputs) == 1 else returned
-        if not (isinstance(outputs, tuple | list) and len(outputs) == len(self._outputs)):
+        if not (isinstance(outputs, _SEQUENCES) and len(outputs) == len(self._outputs)):
             raise ValueError(
                 f"{self._title} must return the pair ({', '.join(self._outputs)}), "
                 f"not {type(returned).__name__}"
             )
         return [
-            KINDS[name].checked(values, shape, f"{self._title}: {name}")
-            for name, values, shape in zip(self._outputs, outputs, shapes, strict=True)
+            kind.checked(values, shape, what)
+            for (kind, what), values, shape in zip(self._kinds, outputs, shapes, strict=True)
         ]
 
     def _call_module(self, given: dict[str, Any]) -> Any:
@@ -132,13 +134,10 @@ def is_built_in(stage: Any) -> bool:
     return stage is None or (isinstance(stage, str) and stage == BUILT_IN)
 
 
-@contextmanager
-def torch_threads(stages: Mapping[str, UserStage]) -> Iterator[None]:
+def torch_threads(stages: Mapping[str, UserStage]) -> AbstractContextManager[None]:
     """A Torch module gets one thread, as a router's network does."""
     if not any(stage.is_module for stage in stages.values()):
-        yield
-        return
+        return nullcontext()
     from ..routing.networks import one_thread
 
-    with one_thread():
-        yield
+    return one_thread()
