@@ -18,6 +18,13 @@ def test_the_routed_link_runs_without_a_window():
     assert 1 < passes < 2
 
 
+def test_a_briefly_trained_demapper_comes_near_the_built_in_one():
+    printed = run("learned_demapper.py", "--steps", "400", "--packets", "150")
+    ours, learned = map(float, re.findall(r"back-off .* 16 dB: PER (\S+)", printed))
+    assert 0.2 < ours < 0.5
+    assert abs(learned - ours) < 0.1
+
+
 def test_an_undisclosed_code_gives_up_its_bits():
     printed = run("undisclosed_code.py", "--seed", "3")
     assert int(re.search(r"(\d+) of 1000 words", printed)[1]) > 950

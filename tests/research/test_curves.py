@@ -50,7 +50,7 @@ def test_the_figures_are_those_of_the_packets():
     assert point["throughput_mbps"] == pytest.approx((1 - point["per"]) * 512 * 1.92 / 549)
     llrs, _ = blindrx.equalize(scenario.link, iq)
     bits = blindrx.Stages("paper").coded_bits(payloads)
-    assert point["pass_coded_ber"][0] == np.mean((llrs > 0) != bits) > point["coded_ber"]
+    assert point["coded_ber"] == np.mean((llrs > 0) != bits) > point["pass_coded_ber"][8]
 
 
 def test_links_antennas_and_stages_make_one_table_and_one_plot(run, tmp_path):
@@ -189,3 +189,27 @@ def test_your_own_network_in_simulate_rx_and_the_receiver_block(run, tmp_path):
     assert float(rows()[0]["per"]) < 0.1
     options = {"model": "m.safetensors", "network": "curve_network:Small"}
     blindrx.receiver(blindrx.Link.load("paper"), policy="branch", **options)
+
+
+def test_a_cell_has_throughput_and_a_faulty_transmitter_but_no_bit_counts(run, tmp_path):
+    (tmp_path / "cell.toml").write_text('frame = "lte"\nbandwidth_prb = 6')
+    rates = []
+    for fault in ("", "--linewidth-hz 1000"):
+        run(f"--link cell.toml --snr 30 --max-packets 40 {fault} -o a.csv --plot a.png")
+        [row] = rows()
+        assert row["ber"] == row["ebn0_db"] == ""
+        rates.append(float(row["throughput_mbps"]))
+    assert rates[0] > 1.5 * rates[1]
+
+
+def test_the_exit_chart_and_harq_go_through_your_stages():
+    def halved(llrs):
+        return llrs * (np.arange(llrs.shape[-1]) % 2)
+
+    curves = blindrx.simulate("lte-frc-a3-2", -2, demapper=[None, halved], max_packets=128)
+    assert curves["throughput"][1] < 0.8 * curves["throughput"][0]
+    curves.exit_chart()
+    ours, theirs = curves.exit_charts
+    for name in ("equalizer", "trajectory"):
+        whole, half = (getattr(chart, name)[0, 1, 0] for chart in (ours, theirs))
+        assert half == pytest.approx(whole / 2, abs=0.01)

@@ -40,6 +40,9 @@ def print_table(
     console = Console(stderr=stderr, markup=False, highlight=False)
     if not console.is_terminal:
         console.width = 200
+    if console.measure(table).maximum >= console.width:
+        # One space between columns, so that no figure is cut short.
+        table.padding, table.pad_edge = (0, 1, 0, 0), False
     console.print(table)
 
 

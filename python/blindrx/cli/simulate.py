@@ -148,38 +148,43 @@ def _curves(
 
 
 def _print(curves: Curves, each_pass: bool, stderr: bool) -> None:
+    """A table for each curve, since a column for its name would not fit in a terminal."""
     links = [sweep.scenario.link for sweep in curves.sweeps]
     harq = any(isinstance(link, Cell) or link.transmissions > 1 for link in links)
-    name = "Curve" if len(links) > 1 else "Policy"
-    rows = [{name: point["curve"]} | _row(point, harq) for point in curves.points]
-    print_rows(rows, curves.title, stderr)
-    if each_pass:
-        table = [
-            [point["curve"], f"{point['snr_db']:.4g}", str(index), *(f"{r:.2e}" for r in rates)]
-            for point in curves.points
-            for index, rates in enumerate(
-                zip(point["pass_per"], point["pass_ber"], point["pass_coded_ber"], strict=True), 1
-            )
-        ]
-        columns = name, "SNR dB", "Pass", "PER", "BER", "Coded BER"
-        print_table(columns, table, "After each pass", stderr)
+    for label in curves.labels:
+        points = [point for point in curves.points if point["curve"] == label]
+        rows = [_row(point, harq) for point in points]
+        filled = [name for name in rows[0] if any(row[name] for row in rows)]
+        click.echo(f"{curves.title}: {label}", err=stderr)
+        print_table(filled, [[row[name] for name in filled] for row in rows], stderr=stderr)
+        if each_pass and points[0]["pass_per"]:
+            print_rows([row for point in points for row in _pass_rows(point)], "", stderr)
 
 
 def _row(point: dict[str, Any], harq: bool) -> dict[str, str]:
     def shown(key: str, style: str) -> str:
         return "" if point[key] is None else format(point[key], style)
 
-    row = {
-        "SNR dB": shown("snr_db", ".4g"),
+    return {
+        "SNR": shown("snr_db", ".4g"),
         "Eb/N0": shown("ebn0_db", ".1f"),
         "Packets": str(point["packets"]),
-        "Errors": " + ".join(map(str, point["errors"])),
-        "Undetected": str(point["undetected"]),
+        "Errors": "+".join(map(str, point["errors"])),
+        "Undetected": str(point["undetected"] or ""),
         "PER": shown("per", ".2e"),
-        "95% interval": "{:.1e} - {:.1e}".format(*point["per_interval"]),
+        "95% interval": "{:.1e}-{:.1e}".format(*point["per_interval"]),
         "BER": shown("ber", ".1e"),
-        "Coded BER": shown("coded_ber", ".1e"),
+        "Coded\nBER": shown("coded_ber", ".1e"),
         "Passes": shown("mean_passes", ".2f"),
-        "Mb/s": shown("throughput_mbps", ".3g"),
+        "Mb/s": shown("throughput_mbps", ".2f"),
+        "Of peak": shown("throughput", ".1%") * harq,
     }
-    return row | ({"Throughput": shown("throughput", ".1%")} if harq else {})
+
+
+def _pass_rows(point: dict[str, Any]) -> list[dict[str, str]]:
+    keys = {"PER": "pass_per", "BER": "pass_ber", "Coded BER": "pass_coded_ber"}
+    return [
+        {"SNR": f"{point['snr_db']:.4g}", "After pass": str(index + 1)}
+        | {name: f"{point[key][index]:.2e}" for name, key in keys.items()}
+        for index in range(len(point["pass_per"]))
+    ]

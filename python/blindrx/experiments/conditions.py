@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..phy.impairments import Impairments
+from ..phy.link import Link
 from ..reception.user_stages import name_of
 from .sweep import STAGES, Sweep
 
@@ -30,7 +31,8 @@ _SAID_IF_ZERO = ("doppler_hz", "backoff_db", "leakage_dbc", "loss")
 
 def captions(sweeps: Sequence[Sweep], policy: bool = True) -> tuple[str, list[str]]:
     """The conditions that all sweeps share, and for each the others. No two of those are alike."""
-    each = [_conditions(sweep, sweeps) for sweep in sweeps]
+    unsaid = {} if policy else {"receiver": ""}
+    each = [_conditions(sweep, sweeps) | unsaid for sweep in sweeps]
     shared = [key for key in each[0] if len({own[key] for own in each}) == 1]
     title = [each[0][key] for key in shared if each[0][key] not in _UNSAID]
     if policy and len(sweeps) > 1 and len(sweeps[0].policies) == 1:
@@ -51,6 +53,7 @@ _UNSAID = ("", _ESTIMATED, _IDEAL, *(f"built-in {role}" for role in STAGES))
 def _conditions(sweep: Sweep, beside: Sequence[Sweep]) -> dict[str, str]:
     scenario, link = sweep.scenario, sweep.scenario.link
     namesakes = [each.scenario.link for each in beside if each.scenario.link.name == link.name]
+    namesakes += [Link.load(link.name)] if link.name in Link.presets() else []
     changed = [
         f"{key} = {value}"
         for key, value in link.settings.items()

@@ -19,7 +19,7 @@ from .sweep import Sweep
 _BITS, _FEWEST_PACKETS = 1 << 19, 16
 # Deviations of Gaussian LLRs. Those of the priors lie about an eighth of a bit apart.
 _PRIOR_DEVIATIONS = (0, 0.9, 1.3, 1.65, 2.05, 2.45, 2.95, 3.7, 10)
-_DECODER_DEVIATIONS = np.linspace(0.2, 5, 41)
+_DECODER_DEVIATIONS = np.linspace(0.2, 5, 81)
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ class Point:
             "per_interval": self._interval(errors, trials),
             "user_per": [each / self.packets for each in self.errors],
             "ber": self.bit_errors / self.payload_bits if self.payload_bits else None,
-            "coded_ber": coded[-1] if coded else None,
+            "coded_ber": coded[0] if coded else None,
             "mean_passes": self.passes / self.packets,
             "throughput": (trials - errors) / sum(self.transmissions),
             "throughput_mbps": self.delivered_bits / self.seconds / 1e6 if self.seconds else None,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -104,13 +104,19 @@ class Sweep:
         saved = time.monotonic()
         for index, point in enumerate(points):
             firsts = range(point.drawn, self.max_packets, self._packets_in(_CHUNK_SAMPLES))
-            chunks = workers.map(partial(self._chunk, point.policy, point.snr_db), firsts)
+            # A chunk past the point's end is wasted, and a lone worker gains nothing by it.
+            chunks = workers.map(
+                partial(self._chunk, point.policy, point.snr_db),
+                firsts,
+                ahead=int(workers.count > 1),
+            )
             while (share := self._share_done(point)) < 1:
                 on_progress(index + share)
                 point.add(next(chunks))
                 if checkpoint and time.monotonic() - saved > _CHECKPOINT_SECONDS:
                     save_checkpoint(
-                        checkpoint, {"settings": self.describe(), "points": [*map(asdict, points)]}
+                        checkpoint,
+                        {"settings": self._checkpoint_key, "points": [*map(asdict, points)]},
                     )
                     saved = time.monotonic()
             chunks.close()
@@ -125,9 +131,14 @@ class Sweep:
         for policy in self.policies:
             self._check(policy)
 
+    @property
+    def _checkpoint_key(self) -> dict[str, Any]:
+        """Points that lack some of the counts cannot be added to."""
+        return self.describe() | {"counts": [each.name for each in fields(Point)]}
+
     def _resume(self, checkpoint: Path | None) -> list[Point]:
         begun = {}
-        if checkpoint and (stored := load_checkpoint(checkpoint, self.describe())):
+        if checkpoint and (stored := load_checkpoint(checkpoint, self._checkpoint_key)):
             begun = {(p["policy"], p["snr_db"]): Point(**p) for p in stored["points"]}
         return [
             begun.get((policy, snr), Point(policy, snr))

@@ -82,6 +82,7 @@ def _against_snr(axes: Axes, curves: Curves, styles: list[Any], key: str, x: str
     for curve, style in zip(curves.values(), styles, strict=True):
         levels, values = np.array([(point[x], point[key]) for point in curve], float).T
         seen = values > 0
+        axes.update_datalim(np.c_[levels, levels], updatey=False)
         axes.plot(levels, np.where(seen, values, np.nan) if is_rate else values, **style)
         if key == "per":
             low, high = np.transpose([point["per_interval"] for point in curve])
@@ -110,6 +111,7 @@ def _each_pass(axes: Axes, curves: Curves, styles: list[Any], key: str, x: str) 
     for curve, style in zip(curves.values(), styles, strict=True):
         rates = [rate or np.nan for point in curve if point[x] == level for rate in point[key]]
         axes.plot(range(1, len(rates) + 1), rates, **style)
+    axes.set_xlim(0.5, max(len(point[key]) for point in points) + 0.5)
     axes.set_xlabel(f"Pass, at {_X_LABELS[x].removesuffix(' (dB)')} = {level:g} dB")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     _log_scale(axes)
@@ -117,8 +119,11 @@ def _each_pass(axes: Axes, curves: Curves, styles: list[Any], key: str, x: str) 
 
 def _log_scale(axes: Axes) -> None:
     """Whole decades. The lower ends of intervals do not stretch it."""
-    values = np.concatenate([[1.0], *(line.get_ydata() for line in axes.lines)])
-    drawn = values[1:][values[1:] > 0] if (values[1:] > 0).any() else values[:1]
+    drawn = np.concatenate([line.get_ydata() for line in axes.lines])
+    drawn = drawn[drawn > 0]
+    if not drawn.size:
+        axes.text(0.5, 0.5, "No errors", ha="center", transform=axes.transAxes)
+        drawn = np.array([1e-3, 1])
     low, high = np.floor(np.log10(drawn.min() / 1.2)), np.ceil(np.log10(drawn.max()))
     axes.set_ylim(10**low, 1.2 * 10**high)
     axes.set_yscale("log")

@@ -20,14 +20,14 @@ class Workers:
     count: int
 
     def map(
-        self, function: Callable[[Task], Outcome], tasks: Iterable[Task]
+        self, function: Callable[[Task], Outcome], tasks: Iterable[Task], ahead: int = 1
     ) -> Generator[Outcome, None, None]:
-        """Outcomes in the order of the tasks, which may be endless: only a few run ahead."""
+        """Outcomes in the order of the tasks, which may be endless. `ahead` wait for a worker."""
         running: deque[Future[Outcome]] = deque()
         try:
             for task in tasks:
                 running.append(self.executor.submit(function, task))
-                if len(running) > self.count:
+                if len(running) >= self.count + ahead:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
