@@ -15,12 +15,27 @@ parameters:
     label: Policy
     dtype: string
     default: cascade
-    options: [cascade, 'fixed:0', 'fixed:8']
+    options: [cascade, adaptive, 'fixed:0', 'fixed:8']
 -   id: max_offset
     label: Max Offset (Hz)
     dtype: real
     default: 30e3
     hide: part
+-   id: budget
+    label: Budget (passes)
+    dtype: raw
+    default: None
+    hide: ${ 'none' if policy == 'adaptive' else 'part' }
+-   id: loss
+    label: Loss
+    dtype: raw
+    default: None
+    hide: ${ 'none' if policy == 'adaptive' else 'part' }
+-   id: live
+    label: Live Source
+    dtype: bool
+    default: 'False'
+    hide: ${ 'none' if policy == 'adaptive' else 'part' }
 
 inputs:
 -   label: in
@@ -43,11 +58,13 @@ asserts:
 
 templates:
     imports: from gnuradio import blindrx
-    make: blindrx.cell_receiver(${grants}, ${antennas}, ${policy}, ${max_offset})
+    make: blindrx.cell_receiver(${grants}, ${antennas}, ${policy}, ${max_offset}, budget=${budget}, loss=${loss}, live=${live})
 
 documentation: |-
     Decodes an LTE uplink by its grants, which come from an LTE Grants variable. It takes one stream for each antenna, at grants.cell.sample_rate and any gain, finds where the table lies in it, and combines retransmissions.
 
     Each transport block comes out of pdus once, when it is delivered. Every grant gives a PDU on reports, which is empty unless its CRC holds. The metadata have tti, rnti, status, the allocation, the control bits and the measurements.
+
+    Budget, Loss and Live Source are the limits of the policy adaptive, as on the Iterative Receiver.
 
 file_format: 1

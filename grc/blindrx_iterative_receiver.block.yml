@@ -76,6 +76,6 @@ documentation: |-
 
     Policies: cascade makes passes until the CRC holds. fixed:K always makes K + 1. branch follows each packet's branch tag, on either input.
 
-    adaptive is the cascade, but sheds the packets that are worth least: to stay within Budget passes per packet, where that adds no more than Loss to the packet error rate, and with Live Source while packets pile up. It needs the route stream of a Packet Router, and the same model, whose rule tells it when to give up.
+    adaptive is the cascade, but sheds the packets with the least expected gain per pass: to stay within Budget passes per packet, where that adds no more than Loss to the packet error rate, and with Live Source while packets pile up. It needs the route stream of a Packet Router, and the same model, whose rule tells it when to stop early.
 
 file_format: 1

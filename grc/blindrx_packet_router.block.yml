@@ -59,10 +59,10 @@ templates:
     make: blindrx.packet_router(${link}, ${antennas}, ${model}, ${policy}, ${network} or None)
 
 documentation: |-
-    Runs a network that gives each packet its chance of decoding in each of R_0 to R_8, and tags it with the first branch that is likely to. Connect the route output to a Branch Switch or an Iterative Receiver, beside the packets.
+    Runs a network that gives each packet its probability of decoding in each of R_0 to R_8, and tags it with the first branch that is likely to. Connect the route output to a Branch Switch or an Iterative Receiver, beside the packets.
 
-    Model: pilot reads the Channel Estimator's packets. blind and paper read the aligned samples that go into the SC-FDMA Demodulator, and get an input for each antenna. max-min needs no network, and stands in where no shipped model covers the link. Or give the path of a file from blindrx train; set File Reads Samples if its input is blind or raw, and Own Network (module:Class) if its class is yours.
+    Model: pilot reads the Channel Estimator's packets. blind and paper read the aligned samples that go into the SC-FDMA Demodulator, and get an input for each antenna. pilot serves every link, and stands in where no other shipped model does. max-min is a fixed rule. Or give the path of a file from blindrx train; set File Reads Samples if its input is blind or raw, and Own Network (module:Class) if its class is yours.
 
-    Policy: branch chooses between R_0 and R_8, and branch:K,K,... among those listed. adaptive adds no tags, and spares the network the packets that are sure to decode.
+    Policy: branch chooses between R_0 and R_8, and branch:K,K,... among those listed. adaptive adds no tags.
 
 file_format: 1

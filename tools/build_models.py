@@ -7,19 +7,21 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 from gnuradio.blindrx import Link, Router
-from gnuradio.blindrx.blindrx_python import kernels
-from gnuradio.blindrx.experiments import evaluation
-from gnuradio.blindrx.experiments.dataset import DataSet
+from gnuradio.blindrx.experiments import evaluation, grant_mix
+from gnuradio.blindrx.experiments.dataset import DataSet, joined
 from gnuradio.blindrx.experiments.scenario import Scenario
 from gnuradio.blindrx.experiments.traffic import Traffic
-from gnuradio.blindrx.experiments.training import seeded, train
+from gnuradio.blindrx.experiments.training import fit_model, held_out, seeded, train
 from gnuradio.blindrx.experiments.workers import workers
-from gnuradio.blindrx.routing.model import INPUT_OF
+from gnuradio.blindrx.routing.model import GENERAL, INPUT_OF
 
 FOLDER = Path(__file__).parents[1] / "python" / "blindrx" / "routing" / "models"
-# The packets to train on, the epochs, and the link whose networks it starts from. Wide links cost
-# most, so they get few packets and start from a similar link.
+# The random links and cells that the model "pilot" is trained on, and its epochs.
+DRAWS, EPOCHS = 5000, 24
+# For "blind" and "paper": the packets to train on, the epochs, and the link whose networks it
+# starts from. Wide links cost most, so they get few packets and start from a similar link.
 PLAN = {
     "paper-r34": (1_000_000, 20, None),
     "paper": (120_000, 5, "paper-r34"),
@@ -42,7 +44,7 @@ LOSS = 0.005
 
 
 def data_for(link: Link, packets: int, inputs: list[str], seed: int, varied: bool) -> DataSet:
-    lowest = round(sum(kernels.max_min(link).required_db) / 2) - (7 if link.layers == 1 else 0)
+    lowest = round(grant_mix.required_snr_db(link)) - (7 if link.layers == 1 else 0)
     scenario = Scenario(link, ("epa", "eva", "etu"), seed=seed)
     traffic = Traffic(scenario, [lowest + offset for offset in OFFSETS_DB], varied)
     with workers() as pool:
@@ -50,10 +52,10 @@ def data_for(link: Link, packets: int, inputs: list[str], seed: int, varied: boo
 
 
 def scores_on(test: DataSet, router: Router) -> dict[str, Any]:
-    chances = router.chances(test[router.input])
+    predicted = router.estimate(test[router.input])
     passes = evaluation.adaptive(test, router, None, LOSS)
     lost = test["decoded"][:, -1] - evaluation.delivered(test, passes)
-    return evaluation.accuracy_of(chances, test["decoded"], test.link.users) | {
+    return evaluation.accuracy_of(predicted, test["decoded"], test.link.users) | {
         "seed": test.note["seed"],
         "cascade_passes": float(test["passes"].mean()),
         "loss": LOSS,
@@ -62,10 +64,23 @@ def scores_on(test: DataSet, router: Router) -> dict[str, Any]:
     }
 
 
+def build_general(scale: float) -> None:
+    draws = range(round(DRAWS * scale))
+    with workers() as pool:
+        data = grant_mix.with_users_swapped(joined(list(pool.map(grant_mix.draw, draws))))
+    features = np.concatenate([data["pilot"], data["grant"]], 1)
+    validation = held_out(data["draw"], seed=0)
+    model = fit_model(seeded(GENERAL, 0), "pilot", features, data, validation, EPOCHS)
+    model.note = {"data": {"draws": len(draws), "packets": len(features)}}
+    model.save(FOLDER / "general.pilot.safetensors")
+
+
 def build(preset: str, wanted: tuple[str, ...], scale: float) -> None:
     link, (packets, epochs, parent) = Link.load(preset), PLAN[preset]
     packets = round(packets * scale)
     names = [name for name in wanted if name != "paper" or link.frame == "paper"]
+    if not names:
+        return
     inputs = [INPUT_OF[name] for name in names]
     data = data_for(link, packets, inputs, seed=1001, varied=True)
     test = data_for(link, round(packets * TEST_SHARE), inputs, seed=1002, varied=False)
@@ -88,10 +103,14 @@ def build(preset: str, wanted: tuple[str, ...], scale: float) -> None:
     "--model", "names", type=click.Choice(list(INPUT_OF)), multiple=True, default=list(INPUT_OF)
 )
 def main(presets: tuple[str, ...], names: tuple[str, ...], scale: float) -> None:
-    """Rebuild the models of the PRESETS, or of all."""
+    """Rebuild the models of the PRESETS, or all, with the one `pilot` model."""
     FOLDER.mkdir(exist_ok=True)
-    for preset in presets or PLAN:
-        build(preset, names, scale)
+    if "pilot" in names and not presets:
+        build_general(scale)
+    for_links = tuple(name for name in names if name != "pilot")
+    for preset in (presets or PLAN) if for_links else ():
+        build(preset, for_links, scale)
 
 
-main()
+if __name__ == "__main__":
+    main()

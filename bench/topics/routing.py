@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from gnuradio import blindrx, blocks, gr
+from gnuradio.blindrx.experiments.cell_sweep import cell_air
 from gnuradio.blindrx.experiments.scenario import Scenario
 from gnuradio.blindrx.experiments.traffic import Traffic
 
@@ -19,7 +20,7 @@ from ..harness import Peers, Row, seconds
 
 LOSS = 0.005
 ALL_SNRS = range(8, 31, 2)
-ROUNDS = 3
+ROUNDS = 5
 
 
 def received(link: Any, snrs_db: Sequence[float], packets: int) -> Any:
@@ -64,6 +65,28 @@ def snr_of_half_loss(link: Any) -> float:
     return round(float(np.interp(0.5, delivered, snrs)), 1)
 
 
+def on_a_cell(snr_db: float) -> Row:
+    """Over NumPy, from unsynchronised samples, with most allocations shared by two devices."""
+    cell = blindrx.Cell({"frame": "lte", "bandwidth_prb": 25})
+    grants = blindrx.GrantTable.random(cell, 600, seed=7, highest_mcs=24, pairing=1)
+    iq = np.hstack(list(cell_air(Scenario(cell, ("eva",), 2, 7), grants, snr_db)))
+    policies: list[dict[str, Any]] = [{"policy": "adaptive", "loss": LOSS}, {}]
+
+    def decode(options: dict[str, Any]) -> tuple[float, str]:
+        receiver = blindrx.CellReceiver(grants, 2, threads=1, **options)
+        start = time.process_time()
+        found = receiver.push(iq, last=True)
+        spent = time.process_time() - start
+        passes, failed = np.mean([(each.passes, not each.crc_ok) for each in found], axis=0)
+        return spent, f"{passes:.2f} passes, BLER {failed:.3f}"
+
+    rounds = [[decode(options) for options in policies] for _ in range(ROUNDS)]
+    (ours, our_note), (theirs, their_note) = map(min, zip(*rounds, strict=True))
+    work, note = f"5 MHz cell, paired, {snr_db:g} dB, adaptive", f"{our_note} beside {their_note}"
+    count = grants.subframes
+    return Row(work, count / ours, "subframes/s", "cascade", count / theirs, note)
+
+
 def routers(link: Any) -> Iterator[Row]:
     iq = received(link, [10], 250)
     for name in "pilot", "blind":
@@ -71,7 +94,7 @@ def routers(link: Any) -> Iterator[Row]:
         features = router.features(iq)
         with router.one_thread():
             alone, together = (
-                seconds(partial(router.chances, f)) for f in (features[:1], features)
+                seconds(partial(router.estimate, f)) for f in (features[:1], features)
             )
         note = f"{1e6 * alone:.0f} us for a lone packet"
         yield Row(f"{name} network, batch of {len(iq)}", len(iq) / together, "packets/s", note=note)
@@ -84,4 +107,6 @@ def measure(peers: Peers) -> Iterator[Row]:
     yield compare(wide, ALL_SNRS, 940, "fixed:8")
     for snr in 8, 10, 12, 14, 18, 24, 30:
         yield compare(short, [snr], 12_000, "cascade")
+    yield on_a_cell(11)
+    yield on_a_cell(30)
     yield from routers(short)

@@ -5,10 +5,11 @@ namespace gr::blindrx
 
 iterative_receiver::iterative_receiver(const phy::packet_layout& layout,
                                        const receiver::policy& policy, int turbo_iterations,
-                                       const receiver::give_up_rule& rule)
-    : packet_block("iterative_receiver", {{layout.bytes()}, {sizeof(receiver::chances), 1, true}},
+                                       const receiver::success_estimator& success)
+    : packet_block("iterative_receiver",
+                   {{layout.bytes()}, {sizeof(receiver::success_probabilities), 1, true}},
                    {{receiver::report_layout(layout.link()).bytes()}}, layout.batch()),
-      d_receiver(layout, policy, turbo_iterations, rule)
+      d_receiver(layout, policy, turbo_iterations, success)
 {
 }
 
@@ -19,14 +20,14 @@ void iterative_receiver::process(int packets, const gr_vector_const_void_star& i
     for (const auto& [packet, tag] : tags())
         if (const auto k = branch_of(tag))
             branches[packet] = *k;
-    std::span<const receiver::chances> predicted;
+    std::span<const receiver::success_probabilities> predicted;
     if (in.size() > 1)
-        predicted = {static_cast<const receiver::chances*>(in[1]), size_t(packets)};
+        predicted = {static_cast<const receiver::success_probabilities*>(in[1]), size_t(packets)};
     d_receiver.receive({.count = packets,
                         .items = static_cast<const float*>(in[0]),
                         .reports = static_cast<uint8_t*>(out[0]),
                         .threads = receiver::threads_for(d_receiver.layout().bytes())},
-                       {branches, predicted, waiting()});
+                       {branches, predicted, waiting() >= d_receiver.layout().batch()});
 }
 
 } // namespace gr::blindrx

@@ -1,15 +1,14 @@
 #include <gnuradio/blindrx/blocks/packet_predictor.h>
 
-#include <utility>
-
 namespace gr::blindrx
 {
 
-packet_predictor::packet_predictor(routing::router_input input, routing::predictor predictor,
+packet_predictor::packet_predictor(routing::router_input input, routing::network ask,
                                    std::vector<int> branches)
-    : packet_block("packet_predictor", input_ports(input), {{sizeof(receiver::chances)}},
-                   input.layout().batch()),
-      d_input(std::move(input)), d_predictor(std::move(predictor)), d_branches(std::move(branches))
+    : packet_block("packet_predictor", input_ports(input),
+                   {{sizeof(receiver::success_probabilities)}}, input.layout().batch()),
+      d_input(std::move(input)), d_network(std::move(ask)), d_branches(std::move(branches)),
+      d_grants(d_input.layout().batch(), d_input.grant())
 {
     for (const int k : d_branches)
         require(k >= 0 && k <= receiver::last_branch, "there is no branch ", k);
@@ -36,17 +35,8 @@ void packet_predictor::process(int packets, const gr_vector_const_void_star& in,
     else
         d_input.from_items(packets, static_cast<const float*>(in[0]), d_features.data());
 
-    const std::span predicted(static_cast<receiver::chances*>(out[0]), packets);
-    try {
-        d_predictor.predict(d_features, predicted);
-    } catch (const std::exception& error) {
-        // It would end this thread, and leave the flowgraph hanging.
-        for (auto& unknown : predicted)
-            unknown.fill(NAN);
-        const std::string notice = "the network failed, so its packets get every pass: ";
-        if (!std::exchange(d_has_failed, true))
-            GR_LOG_ERROR(d_logger, notice + error.what());
-    }
+    const std::span predicted(static_cast<receiver::success_probabilities*>(out[0]), packets);
+    d_network(d_features, std::span(d_grants).first(packets), predicted);
 
     static const pmt::pmt_t key = pmt::intern("branch");
     for (int packet = 0; !d_branches.empty() && packet < packets; ++packet) {

@@ -24,13 +24,14 @@ struct to_pmt {
 } // namespace
 
 pusch_receiver::pusch_receiver(const phy::lte::schedule::sptr& grants, int antennas,
-                               const receiver::policy& policy, int turbo_iterations)
+                               const receiver::policy& policy, int turbo_iterations,
+                               const receiver::success_estimator& success)
     : durable_block("pusch_receiver",
                     io_signature::makev(2, 2,
                                         {phy::grid_layout(grants->carrier(), antennas).grid_bytes(),
                                          sizeof(sync::arrival)}),
                     io_signature::make(0, 0, 0)),
-      d_kernel(grants, antennas, policy, turbo_iterations),
+      d_kernel(grants, antennas, policy, turbo_iterations, success),
       d_grid_bytes(input_signature()->sizeof_stream_item(0))
 {
     for (const auto& [name, value] : receiver::transmission{}.fields())
@@ -46,7 +47,8 @@ void pusch_receiver::run(int, const gr_vector_int& available, const gr_vector_co
     for (; added < std::ranges::min(available) && !d_kernel.is_full(); ++added)
         d_kernel.add(static_cast<const float*>(in[0]) + added * (d_grid_bytes / sizeof(float)),
                      static_cast<const sync::arrival*>(in[1])[added]);
-    for (const auto& sent : d_kernel.flush(receiver::threads_for(d_grid_bytes)))
+    const bool backlog = std::ranges::min(available) >= phy::batch_of(d_grid_bytes);
+    for (const auto& sent : d_kernel.flush(receiver::threads_for(d_grid_bytes), backlog))
         publish(sent);
     take(0, added);
     take(1, added);

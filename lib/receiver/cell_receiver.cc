@@ -38,9 +38,10 @@ std::unique_ptr<sync::synchronizer> make_synchronizer(const link::sptr& link, in
 }
 
 subframe_receiver::subframe_receiver(const lte::schedule::sptr& schedule, int antennas,
-                                     const policy& chosen, int turbo_iterations)
+                                     const policy& chosen, int turbo_iterations,
+                                     success_estimator success)
     : d_demodulator(schedule->carrier(), antennas),
-      d_receiver(schedule, antennas, chosen, turbo_iterations),
+      d_receiver(schedule, antennas, chosen, turbo_iterations, std::move(success)),
       d_samples(antennas * schedule->carrier().packet_samples()),
       d_grid(grid_layout(schedule->carrier(), antennas).grid_floats())
 {
@@ -56,9 +57,10 @@ void subframe_receiver::add(const sync::arrival& subframe)
 }
 
 cell_receiver::cell_receiver(const lte::schedule::sptr& schedule, int antennas, double max_offset,
-                             const policy& chosen, int turbo_iterations, std::optional<int> threads)
+                             const policy& chosen, int turbo_iterations, std::optional<int> threads,
+                             success_estimator success)
     : d_sync(make_synchronizer(schedule, antennas, max_offset)),
-      d_subframes(schedule, antennas, chosen, turbo_iterations),
+      d_subframes(schedule, antennas, chosen, turbo_iterations, std::move(success)),
       d_threads(
           threads.value_or(threads_for(grid_layout(schedule->carrier(), antennas).grid_bytes())))
 {

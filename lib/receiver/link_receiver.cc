@@ -6,9 +6,9 @@ namespace gr::blindrx::receiver
 using namespace phy;
 
 link_receiver::link_receiver(packet_layout layout, receiver::policy chosen, int turbo_iterations,
-                             give_up_rule rule)
+                             success_estimator success)
     : d_layout(std::move(layout)), d_reports(d_layout.link()),
-      d_scheduler(std::move(chosen), turbo_iterations, d_layout.batch(), std::move(rule))
+      d_scheduler(std::move(chosen), turbo_iterations, d_layout.batch(), std::move(success))
 {
 }
 
@@ -150,7 +150,8 @@ void link_receiver::try_older_plan()
 std::vector<int> link_receiver::open_transmissions(int index, int user) const
 {
     std::vector<int> open;
-    if (report(index, user).status != status::failed || report(index, user).passes == 0)
+    // A retransmission looks hopeless when it is taken as new, and so may have been shed.
+    if (report(index, user).status == status::delivered || report(index, user).passes == 0)
         return open;
     const auto delivery = d_pool.last_delivery(block_of(index, user, 0));
     for (int transmission = d_layout.link().transmissions() - 1; transmission > 0; --transmission) {

@@ -21,10 +21,12 @@ harq_pool::block_id block_of(const lte::grant& granted)
     return {granted.rnti, granted.first_subframe};
 }
 
-const policy& without_router(const policy& chosen)
+/// The transmissions that the load shedder takes for a batch.
+constexpr int usual_batch = 32;
+
+const policy& without_branches(const policy& chosen)
 {
-    require(chosen.kind == policy::cascade || chosen.kind == policy::fixed,
-            "a cell takes the policy cascade or fixed:K, since routers are made for one grant");
+    require(chosen.kind != policy::branch, "a cell takes the policy cascade, adaptive or fixed:K");
     return chosen;
 }
 
@@ -49,9 +51,9 @@ void extract(const float* grid, const grid_layout& wide, int carrier_half, const
 } // namespace
 
 pusch_receiver::pusch_receiver(lte::schedule::sptr schedule, int antennas, const policy& chosen,
-                               int turbo_iterations)
+                               int turbo_iterations, success_estimator success)
     : d_schedule(std::move(schedule)), d_grid(d_schedule->carrier(), antennas),
-      d_scheduler(without_router(chosen), turbo_iterations, 1)
+      d_scheduler(without_branches(chosen), turbo_iterations, usual_batch, std::move(success))
 {
 }
 
@@ -137,7 +139,7 @@ bool pusch_receiver::is_full() const
     return d_bytes >= most_bytes || d_transmissions.size() >= most_transmissions;
 }
 
-std::vector<transmission> pusch_receiver::flush(int threads)
+std::vector<transmission> pusch_receiver::flush(int threads, bool backlog)
 {
     // A retransmission waits for the transmission before it. Otherwise blocks of one size go
     // together, as they can share the decoder's lanes.
@@ -150,7 +152,7 @@ std::vector<transmission> pusch_receiver::flush(int threads)
     for (auto first = order.begin(), last = first; first != order.end(); first = last) {
         last = std::find_if(first, order.end(),
                             [&](const auto* each) { return each->depth != (*first)->depth; });
-        decode({first, last}, threads);
+        decode({first, last}, threads, backlog);
     }
 
     for (transmission& each : d_transmissions) {
@@ -171,7 +173,7 @@ void pusch_receiver::reset()
     d_offsets.clear();
 }
 
-void pusch_receiver::decode(std::span<waiting_packet* const> packets, int threads)
+void pusch_receiver::decode(std::span<waiting_packet* const> packets, int threads, bool backlog)
 {
     std::vector<packet> batch;
     for (waiting_packet* own : packets) {
@@ -190,7 +192,10 @@ void pusch_receiver::decode(std::span<waiting_packet* const> packets, int thread
             batch.back().users[user] = {&sent.report, sent.payload.data(), harq, &sent.control};
         }
     }
-    d_scheduler.receive(batch, {}, threads);
+    std::vector<packet_traces> traces(d_log ? batch.size() : 0);
+    d_scheduler.receive(batch, {.backlog = backlog, .traces = traces}, threads);
+    if (d_log)
+        d_log(batch, traces);
 
     for (waiting_packet* own : packets)
         for (int user = 0; user < own->plan.users; ++user) {
@@ -202,8 +207,10 @@ void pusch_receiver::decode(std::span<waiting_packet* const> packets, int thread
                 llrs = std::vector<float>();
             else
                 sent.payload.clear();
-            d_pool.store(block_of(sent.grant),
-                         {sent.grant.subframe, std::move(llrs), sent.payload});
+            // One that got no pass leaves the soft bits of its block as they were.
+            if (sent.report.passes > 0)
+                d_pool.store(block_of(sent.grant),
+                             {sent.grant.subframe, std::move(llrs), sent.payload});
         }
 }
 

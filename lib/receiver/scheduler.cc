@@ -34,9 +34,11 @@ policy::policy(const std::string& text, receiver::limits chosen) : limits(chosen
             limits.loss.value_or(0));
 }
 
-scheduler::scheduler(receiver::policy chosen, int turbo_iterations, int batch, give_up_rule rule)
+scheduler::scheduler(receiver::policy chosen, int turbo_iterations, int batch,
+                     success_estimator success)
     : d_loop(turbo_iterations), d_policy(std::move(chosen)),
-      d_triage(d_policy.limits, std::move(rule), batch)
+      d_shedder(d_policy.limits, std::move(success.rule), batch),
+      d_router(std::move(success.router))
 {
 }
 
@@ -45,11 +47,19 @@ void scheduler::receive(std::span<const packet> batch, const routes& route, int 
     require(d_policy.kind != policy::branch || route.branches.size() == batch.size(),
             "the policy 'branch' needs a branch for each packet");
     d_loop.begin(batch, threads);
-    if (d_policy.kind == policy::adaptive &&
-        d_triage.begin(std::ssize(batch), route.predicted, route.waiting))
-        run_by_worth(batch);
+    if (d_policy.kind != policy::adaptive)
+        return run_in_full(std::ssize(batch), route);
+
+    load_shedder::prediction_source ask;
+    if (d_router)
+        ask = [&](auto chosen, auto out) { d_router(batch, chosen, out); };
+    if (d_shedder.begin(std::ssize(batch), route.predicted, std::move(ask), route.backlog))
+        run_by_gain(batch);
     else
         run_in_full(std::ssize(batch), route);
+    for (int packet = 0; packet < std::ssize(batch); ++packet)
+        if (const auto& done = d_loop.progress(packet); done.passes > 0 || !done.stalled)
+            d_shedder.record(done.passes, float(done.users_delivered) / d_loop.plan(packet).users);
 }
 
 void scheduler::retry(std::span<const packet> batch, int threads)
@@ -95,26 +105,22 @@ void scheduler::run_in_full(int packets, const routes& route)
     }
 }
 
-void scheduler::run_by_worth(std::span<const packet> batch)
+void scheduler::run_by_gain(std::span<const packet> batch)
 {
     for (int packet = 0; packet < std::ssize(batch); ++packet) {
         // A later HARQ transmission builds on the soft bits of this one, however hopeless.
         const bool soft_bits_needed = batch[packet].users[0].harq.combined != nullptr;
-        if (!finished(packet) && !d_triage.offer(packet, std::nullopt, soft_bits_needed))
-            d_loop.shed(packet);
+        if (!finished(packet))
+            d_shedder.offer(packet, std::nullopt, soft_bits_needed);
     }
     const auto goes_on = [&](int packet) {
-        if (finished(packet))
-            return false;
-        const bool queued = d_triage.offer(packet, trace_of(d_loop, packet));
-        if (!queued)
-            d_loop.shed(packet);
-        return queued;
+        return !finished(packet) && d_shedder.offer(packet, trace_of(d_loop, packet));
     };
-    for (auto round = d_triage.next_round(); !round.empty(); round = d_triage.next_round())
+    for (auto round = d_shedder.next_round(); !round.empty(); round = d_shedder.next_round())
         d_loop.pass(round, goes_on);
-    for (const int packet : d_triage.left_over())
-        d_loop.shed(packet);
+    for (int packet = 0; packet < std::ssize(batch); ++packet)
+        if (!finished(packet))
+            d_loop.shed(packet);
 }
 
 } // namespace gr::blindrx::receiver

@@ -35,15 +35,18 @@ inline void pool(const float* values, int count, int bands, float* means)
 /// Replaces power ratios by their logarithms to base 10, within -`limit` and `limit`.
 inline void to_bels(float* ratios, int count, float limit)
 {
-    for (int i = 0; i < count; i += lanes) {
-        const int used = std::min(lanes, count - i);
-        float part[lanes] = {};
-        std::copy_n(ratios + i, used, part);
-        const auto bels = hn::Log(floats, hn::Max(hn::LoadU(floats, part), all(1e-30f))) *
+    const auto convert = [&](float* values) HWY_ATTR {
+        const auto bels = hn::Log(floats, hn::Max(hn::LoadU(floats, values), all(1e-30f))) *
                           all(std::numbers::log10e_v<float>);
-        hn::StoreU(hn::Clamp(bels, all(-limit), all(limit)), floats, part);
-        std::copy_n(part, used, ratios + i);
-    }
+        hn::StoreU(hn::Clamp(bels, all(-limit), all(limit)), floats, values);
+    };
+    int i = 0;
+    for (; i + lanes <= count; i += lanes)
+        convert(ratios + i);
+    float rest[lanes] = {};
+    std::copy_n(ratios + i, count - i, rest);
+    convert(rest);
+    std::copy_n(rest, count - i, ratios + i);
 }
 
 } // namespace gr::blindrx::routing::HWY_NAMESPACE

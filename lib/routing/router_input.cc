@@ -10,7 +10,7 @@ router_input::router_input(const packet_layout& layout, const std::string& name)
     : d_kind(name == "pilot"   ? pilot
              : name == "blind" ? blind
                                : raw),
-      d_layout(layout), d_pilot(layout), d_blind(layout)
+      d_layout(layout), d_blind(layout)
 {
     require(d_kind != raw || name == "raw", "input must be pilot, blind or raw, not '", name, "'");
 }
@@ -28,8 +28,11 @@ int router_input::columns() const
 
 void router_input::from_items(int packets, const float* items, float* out)
 {
-    for (int packet = 0; packet < packets; ++packet, out += floats())
-        d_pilot.extract(d_layout.item(items, packet), out);
+    const bool alike = grant().has_alike_layers();
+    for (int packet = 0; packet < packets; ++packet, out += floats()) {
+        const float* item = d_layout.item(items, packet);
+        d_pilot.extract(d_layout.received(item), item + d_layout.grid_floats(), alike, out);
+    }
 }
 
 void router_input::from_samples(int packets, std::vector<const sample*> antennas, size_t stride,

@@ -78,7 +78,7 @@ def test_what_goes_wrong_gets_one_line(cli, grants, tmp_path):
         (("--grants", "other.csv", "--pcap", "out.pcap"), 1, "fits nowhere"),
         (("--grants", "rnti.csv"), 1, "no CRC holds"),
         (("--grants", "grants.csv", "--pcap", "grants.csv"), 1, "grants.csv"),
-        (("--grants", "grants.csv", "--policy", "adaptive"), 1, "cascade or fixed"),
+        (("--grants", "grants.csv", "--policy", "branch"), 1, "cascade, adaptive or fixed"),
         ((), 2, "needs --grants"),
     ]:
         done = cli("rx", "cell.sigmf-meta", *CELL, *options, status=status)

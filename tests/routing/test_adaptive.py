@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import torch
 from gnuradio import blindrx
 from gnuradio.blindrx.blindrx_python import kernels
 from gnuradio.blindrx.experiments import evaluation
@@ -58,21 +59,28 @@ def test_playing_traces_back_gives_what_the_receiver_does(link, count, budget, l
 )
 def test_loss_buys_passes_and_is_kept(snrs_db, count, loss, fewest, most):
     data = recorded(snrs_db, count)
+    predicted = router().estimate(data["pilot"])
     for batch in 7, BATCH:
-        passes = evaluation.adaptive(data, router(), None, loss, batch)
-        assert fewest < passes.mean() < most
-        assert loss / 3 < lost(data, passes) < loss + 2 * (loss / count) ** 0.5
+        asked_first = evaluation.replay(data, predicted, router(), None, loss, batch, False)
+        assert fewest < asked_first.mean() < most
+        # A receiver that saves the router's time gives some hopeless packets their first pass.
+        on_demand = evaluation.adaptive(data, router(), None, loss, batch)
+        assert on_demand.mean() == pytest.approx(asked_first.mean(), abs=0.04)
+        for passes in asked_first, on_demand:
+            assert loss / 3 < lost(data, passes) < loss + 2 * (loss / count) ** 0.5
 
 
 @given(st.floats(0, 0.2), st.integers(1, 600))
-def test_the_chances_given_up_never_exceed_the_allowance(loss, batch):
+def test_the_probabilities_that_are_shed_never_exceed_the_allowance(loss, batch):
     """Packets that would decode at once can only be skipped, which costs their whole chance."""
-    chances = np.random.default_rng(batch).uniform(0, 0.08, (1200, 1)).repeat(9, 1).astype("f4")
-    triage = kernels.triage(kernels.policy("adaptive", loss=loss), kernels.give_up_rule(), BATCH)
+    predicted = np.random.default_rng(batch).uniform(0, 0.08, (1200, 1)).repeat(9, 1).astype("f4")
+    shedder = kernels.load_shedder(
+        kernels.policy("adaptive", loss=loss), kernels.success_estimator(), BATCH
+    )
     spent = 0
-    for first in range(0, len(chances), batch):
-        part = chances[first : first + batch]
-        passes = triage.replay(part, np.zeros((len(part), *kernels.trace_shape)), [1] * len(part))
+    for first in range(0, len(predicted), batch):
+        part = predicted[first : first + batch]
+        passes = shedder.replay(part, np.zeros((len(part), *kernels.trace_shape)), [1] * len(part))
         spent += part[passes == 0, -1].sum(dtype=float)
         assert spent <= loss * (first + len(part)) + 1e-6
     assert spent > 0 or loss < 0.001
@@ -112,37 +120,60 @@ def test_the_oracle_stays_in_budget_and_ahead_with_two_users():
         assert lost(data, best) <= lost(data, ours)
 
 
-def behind_a_radio(data, capacity, stalled=()):
-    """A CPU that makes `capacity` passes while a packet arrives. Returns passes and backlog."""
-    triage = kernels.triage(kernels.policy("adaptive", live=True), router().give_up, BATCH)
-    chances = router().chances(data["pilot"], thrifty=True)
-    passes, arrived, backlog = [], 0.0, []
+def behind_a_radio(data, capacity, front_end=1.5, live=True, stalled=()):
+    """A CPU that has time for `capacity` passes while a packet arrives, and spends `front_end` of
+    them on each that it reads. The radio drops what does not fit in four batches.
+
+    Returns the passes of the packets that were read, and the share of the arrivals delivered.
+    """
+    policy = kernels.policy("adaptive", live=live)
+    shedder = kernels.load_shedder(policy, router().estimator(), BATCH)
+    arrays = router().estimate(data["pilot"]), data["traces"], data["passes"]
+    passes, waiting, arrived = [], 0.0, 0.0
     while (done := sum(map(len, passes))) < len(data):
-        arrived = max(arrived, done + 16) + (4 * BATCH if len(passes) in stalled else 0)
-        backlog.append(int(arrived) - done)
-        part = slice(done, done + min(backlog[-1], BATCH))
-        passes.append(
-            triage.replay(chances[part], data["traces"][part], data["passes"][part], backlog[-1])
-        )
-        arrived += passes[-1].sum() / capacity
-    return np.concatenate(passes), max(backlog)
+        fresh = max(16 - waiting, 0) + (4 * BATCH if len(passes) in stalled else 0)
+        arrived, waiting = arrived + fresh, min(waiting + fresh, 4 * BATCH)
+        part = [each[done : done + min(int(waiting), BATCH)] for each in arrays]
+        passes.append(shedder.replay(*part, in_receiver=True, backlog=waiting >= BATCH))
+        fresh = (passes[-1] + front_end).sum() / capacity
+        arrived, waiting = arrived + fresh, waiting + fresh - len(passes[-1])
+    passes = np.concatenate(passes)
+    return passes, evaluation.delivered(data, passes).sum() / arrived
+
+
+def for_longer(data):
+    return data.subset(np.tile(np.arange(len(data)), 4), ["pilot"])
 
 
 def test_a_live_receiver_that_keeps_up_sheds_nothing_and_a_hiccup_little():
     data = recorded((8, 10, 12, 14), 9000)
-    assert np.array_equal(behind_a_radio(data, 6)[0], data["passes"])
-    assert lost(data, behind_a_radio(data, 6, stalled=[50])[0]) < 0.001
+    assert np.array_equal(behind_a_radio(data, 8)[0], data["passes"])
+    assert lost(data, behind_a_radio(data, 8, stalled=[50])[0]) < 0.001
 
 
-@pytest.mark.parametrize("capacity", [2, 1.25, 0.7])
-def test_an_overloaded_receiver_keeps_up_and_delivers_most(capacity):
-    data = recorded((8, 10, 12, 14), 9000)
-    data = data.subset(np.tile(np.arange(len(data)), 4), ["pilot"])
-    passes, backlog = behind_a_radio(data, capacity)
-    best = evaluation.delivered(data, evaluation.oracle(data, capacity)).mean()
-    assert backlog < 16 * BATCH
-    assert passes.mean() < 1.05 * capacity
-    assert evaluation.delivered(data, passes).mean() > 0.8 * best
+@pytest.mark.parametrize("front_end", [0, 1.5, 6])
+@pytest.mark.parametrize("snrs_db", [(4,), (7,), (8, 10, 12, 14), (25,)])
+def test_an_overloaded_receiver_never_delivers_less_than_the_cascade(snrs_db, front_end):
+    data = for_longer(recorded(snrs_db, 9000))
+    needed = front_end + data["passes"].mean()
+    for load in 1.05, 1.3, 2, 10:
+        ours, cascade = (
+            behind_a_radio(data, needed / load, front_end, live)[1] for live in (True, False)
+        )
+        assert ours > 0.98 * cascade, load
+
+
+def test_where_half_the_packets_fail_an_overloaded_receiver_delivers_far_more():
+    data = for_longer(recorded((7,), 9000))
+    assert 0.4 < data["decoded"][:, -1].mean() < 0.6
+    ours, cascade = (behind_a_radio(data, 1, live=live)[1] for live in (True, False))
+    assert 1.5 < ours / cascade < 2.5
+
+
+def test_under_mild_overload_it_keeps_up_at_little_loss():
+    data = for_longer(recorded((8, 10, 12, 14), 9000))
+    capacity = (1.5 + data["passes"].mean()) / 1.15
+    assert behind_a_radio(data, capacity)[1] > 0.97 * data["decoded"][:, -1].mean()
 
 
 def test_branch_makes_all_passes_of_the_receiver_that_is_named():
@@ -160,8 +191,20 @@ def test_harq_keeps_the_soft_bits_of_hopeless_packets(rng):
         iq = channel.apply(link.transmit(payloads, 0, turn), -7, 0, turn)
         result = receiver.decode(iq, earlier=result)
         assert result.passes.min() == 1 or turn
-        assert result.shed.mean() > 0.9 if turn == 0 else not result.shed.any()
+        assert result.shed.mean() > 0.9 or turn
     assert result.crc_ok.mean() > 0.9
+
+
+def test_a_model_for_one_link_sheds_no_retransmission(rng):
+    link = blindrx.Link.load("lte-frc-a3-2")
+    network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(90, 9))
+    torch.nn.init.constant_(network[1].bias, -50)
+    receiver = blindrx.Receiver(link, "adaptive", model=blindrx.Router(link, network), loss=0.01)
+    payloads, channel, result = link.random_payloads(20, rng), blindrx.Channel(link, "awgn"), None
+    for turn in range(2):
+        iq = channel.apply(link.transmit(payloads, 0, turn), -10, 0, turn)
+        result = receiver.decode(iq, earlier=result)
+        assert result.shed.mean() == (turn == 0)
 
 
 def test_two_receivers_at_once_share_nothing():

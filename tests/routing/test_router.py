@@ -17,11 +17,11 @@ from routing_signals import R34, SNRS, labelled, mixed
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-PILOT_FILE = SHIPPED / "paper-r34.pilot.safetensors"
+PILOT_FILE = SHIPPED / "general.pilot.safetensors"
 
 
 def scores(router, data):
-    return evaluation.accuracy_of(router.chances(data[router.input]), data["decoded"], 1)
+    return evaluation.accuracy_of(router.estimate(data[router.input]), data["decoded"], 1)
 
 
 @cache
@@ -57,12 +57,12 @@ def test_models_hold_on_an_independent_channel(spoil, rng):
 def test_predict_names_the_first_likely_receiver_at_any_gain(name):
     router, iq = blindrx.Router.load(R34, name), mixed(R34, (8,), 600).copy()
     iq[0], iq[1, 0, 20] = 0, np.nan
-    chances, chosen = router.probabilities(iq), router.predict(iq)
-    assert np.all(np.diff(chances[2:]) >= 0)
-    assert chosen.tolist() == [next(iter(np.flatnonzero(row > 0.5)), -1) for row in chances]
+    predicted, chosen = router.probabilities(iq), router.predict(iq)
+    assert np.all(np.diff(predicted[2:]) >= 0)
+    assert chosen.tolist() == [next(iter(np.flatnonzero(row > 0.5)), -1) for row in predicted]
     assert {-1, 0, 1} <= set(chosen[2:])
     assert chosen[:2].tolist() == [-1, -1]
-    np.testing.assert_allclose(router.probabilities(iq * 3e-7), chances, atol=2e-3)
+    np.testing.assert_allclose(router.probabilities(iq * 3e-7), predicted, atol=2e-3)
     assert router.predict(iq[:0]).shape == (0,)
 
 
@@ -71,13 +71,13 @@ def test_every_preset_has_models_that_know_this_receiver(preset):
     """It fails when the receiver's numerics have changed: run tools/build_models.py."""
     link = blindrx.Link.load(preset)
     routers = [blindrx.Router.load(link, name) for name in ("pilot", "blind")]
-    snrs_db = routers[0].model.note["data"]["snrs_db"][1:11:2]
+    snrs_db = routers[1].model.note["data"]["snrs_db"][1:11:2]
     data = labelled(
         link, mixed.__wrapped__(link, tuple(snrs_db), 30 + 400_000 // link.packet_samples)
     )
+    assert routers[1].model.note["test"]["accuracy_r0"] > 0.9
     for router in routers:
-        assert router.model.note["test"]["accuracy_r0"] > 0.9
-        assert np.abs(router.chances(data[router.input]) - data["decoded"]).mean() < 0.17
+        assert np.abs(router.estimate(data[router.input]) - data["decoded"]).mean() < 0.17
 
 
 def test_the_papers_network_is_that_of_its_table():
@@ -101,15 +101,15 @@ def test_cell_and_rnti_do_not_matter():
         (blindrx.Link.load("paper"), 3),
     ],
 )
-def test_other_links_get_the_max_min_rule_and_are_told(link, antennas, rng):
+def test_other_links_get_the_pilot_model_and_are_told(link, antennas, rng):
     sent = link.transmit(link.random_payloads(1500, rng))
     snr_db = {40: 3, 140: 14, 64: 3}[link.payload_bytes]
     iq = blindrx.Channel(link, "epa", antennas).apply(sent, snr_db)
-    with pytest.warns(UserWarning, match="max-min"):
-        thrifty = blindrx.Receiver(link, "adaptive", model="blind", loss=0.005).decode(iq)
+    with pytest.warns(UserWarning, match="pilot model"):
+        adaptive = blindrx.Receiver(link, "adaptive", model="blind", loss=0.005).decode(iq)
     full = blindrx.Receiver(link).decode(iq)
-    assert thrifty.passes.mean() < 0.75 * full.passes.mean()
-    assert full.crc_ok.mean() - thrifty.crc_ok.mean() < 0.008
+    assert adaptive.passes.mean() < 0.75 * full.passes.mean()
+    assert full.crc_ok.mean() - adaptive.crc_ok.mean() < 0.008
 
 
 def rewritten(path, **changes):
@@ -130,7 +130,7 @@ def rewritten(path, **changes):
         (lambda path: rewritten(path, format=2), "format 2"),
         (lambda path: rewritten(path, network="blind"), "do not fit"),
         (lambda path: rewritten(path, network="this:s"), "never imports code"),
-        (lambda path: Model.load(SHIPPED / "paper.pilot.safetensors").save(path), "payload_bytes"),
+        (lambda path: Model.load(SHIPPED / "paper.blind.safetensors").save(path), "payload_bytes"),
     ],
 )
 def test_bad_models_are_refused_when_a_receiver_is_made(write, cause, tmp_path, capsys):
@@ -145,7 +145,7 @@ def test_bad_models_are_refused_when_a_receiver_is_made(write, cause, tmp_path, 
 
 
 def test_a_file_or_a_router_serves_only_its_own_antennas_and_link():
-    router = blindrx.Router.load(R34, PILOT_FILE)
+    router = blindrx.Router.load(R34, SHIPPED / "paper-r34.blind.safetensors")
     with pytest.raises(ValueError, match="antennas 2, not 1"):
         router.predict(mixed(R34, (8,), 600)[:, :1])
     with pytest.raises(ValueError, match="another link"):

@@ -68,8 +68,8 @@ def test_the_router_feeds_parallel_receivers():
     assert np.array_equal(R34.reports(sink.data()), expected.reports)
 
 
-def test_the_ports_stay_when_the_rule_stands_in():
-    with pytest.warns(UserWarning, match="max-min"):
+def test_the_ports_stay_when_the_pilot_model_stands_in():
+    with pytest.warns(UserWarning, match="pilot model"):
         router = blindrx.packet_router(blindrx.Link.load("paper", payload_bytes=40), 2, "blind")
     assert router.input_signature().min_streams() == 3
 
@@ -108,7 +108,7 @@ def test_an_exception_in_the_network_neither_hangs_nor_loses_a_packet(capfd):
     assert "".join(capfd.readouterr()).count("out of luck") == 1
 
 
-def test_packets_that_are_sure_to_decode_cost_no_call_to_the_network(rng):
+def test_packets_that_decode_at_once_cost_no_call_to_the_network(rng):
     iq = blindrx.Channel(R34, "awgn").apply(R34.transmit(R34.random_payloads(50, rng)), 20)
     router = blindrx.Router(R34, Watched(np.inf))
     router.network.threads.clear()
@@ -123,6 +123,26 @@ def test_a_live_receiver_asks_no_network_while_packets_come_one_by_one():
     reports, _ = through(blindrx.packet_receiver(R34, 2, "adaptive", router, live=True), R34, iq)
     assert np.array_equal(reports, blindrx.Receiver(R34).decode(iq).reports)
     assert not router.network.threads
+
+
+def test_a_live_receiver_with_a_backlog_of_good_packets_delivers_them(rng):
+    iq = blindrx.Channel(R34, "awgn").apply(R34.transmit(R34.random_payloads(8000, rng)), 20)
+    reports, _ = through(blindrx.packet_receiver(R34, 2, "adaptive", live=True), R34, iq)
+    assert np.all(reports["status"] == blindrx.Status.DELIVERED)
+
+
+def test_retransmissions_that_look_hopeless_are_still_combined(rng):
+    link = blindrx.Link.load("lte-frc-a3-2")
+    payloads, channel = link.random_payloads(8, rng), blindrx.Channel(link, "awgn")
+    turns = [channel.apply(link.transmit(payloads, 0, turn), -7, 0, turn) for turn in range(4)]
+    ours, cascade = (
+        through(blindrx.packet_receiver(link, 2, *policy), link, np.concatenate(turns))[0]
+        for policy in (("adaptive", "pilot", None, 0.01), ())
+    )
+    assert np.all(ours["status"][:8] == blindrx.Status.SHED)
+    for reports in ours, cascade:
+        first = (reports["status"] == blindrx.Status.DELIVERED) & ~reports["repeat"].astype(bool)
+        assert sorted(reports["payload"][first].tolist()) == sorted(payloads.tolist())
 
 
 def test_torch_gets_one_thread_and_the_callers_setting_stays():
@@ -165,7 +185,7 @@ def flowgraph(repeat, *args, **options):
 
 for policy in "cascade", "fixed:1", "adaptive":
     blindrx.Receiver(link, policy).decode(iq)
-top, sink = flowgraph(False, "adaptive", "max-min", loss=0.01)
+top, sink = flowgraph(False, "adaptive", loss=0.01)
 gc.collect()
 top.run()
 print(len(link.reports(sink.data())), "torch" in sys.modules)
@@ -177,7 +197,7 @@ while sink.nitems_read(0) < 1000:
 """
 
 
-def test_a_script_may_drop_the_block_and_exit_while_it_runs_and_only_networks_import_torch():
+def test_a_script_may_drop_the_block_and_exit_while_it_runs_and_only_torch_networks_import_torch():
     assert python("-c", SCRIPT) == "300 False\n"
 
 

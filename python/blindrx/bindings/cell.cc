@@ -108,15 +108,21 @@ void bind_cell(py::module& blocks, py::module& kernels)
 
     const auto grants = "grants"_a.none(false);
     py::class_<receiver::cell_receiver>(kernels, "cell_receiver")
-        .def(py::init<schedule_ptr, int, double, receiver::policy, int, std::optional<int>>(),
-             grants, "antennas"_a, "max_offset"_a, "policy"_a, "turbo_iterations"_a, "threads"_a)
+        .def(py::init<schedule_ptr, int, double, receiver::policy, int, std::optional<int>,
+                      receiver::success_estimator>(),
+             grants, "antennas"_a, "max_offset"_a, "policy"_a, "turbo_iterations"_a, "threads"_a,
+             "success"_a = receiver::success_estimator())
         .def("receive", &receive, "antennas"_a, "is_last"_a);
     py::class_<pusch_receiver, gr::block, gr::basic_block, std::shared_ptr<pusch_receiver>>(
         blocks, "pusch_receiver", "A cell's resource grids to PDUs.")
         .def(py::init([](const schedule_ptr& table, int antennas, const std::string& policy,
-                         int iterations) {
+                         int iterations, std::optional<double> budget, std::optional<double> loss,
+                         bool live, const receiver::success_estimator& success) {
                  return gnuradio::make_block_sptr<pusch_receiver>(
-                     table, antennas, receiver::policy(policy), iterations);
+                     table, antennas, receiver::policy(policy, {budget, loss, live}), iterations,
+                     success);
              }),
-             grants, "antennas"_a = 1, "policy"_a = "cascade", "turbo_iterations"_a = 4);
+             grants, "antennas"_a = 1, "policy"_a = "cascade", "turbo_iterations"_a = 4,
+             "budget"_a = py::none(), "loss"_a = py::none(), "live"_a = false,
+             "success"_a = receiver::success_estimator());
 }

@@ -40,11 +40,11 @@ auto layout_constructor()
 
 auto make_receiver(const link_ptr& link, int antennas, const std::string& policy,
                    int turbo_iterations, std::optional<double> budget, std::optional<double> loss,
-                   bool live, const receiver::give_up_rule& rule)
+                   bool live, const receiver::success_estimator& success)
 {
     return gnuradio::make_block_sptr<iterative_receiver>(
         phy::packet_layout(link, antennas), receiver::policy(policy, {budget, loss, live}),
-        turbo_iterations, rule);
+        turbo_iterations, success);
 }
 
 } // namespace
@@ -80,7 +80,7 @@ void bind_link_blocks(py::module& blocks)
     block_class<iterative_receiver>(blocks, "iterative_receiver", "The equaliser-decoder loop.")
         .def(py::init(&make_receiver), link, antennas, "policy"_a = "cascade", turbo_iterations,
              "budget"_a = py::none(), "loss"_a = py::none(), "live"_a = false,
-             "give_up"_a = receiver::give_up_rule());
+             "give_up"_a = receiver::success_estimator());
     block_class<branch_switch>(blocks, "branch_switch", "Fans packets out by their branch tag.")
         .def(layout_constructor<branch_switch, std::vector<int>>(), link, antennas,
              "branches"_a = std::vector{0, receiver::last_branch});

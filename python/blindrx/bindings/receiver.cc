@@ -157,7 +157,7 @@ array<uint8_t> receive(link_receiver& kernel, const array<float>& items, const a
         batch.sent = sent->data();
         batch.scores = reinterpret_cast<pass_score*>(scores->mutable_data());
     }
-    routes route{view(branches), rows_as<const chances>(predicted)};
+    routes route{view(branches), rows_as<const success_probabilities>(predicted)};
     if (traces)
         route.traces = rows_as<packet_traces>(*traces);
     require(!traces || std::ssize(route.traces) == packets, "traces must have a row a packet");
@@ -186,10 +186,10 @@ void bind_receiver(py::module& kernels)
     bind_routing(kernels);
     bind_predictor(kernels);
     py::class_<link_receiver>(kernels, "link_receiver")
-        .def(py::init<packet_layout, policy, int, give_up_rule>(), "layout"_a, "policy"_a,
-             "turbo_iterations"_a, "rule"_a = give_up_rule())
+        .def(py::init<packet_layout, policy, int, success_estimator>(), "layout"_a, "policy"_a,
+             "turbo_iterations"_a, "success"_a = success_estimator())
         .def_property_readonly("harq_floats", &link_receiver::harq_floats)
-        .def("receive", &receive, "items"_a, "branches"_a = py::tuple(), "chances"_a = py::tuple(),
+        .def("receive", &receive, "items"_a, "branches"_a = py::tuple(), "probabilities"_a = py::tuple(),
              "transmission"_a = 0, "earlier"_a = py::none(), "combined"_a.noconvert() = py::none(),
              "traces"_a.noconvert() = py::none(), "truth"_a = py::none(), "stages"_a = py::dict(),
              "sent"_a = py::none(), "scores"_a.noconvert() = py::none());

@@ -1,4 +1,4 @@
-// Policies, the give-up rule, and the policy `adaptive` on recorded traces.
+// Policies, early termination, and the policy `adaptive` on recorded traces.
 #include "routing.h"
 
 namespace gr::blindrx::receiver
@@ -6,42 +6,56 @@ namespace gr::blindrx::receiver
 namespace
 {
 
-/// The give-up rule's inputs and then its prior odds, for each packet after its first `passes`.
+/// The early-termination rule's inputs and then its prior odds, for each packet after its first
+/// `passes`.
 array<float> evidence(const array<float>& predicted, const array<float>& traces, int passes)
 {
-    const auto priors = rows_as<const chances>(predicted);
+    const auto priors = rows_as<const success_probabilities>(predicted);
     const auto recorded = rows_as<const packet_traces>(traces);
     require(priors.size() == recorded.size() && passes >= 1 && passes < max_passes,
             "no such pass in the traces");
     array<float> table(
-        {std::ssize(priors), py::ssize_t{give_up_rule::inputs + give_up_rule::horizons}});
-    const auto rows = rows_as<give_up_rule::evidence>(table);
+        {std::ssize(priors), py::ssize_t{early_termination::inputs + early_termination::horizons}});
+    const auto rows = rows_as<early_termination::evidence>(table);
     for (size_t packet = 0; packet < priors.size(); ++packet) {
         packet_history history{priors[packet]};
         while (history.passes < passes)
             history.add(recorded[packet][history.passes]);
-        rows[packet] = give_up_rule::evidence_of(history);
+        rows[packet] = early_termination::evidence_of(history);
     }
     return table;
 }
 
-/// The passes that each packet of one batch gets, if the cascade gave it `full` of them.
-array<int> replay(triage& triage, const array<float>& predicted, const array<float>& traces,
-                  const array<int>& full, int waiting)
+/// The passes that each packet of one batch gets, if the cascade gave it `full` of them. A router
+/// `in_receiver` is asked only when that pays, while another's predictions come with the packets.
+array<int> replay(load_shedder& shedder, const array<float>& predicted, const array<float>& traces,
+                  const array<int>& full, bool in_receiver, bool backlog)
 {
+    const auto priors = rows_as<const success_probabilities>(predicted);
     const auto recorded = rows_as<const packet_traces>(traces);
     const int packets = full.size();
-    require(std::ssize(recorded) == packets, "there must be traces for each packet");
-    if (!triage.begin(packets, rows_as<const chances>(predicted), waiting))
-        return full;
+    require(std::ssize(recorded) == packets && std::ssize(priors) == packets,
+            "there must be traces and a prediction for each packet");
+    const auto ask = [&](std::span<const int> chosen, std::span<success_probabilities> out) {
+        std::ranges::transform(chosen, out.begin(), [&](int packet) { return priors[packet]; });
+    };
+    const auto most = [&](int packet) { return std::clamp(view(full)[packet], 0, max_passes); };
+
     std::vector<int> passes(packets);
+    const bool sheds =
+        shedder.begin(packets, priors.first(in_receiver ? 0 : packets), ask, backlog);
     for (int packet = 0; packet < packets; ++packet)
-        if (view(full)[packet] > 0)
-            triage.offer(packet, std::nullopt);
-    for (auto round = triage.next_round(); !round.empty(); round = triage.next_round())
+        if (!sheds)
+            passes[packet] = most(packet);
+        else if (most(packet) > 0)
+            shedder.offer(packet, std::nullopt);
+    for (std::span<const int> round; sheds && !(round = shedder.next_round()).empty();)
         for (const int packet : round)
-            if (++passes[packet] < std::min(view(full)[packet], max_passes))
-                triage.offer(packet, recorded[packet][passes[packet] - 1]);
+            if (++passes[packet] < most(packet))
+                shedder.offer(packet, recorded[packet][passes[packet] - 1]);
+    for (int packet = 0; packet < packets; ++packet)
+        if (const int made = passes[packet]; most(packet) > 0)
+            shedder.record(made, made ? 1 - recorded[packet][made - 1].undelivered : 0);
     return array<int>(packets, passes.data());
 }
 
@@ -68,16 +82,21 @@ void bind_routing(py::module& kernels)
         .def_readonly("branches", &policy::branches)
         .def_property_readonly("needs_router", &policy::needs_router);
 
-    py::class_<give_up_rule>(kernels, "give_up_rule")
-        .def(py::init<std::vector<float>>(), "weights"_a = std::vector<float>())
-        .def_static("evidence", &evidence, "chances"_a, "traces"_a, "passes"_a)
-        .def_readonly_static("units", &give_up_rule::units)
-        .def_readonly_static("inputs", &give_up_rule::inputs);
-    py::class_<triage>(kernels, "triage")
-        .def(py::init([](const policy& chosen, const give_up_rule& rule, int batch) {
-                 return triage(chosen.limits, rule, batch);
+    py::class_<early_termination>(kernels, "early_termination")
+        .def_static("evidence", &evidence, "probabilities"_a, "traces"_a, "passes"_a)
+        .def_readonly_static("units", &early_termination::units)
+        .def_readonly_static("inputs", &early_termination::inputs);
+    py::class_<success_estimator>(kernels, "success_estimator")
+        .def(py::init([](std::vector<float> weights) {
+                 return success_estimator{early_termination(std::move(weights))};
              }),
-             "policy"_a, "rule"_a, "batch"_a)
-        .def("replay", &replay, "chances"_a, "traces"_a, "passes"_a, "waiting"_a = 0);
+             "weights"_a = std::vector<float>());
+    py::class_<load_shedder>(kernels, "load_shedder")
+        .def(py::init([](const policy& chosen, const success_estimator& success, int batch) {
+                 return load_shedder(chosen.limits, success.rule, batch);
+             }),
+             "policy"_a, "success"_a, "batch"_a)
+        .def("replay", &replay, "probabilities"_a, "traces"_a, "passes"_a, "in_receiver"_a = false,
+             "backlog"_a = false);
     kernels.attr("trace_shape") = py::make_tuple(max_passes, sizeof(pass_trace) / sizeof(float));
 }

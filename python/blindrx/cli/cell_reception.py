@@ -26,7 +26,7 @@ class CellReception(Reception):
 
     def _make_listener(self) -> CellListener:
         options = self.options
-        for name in ("output", "test_pattern", "aligned", "model", "network", "budget", "loss"):
+        for name in ("output", "test_pattern", "aligned", "network"):
             if options[name] not in (None, False):
                 raise click.UsageError(
                     f"--{name.replace('_', '-')} is for links, and {options['link_name']} is a "
@@ -39,7 +39,11 @@ class CellReception(Reception):
         self.grants = GrantTable.load(self.link, options["grants"])
         self._users = {rnti: i for i, rnti in enumerate(self.link.devices or self.grants.rntis)}
         about = self.grants, self.antennas, self.monitor, self.tuning, self.stop
-        return CellListener(*about, **self._given("policy"))
+        decoding: dict[str, Any] = {
+            "policy": "adaptive" if self._given("budget", "loss") else "cascade"
+        }
+        decoding |= self._given("policy", "model", "budget", "loss")
+        return CellListener(*about, **decoding)
 
     def _run(self) -> None:
         with ExitStack() as stack:

@@ -69,7 +69,7 @@ def _checks() -> list[Check]:
         Check(
             "Torch",
             "import torch; torch.ones(1).numpy(); print(torch.__version__)",
-            "The router, which live reception uses, needs a Torch that suits this NumPy: "
+            "Training, and routers other than pilot, need a Torch that suits this NumPy: "
             "pip install torch",
         ),
         Check(

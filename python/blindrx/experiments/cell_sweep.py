@@ -94,10 +94,10 @@ class CellSweep(Sweep):
         return self.grants.subframes if self.grants else min(_RUN, self.max_packets)
 
     def _check(self, policy: str) -> None:
-        if self.true_channel or self.by_ebn0 or self.receiver.keys() - {"turbo_iterations"}:
+        others = self.receiver.keys() - {"turbo_iterations", "model", "budget", "loss"}
+        if self.true_channel or self.by_ebn0 or others:
             raise ValueError(
-                "true_channel, Eb/N0, your own stages, model, budget and loss are for links, "
-                "not for a cell"
+                "true_channel, Eb/N0, your own stages and networks are for links, not for a cell"
             )
         self._cell_receiver(self._grants(0), policy)
 
@@ -109,7 +109,8 @@ class CellSweep(Sweep):
         return self.grants or GrantTable.random(cell, self._packets_in(0), seed, pairing=pairing)
 
     def _cell_receiver(self, grants: GrantTable, policy: str) -> CellReceiver:
-        return CellReceiver(grants, self.scenario.antennas, policy, threads=1, **self.receiver)
+        options = self._options(policy)
+        return CellReceiver(grants, self.scenario.antennas, policy, threads=1, **options)
 
     def _chunk(self, policy: str, snr_db: float, first: int) -> Point:
         run = first // self._packets_in(0)

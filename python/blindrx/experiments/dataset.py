@@ -57,6 +57,12 @@ def rows_of(arrays: Arrays, rows: Any) -> Arrays:
     return {name: values[rows] for name, values in arrays.items()}
 
 
+def decoded_shares(traces: NDArray[np.float32], passes: NDArray[Any]) -> NDArray[np.float32]:
+    """(packets, 9): the share of the users that each R_k delivers, from the cascade's passes."""
+    last_made = np.minimum(np.arange(BRANCHES), passes[:, None].astype(int) - 1)
+    return 1 - np.take_along_axis(traces[..., 0], last_made, 1)
+
+
 class Labeller:
     """One run of the cascade tells what every R_k would do. Each thread needs its own."""
 
@@ -80,8 +86,7 @@ class Labeller:
         traces = np.zeros((len(items), *kernels.trace_shape), np.float32)
         reports = self._front.link.reports(self._scheduler.receive(items, traces=traces))
         passes = reports["passes"][:, 0].copy()
-        last_made = np.minimum(np.arange(BRANCHES), passes[:, None].astype(int) - 1)
-        decoded = 1 - np.take_along_axis(traces[..., 0], last_made, 1)
+        decoded = decoded_shares(traces, passes)
         return {"decoded": decoded, "passes": passes, "traces": traces} | {
             name: kernel.extract(iq if kernel.reads_samples else items)
             for name, kernel in self._inputs.items()

@@ -15,23 +15,23 @@ from numpy.typing import NDArray
 from ..blindrx_python import kernels
 from ..routing.model import BRANCHES
 from ..routing.router import Router
-from .dataset import DataSet
+from .dataset import Arrays, DataSet
 from .point import wilson_interval
 
 Passes = NDArray[np.int64]
 Record = dict[str, Any]
 
 
-def accuracy_of(chances: NDArray[np.float32], decoded: NDArray[np.float32], users: int) -> Record:
+def accuracy_of(predicted: NDArray[np.float32], decoded: NDArray[np.float32], users: int) -> Record:
     """How often it is right on whether R_0 and R_8 decode, and how well it is calibrated."""
-    right = (chances > 1 - 0.5 / users) == (decoded == 1)
-    bins = np.minimum(np.nan_to_num(chances).ravel() * 10, 9).astype(int)
-    errors = np.bincount(bins, (np.nan_to_num(chances) - decoded).ravel())
+    right = (predicted > 1 - 0.5 / users) == (decoded == 1)
+    bins = np.minimum(np.nan_to_num(predicted).ravel() * 10, 9).astype(int)
+    errors = np.bincount(bins, (np.nan_to_num(predicted) - decoded).ravel())
     return {
-        "packets": len(chances),
+        "packets": len(predicted),
         "accuracy_r0": float(right[:, 0].mean()),
         "accuracy_r8": float(right[:, -1].mean()),
-        "calibration_error": float(np.abs(errors).sum() / chances.size),
+        "calibration_error": float(np.abs(errors).sum() / predicted.size),
     }
 
 
@@ -66,11 +66,12 @@ def _best_threshold(metric: NDArray[Any], decodes: NDArray[np.bool_]) -> NDArray
 
 def predictors(data: DataSet, routers: dict[str, Router]) -> Iterator[Record]:
     """For R_0, R_1 and R_8. The classical rules are tuned on these very packets, to their gain."""
-    first, later = kernels.max_min(data.link).margins_db(data["pilot"]).min(2).T
-    chances = {name: router.chances(data[router.input]) for name, router in routers.items()}
+    grant = Router(data.link, antennas=data.antennas).grant
+    first, later = kernels.max_min_margins_db(data["pilot"], grant).min(2).T
+    predicted = {name: router.estimate(data[router.input]) for name, router in routers.items()}
     for k in (0, 1, BRANCHES - 1):
         decodes = data["decoded"][:, k] == 1
-        guesses = {name: routers[name].choose(p, [k], -1) == k for name, p in chances.items()}
+        guesses = {name: routers[name].choose(p, [k], -1) == k for name, p in predicted.items()}
         guesses["SINR threshold"] = _best_threshold(later if k else first, decodes)
         commoner, isnr = np.zeros((2, len(data)), bool)
         for rows in by_snr(data):
@@ -100,11 +101,32 @@ def adaptive(
     data: DataSet, router: Router, budget: float | None, loss: float | None, batch: int = 0
 ) -> Passes:
     """The passes that `Receiver` would give each packet, if they came `batch` at a time."""
-    parts = _batches(data, batch)
-    triage = kernels.triage(kernels.policy("adaptive", budget, loss), router.give_up, parts[0].stop)
-    chances = router.chances(data[router.input], thrifty=True)
+    predicted = router.estimate(data[router.input])
+    batch = _batches(data, batch)[0].stop
+    return replay(data, predicted, router, budget, loss, batch, router.input == "pilot")
+
+
+def replay(
+    recorded: DataSet | Arrays,
+    predicted: NDArray[np.float32],
+    router: Router,
+    budget: float | None,
+    loss: float | None,
+    batch: int,
+    in_receiver: bool = True,
+) -> Passes:
+    """As `adaptive`, for any packets' "traces" and "passes", and the router's predictions.
+
+    A router `in_receiver` is asked only when that pays. Another's answers come with the packets.
+    """
+    policy = kernels.policy("adaptive", budget, loss)
+    shedder = kernels.load_shedder(policy, router.estimator(), batch)
+    arrays = predicted, recorded["traces"], recorded["passes"]
     return np.concatenate(
-        [triage.replay(chances[part], data["traces"][part], data["passes"][part]) for part in parts]
+        [
+            shedder.replay(*(each[i : i + batch] for each in arrays), in_receiver)
+            for i in range(0, len(predicted), batch)
+        ]
     )
 
 
@@ -121,8 +143,8 @@ def oracle(data: DataSet, budget: float | None = None) -> Passes:
     gain = np.diff(decoded, prepend=0)[packets, last]
     overall = (decoded[:, -1] / np.maximum(useful, 1))[packets]
     own = gain / (last - earlier)
-    worth = np.where(earlier < 0, np.maximum(own, overall), np.minimum(own, overall))
-    order = np.argsort(-worth, kind="stable")
+    gain_per_pass = np.where(earlier < 0, np.maximum(own, overall), np.minimum(own, overall))
+    order = np.argsort(-gain_per_pass, kind="stable")
     bought = order[np.cumsum((last - earlier)[order]) <= budget * len(data)]
     np.maximum.at(passes, packets[bought], last[bought] + 1)
     return passes
@@ -136,9 +158,9 @@ def first_come(data: DataSet, budget: float) -> Passes:
     return np.concatenate(parts)
 
 
-def delivered(data: DataSet, passes: Passes) -> NDArray[np.float32]:
+def delivered(data: DataSet | Arrays, passes: Passes) -> NDArray[np.float32]:
     """The share of each packet's users."""
-    return np.pad(data["decoded"], [(0, 0), (1, 0)])[np.arange(len(data)), passes]
+    return np.pad(data["decoded"], [(0, 0), (1, 0)])[np.arange(len(passes)), passes]
 
 
 def policies(
@@ -164,7 +186,7 @@ def policies(
     yield score("cascade", "", data["passes"])
     yield score("oracle", "", oracle(data))
     for name, router in routers.items():
-        branches = router.choose(router.chances(data[router.input]), [0], BRANCHES - 1)
+        branches = router.choose(router.estimate(data[router.input]), [0], BRANCHES - 1)
         yield score("branch", name, branches + 1)
     for loss in losses:
         for name, router in routers.items():

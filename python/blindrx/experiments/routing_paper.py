@@ -102,8 +102,8 @@ class Experiment:
         router = Router(test.link, network)
         with networks.one_thread():
             fit(network, inputs, easy[:, None].astype(np.float32), validation, self.epochs)
-            checked = router.chances(inputs[validation])[:, 0] > 0.5
-            guessed = router.chances(test["raw"])[:, 0] > 0.5
+            checked = router.estimate(inputs[validation])[:, 0] > 0.5
+            guessed = router.estimate(test["raw"])[:, 0] > 0.5
         return {
             "data_set": self.number,
             "profiles": profiles,

@@ -162,11 +162,14 @@ class Sweep:
         self._receiver(policy)
         self._source.received(self._source.payloads(0, 1), 0, 0)
 
-    def _receiver(self, policy: str) -> Receiver:
+    def _options(self, policy: str) -> dict[str, Any]:
         """Other policies that are compared with "adaptive" do not get its settings."""
         beside = policy != "adaptive" and "adaptive" in self.policies
         unlimited: dict[str, Any] = {"budget": None, "loss": None} if beside else {}
-        return Receiver(self.scenario.link, policy, **(self.receiver | unlimited))
+        return self.receiver | unlimited
+
+    def _receiver(self, policy: str) -> Receiver:
+        return Receiver(self.scenario.link, policy, **self._options(policy))
 
     def _chunk(self, policy: str, snr_db: float, first: int) -> Point:
         receiver = self._receiver(policy)

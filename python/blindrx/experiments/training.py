@@ -15,13 +15,14 @@ from torch.nn import functional
 from ..routing import networks
 from ..routing.model import Model, link_key
 from ..routing.router import Router
-from .dataset import DataSet
+from .dataset import Arrays, DataSet
+from .early_termination import fit_early_termination
 from .evaluation import accuracy_of
-from .give_up import fit_give_up
 
 _HELD_OUT = 0.2
 _FEWEST_REALISATIONS = 5
 _LEAST_BATCH, _MOST_BATCH, _PAPER_BATCH = 32, 256, 128
+_MOST_BATCHES = 1000
 _USUAL_STEPS, _MOST_EPOCHS, _PAPER_EPOCHS = 4000, 40, 6
 
 Progress = Callable[[float], None]
@@ -84,6 +85,7 @@ def fit(
     learn, check = (torch.from_numpy(np.flatnonzero(rows)) for rows in (~validation, validation))
     as_paper = isinstance(network, networks.PaperNetwork)
     size = _PAPER_BATCH if as_paper else min(max(len(learn) // 100, _LEAST_BATCH), _MOST_BATCH)
+    size = max(size, len(learn) // _MOST_BATCHES)
     batches = math.ceil(len(learn) / size)
     usual = min(max(_USUAL_STEPS // batches, _PAPER_EPOCHS), _MOST_EPOCHS)
     epochs = epochs or (_PAPER_EPOCHS if as_paper else usual)
@@ -110,6 +112,24 @@ def fit(
     )
 
 
+def fit_model(
+    network: nn.Module,
+    input: str,
+    features: NDArray[np.float32],
+    labels: DataSet | Arrays,
+    validation: NDArray[np.bool_],
+    epochs: int | None = None,
+    device: str = "cpu",
+    on_progress: Progress = lambda share: None,
+) -> Model:
+    """The network, and then the early-termination rule on its predictions. It names no link."""
+    with networks.one_thread():
+        scale = fit(network, features, labels["decoded"], validation, epochs, device, on_progress)
+        predicted = networks.probabilities(network, features, scale)
+        rule = fit_early_termination(predicted, labels, validation)
+    return Model(input, {}, networks.name_of(network), networks.weights_of(network), scale, rule)
+
+
 def train(
     data: DataSet,
     network: Any = "pilot",
@@ -128,18 +148,15 @@ def train(
     if device == "cuda" and not torch.cuda.is_available():
         raise ValueError("device cuda is not available to this Torch")
     made = seeded(network, seed)
-    input = Router(data.link, made, input, data.antennas).input
+    router = Router(data.link, made, input, data.antennas)
     if not list(made.parameters()):
         raise ValueError(f"network {networks.name_of(made)} has no parameters to train")
     validation = held_out(data["realisation"], seed)
+    features = router.network_input(data[router.input])
+    model = fit_model(made, router.input, features, data, validation, epochs, device, on_progress)
+    model.link = link_key(data.link, data.antennas, router.input)
     with networks.one_thread():
-        scale = fit(made, data[input], data["decoded"], validation, epochs, device, on_progress)
-        key = link_key(data.link, data.antennas, input)
-        model = Model(input, key, networks.name_of(made), networks.weights_of(made), scale)
-        router = Router.load(data.link, model, network=made)
-        chances = router.chances(data[input], thrifty=True)
-        model.give_up = fit_give_up(chances, data, validation)
-        checked = router.chances(data[input][validation])
+        checked = networks.probabilities(made, features[validation], model.scale)
     model.note = {
         "data": data.note,
         "seed": seed,

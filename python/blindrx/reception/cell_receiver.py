@@ -10,7 +10,9 @@ from gnuradio import gr
 from numpy.typing import NDArray
 
 from ..blindrx_python import burst_sync, kernels, pusch_receiver, scfdma_demodulator
+from ..files import StrPath
 from ..phy.grant_table import GrantTable
+from ..routing.router import cell_estimator
 
 #: What became of one grant. docs/cells.md explains the fields, and unknown ones are None.
 Transmission = namedtuple("Transmission", (*kernels.transmission_fields, "payload"))  # type: ignore[misc]
@@ -19,8 +21,9 @@ Transmission = namedtuple("Transmission", (*kernels.transmission_fields, "payloa
 class CellReceiver:
     """Finds where `grants` lie in a stream at their cell's sample rate, and decodes them.
 
-    `policy` is "cascade" or "fixed:K", and `max_offset` is in Hz. A wide cell uses up to four
-    `threads` unless told otherwise. The results do not depend on how the stream is cut up.
+    `policy` is "cascade", "fixed:K", or "adaptive" with the `model`, `budget` and `loss` of
+    `Receiver`. `max_offset` is in Hz. A wide cell uses up to four `threads` unless told otherwise.
+    Unless it sheds, the results do not depend on how the stream is cut up.
     """
 
     def __init__(
@@ -32,9 +35,13 @@ class CellReceiver:
         max_offset: float = kernels.default_max_offset,
         turbo_iterations: int = 4,
         threads: int | None = None,
+        model: StrPath = "pilot",
+        budget: float | None = None,
+        loss: float | None = None,
     ) -> None:
+        chosen, success = kernels.policy(policy, budget, loss), cell_estimator(model)
         self._kernel = kernels.cell_receiver(
-            grants, antennas, max_offset, kernels.policy(policy), turbo_iterations, threads
+            grants, antennas, max_offset, chosen, turbo_iterations, threads, success
         )
         self.antennas = antennas
         self._lock, self._has_ended = Lock(), False
@@ -64,7 +71,8 @@ class cell_receiver(gr.hier_block2):
     """One stream for each antenna in, at `grants.cell.sample_rate`.
 
     Each transport block comes out of "pdus" once, and every grant gives a PDU on "reports". Their
-    metadata are the fields of a `Transmission`. The other arguments are those of `CellReceiver`.
+    metadata are the fields of a `Transmission`. The other arguments are those of `CellReceiver`,
+    and `live` is that of `packet_receiver`.
     """
 
     def __init__(
@@ -73,10 +81,22 @@ class cell_receiver(gr.hier_block2):
         antennas: int = 1,
         policy: str = "cascade",
         max_offset: float = kernels.default_max_offset,
+        model: StrPath = "pilot",
+        budget: float | None = None,
+        loss: float | None = None,
+        live: bool = False,
     ) -> None:
         sync = burst_sync(grants, antennas, max_offset)
         demodulator = scfdma_demodulator(grants, antennas)
-        decoder = pusch_receiver(grants, antennas, policy)
+        decoder = pusch_receiver(
+            grants,
+            antennas,
+            policy,
+            budget=budget,
+            loss=loss,
+            live=live,
+            success=cell_estimator(model),
+        )
         super().__init__(
             "cell_receiver",
             gr.io_signature(antennas, antennas, gr.sizeof_gr_complex),

@@ -15,7 +15,7 @@ class packet_receiver(gr.hier_block2):
     """Back-to-back packets in, on one input for each antenna. One report out for each packet.
 
     The arguments are those of `Receiver`. With `live`, the policy "adaptive" takes a backlog to
-    mean that the source outruns the CPU, and sheds until it keeps up.
+    mean that the source outruns the CPU, and sheds the packets that are not worth their time.
     """
 
     def __init__(
@@ -33,7 +33,7 @@ class packet_receiver(gr.hier_block2):
         estimator = blocks.channel_estimator(link, antennas)
         chosen = blocks.kernels.policy(policy, budget, loss, live)
         router = router_for(chosen, link, model, antennas, network)
-        give_up = router.give_up if router else blocks.kernels.give_up_rule()
+        give_up = router.estimator(True) if router else blocks.kernels.success_estimator()
         receiver = blocks.iterative_receiver(
             link, antennas, policy, budget=budget, loss=loss, live=live, give_up=give_up
         )
@@ -45,9 +45,9 @@ class packet_receiver(gr.hier_block2):
         for antenna in range(antennas):
             self.connect((self, antenna), (demodulator, antenna))
         self.connect(demodulator, estimator, receiver, self)
-        if router:
-            unlimited = budget is None and loss is None
-            routes = packet_router(link, antennas, router, policy, only_under_load=unlimited)
+        # Under "adaptive", the receiver itself asks a router that reads no samples.
+        if router and (router.input != "pilot" or policy != "adaptive"):
+            routes = packet_router(link, antennas, router, policy)
             self.connect(estimator, routes, (receiver, 1))
             for antenna in range(antennas * routes.reads_samples):
                 self.connect((self, antenna), (routes, 1 + antenna))

@@ -28,18 +28,22 @@ class _Chain:
         self.router = router and router.for_antennas(antennas)
         self._policy = policy
         self._extractor = self.router and self.router.extractor()
-        rule = self.router.give_up if self.router else kernels.give_up_rule()
-        self.kernel = kernels.link_receiver(self.front.layout, policy, turbo_iterations, rule)
+        success = self.router.estimator() if self.router else kernels.success_estimator()
+        self.kernel = kernels.link_receiver(self.front.layout, policy, turbo_iterations, success)
 
-    def route(self, iq: NDArray[Any], items: NDArray[np.float32], first_try: bool) -> Any:
-        """Branches and chances. No model knows what earlier HARQ transmissions have brought."""
+    def route(
+        self, iq: NDArray[Any], items: NDArray[np.float32], first_try: bool, has_truth: bool
+    ) -> Any:
+        """Branches and predictions, where the kernel does not ask the router itself."""
         branches = self._policy.branches
         by_branch = self._policy.kind == kernels.policy.kinds.branch
         if not (self.router and self._extractor and first_try):
             return [branches[-1]] * len(iq) * by_branch, ()
+        if not (by_branch or has_truth or self._extractor.reads_samples):
+            return (), ()
         features = self._extractor.extract(iq if self._extractor.reads_samples else items)
-        chances = self.router.chances(features, thrifty=not by_branch)
-        return self.router.choose(chances, branches, branches[-1]) if by_branch else (), chances
+        predicted = self.router.estimate(features)
+        return self.router.choose(predicted, branches, branches[-1]) if by_branch else (), predicted
 
 
 class Receiver:
@@ -50,8 +54,8 @@ class Receiver:
     - "fixed:K", which always makes K + 1;
     - "branch" or "branch:K,K,...", where the router sends each packet to R_0 or R_8, or to one of
       those listed, with no second try;
-    - "adaptive", the cascade that sheds the packets worth least: to stay within `budget` passes per
-      packet, and where that adds no more than `loss` to the PER. Both run on from call to call.
+    - "adaptive", the cascade that sheds the least promising packets: to stay within `budget` passes
+      per packet, and where that adds no more than `loss` to the PER. Both run on from call to call.
 
     `model` is a `Router`, or with `network` what `Router.load` takes. Each pass runs up to
     `turbo_iterations`. Calls from several threads take turns, so give each thread its own receiver.
@@ -130,7 +134,7 @@ class Receiver:
                 reports = [
                     chain.kernel.receive(
                         items,
-                        *chain.route(samples[part], items, first_try=earlier is None),
+                        *chain.route(samples[part], items, earlier is None, truth is not None),
                         transmission,
                         _part(before, part),
                         _part(combined, part),

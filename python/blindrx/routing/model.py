@@ -25,6 +25,8 @@ SHIPPED = Path(__file__).with_name("models")
 # The shipped models, and what each of them reads.
 INPUT_OF = {"pilot": "pilot", "blind": "blind", "paper": "raw"}
 MAX_MIN = "max-min"
+# The network of the shipped "pilot" model, which is also told the grant.
+GENERAL = "general"
 _HEADER = "blindrx"
 _WEIGHTS = "network."
 
@@ -60,7 +62,8 @@ def link_key(link: Link, antennas: int, input_name: str) -> dict[str, Any]:
 class Model:
     """`network` is only a name. `scale` multiplies its log odds, which calibrates them.
 
-    `give_up` has the weights of the scheduler's rule, and `note` tells of data and scores.
+    `link` is empty if it serves every grant. `give_up` has the weights of the early-termination
+    rule, and `note` tells of data and scores.
     """
 
     input: str
@@ -94,7 +97,7 @@ class Model:
             if header["sha256"] != _digest(tensors):
                 raise ValueError("its weights do not match their checksum")
             give_up = tensors.pop("give_up")
-            kernels.give_up_rule(give_up.ravel())
+            kernels.success_estimator(give_up.ravel())
             weights = {name.removeprefix(_WEIGHTS): values for name, values in tensors.items()}
             return cls(
                 str(header["input"]),
@@ -110,12 +113,24 @@ class Model:
         except (SafetensorError, ValueError) as error:
             raise ValueError(f"model {path} cannot be used: {error}") from error
 
+    def general_network(self) -> Any:
+        """The kernel that runs a "general" network without Torch."""
+        try:
+            rows = [
+                part.T.ravel()
+                for layer in ("bands", "head.0", "head.2", "head.4")
+                for part in (self.weights[f"{layer}.bias"], self.weights[f"{layer}.weight"])
+            ]
+        except KeyError as error:
+            raise ValueError(f"the weights do not fit the network: {error} is missing") from error
+        return kernels.network.general(np.concatenate(rows), self.scale)
+
     def mismatch(self, link: Link, antennas: int) -> str:
         """How the model's link differs from this one, if it does."""
         return "; ".join(
             f"{name} {self.link.get(name)}, not {value}"
             for name, value in link_key(link, antennas, self.input).items()
-            if self.link.get(name) != value
+            if self.link and self.link.get(name) != value
         )
 
 
@@ -129,13 +144,20 @@ def _shipped(name: str) -> list[Model]:
 
 
 def find_model(link: Link, model: StrPath, antennas: int) -> Model | None:
-    """A file's model, or the shipped one of that name. None stands for the max-min rule."""
-    if model not in (*INPUT_OF, MAX_MIN):
+    """A file's model, or the shipped one of that name, or else "pilot". None stands for max-min."""
+    if model == MAX_MIN:
+        return None
+    if model not in INPUT_OF:
         return Model.load(model)
-    return next((each for each in _shipped(str(model)) if not each.mismatch(link, antennas)), None)
+    shipped = _shipped(str(model)) + _shipped("pilot")
+    return next(each for each in shipped if not each.mismatch(link, antennas))
+
+
+def estimator_of(model: Model | None) -> Any:
+    """The kernels' `success_estimator`, for predictions that come with the packets."""
+    return kernels.success_estimator(model.give_up.ravel() if model else [])
 
 
 def give_up_rule(link: Link, model: StrPath = "pilot", antennas: int = 2) -> Any:
     """The `give_up` of an `iterative_receiver` behind a router with this model."""
-    found = find_model(link, model, antennas)
-    return kernels.give_up_rule(found.give_up.ravel() if found else [])
+    return estimator_of(find_model(link, model, antennas))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ..user_code import first_line, imported
-from .model import BRANCHES
+from .model import BRANCHES, GENERAL
 
 _CERTAIN = 20.0
 _MOST_AT_ONCE = 2048
@@ -58,6 +58,30 @@ class PilotNetwork(nn.Module):
         return 4 * self.head(torch.cat([pilot[:, :, 0], across], 1))
 
 
+class GeneralNetwork(nn.Module):
+    """For any grant, whose two rows follow the input's ten. It judges each SINR by its margin over
+    what the layer needs, and scales its answer, since a long block's waterfall is steeper.
+
+    Receivers run it in routing/general_network.cc, which a test holds to this definition.
+    """
+
+    input = "pilot"
+    reads_grant = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.bands = _Convolution(6, 16, span=2)
+        self.head = _head(50, 96, BRANCHES + 1)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        pilot, grant = rows.split(10, 1)
+        margins = (2 * (pilot[:, :6] - grant[:, :, :1].repeat(1, 3, 1))).tanh()
+        across = self.bands(margins[:, :, 1:].transpose(1, 2)).mean(1)
+        seen = torch.cat([3 * margins[:, :, 0], pilot[:, :, 0], grant.flatten(1), across], 1)
+        odds, steepness = self.head(seen).split(BRANCHES, 1)
+        return 8 * odds * steepness.sigmoid()
+
+
 class BlindNetwork(nn.Module):
     """Settles on a noise level first, then rates each band against it, and pools the ratings."""
 
@@ -97,7 +121,12 @@ class PaperNetwork(nn.Module):
         return self.layers(raw[:, None])
 
 
-BUILT_IN = {"pilot": PilotNetwork, "blind": BlindNetwork, "paper": PaperNetwork}
+BUILT_IN = {
+    "pilot": PilotNetwork,
+    "blind": BlindNetwork,
+    "paper": PaperNetwork,
+    GENERAL: GeneralNetwork,
+}
 
 
 def build(network: Any) -> nn.Module:
@@ -164,7 +193,9 @@ def _log_odds(network: nn.Module, features: NDArray[np.float32]) -> NDArray[np.f
     return odds
 
 
-def chances(network: nn.Module, features: NDArray[np.float32], scale: float) -> NDArray[np.float32]:
+def probabilities(
+    network: nn.Module, features: NDArray[np.float32], scale: float
+) -> NDArray[np.float32]:
     """(packets, 9), never falling. An overflow is no certainty, so it gives NaN."""
     firsts = range(0, len(features), _MOST_AT_ONCE)
     odds = np.concatenate([_log_odds(network, features[i : i + _MOST_AT_ONCE]) for i in firsts])

@@ -12,16 +12,14 @@ from .router import Router, as_router
 
 
 class packet_router(gr.hier_block2):
-    """Gives the route stream: for each packet, its nine chances and its `branch` tag.
+    """Gives the route stream: for each packet, its nine success probabilities and its `branch` tag.
 
     Input 0 takes the channel estimator's packets. A model that reads samples, such as "blind" or
     "paper", also takes each antenna's aligned samples on the next inputs; `reads_samples` tells.
     `model` is a `Router`, or with `network` what `Router.load` takes.
 
     `policy` is the receiver's. "branch" or "branch:K,K,..." names the values of the tag. "adaptive"
-    needs no tags, and spares the network the packets that are sure to decode. With
-    `only_under_load` it also leaves it to the max-min rule while only a few packets wait, which
-    suits a receiver that sheds nothing until there is a backlog.
+    needs no tags.
     """
 
     def __init__(
@@ -31,13 +29,12 @@ class packet_router(gr.hier_block2):
         model: StrPath | Router = "pilot",
         policy: str = "branch",
         network: Any = None,
-        only_under_load: bool = False,
     ) -> None:
         chosen = kernels.policy(policy)
         if chosen.kind not in (kernels.policy.kinds.branch, kernels.policy.kinds.adaptive):
             raise ValueError(f"a router serves the policies branch and adaptive, not {policy!r}")
         router = as_router(link, model, antennas, network)
-        # The ports are those of the model asked for, even if the max-min rule stands in.
+        # The ports are those of the model asked for, even if "pilot" stands in.
         reads_samples = INPUT_OF.get(str(model), router.input) != "pilot"
         sizes = [link.packet_size(antennas)] + [gr.sizeof_gr_complex] * antennas * reads_samples
         super().__init__(
@@ -48,7 +45,7 @@ class packet_router(gr.hier_block2):
         self.router, self.reads_samples = router, reads_samples
 
         by_branch = chosen.kind == kernels.policy.kinds.branch
-        predictor = router.block(chosen.branches if by_branch else [], only_under_load)
+        predictor = router.block(chosen.branches if by_branch else [])
         read = [0] if router.input == "pilot" else list(range(1, len(sizes)))
         for port, size in enumerate(sizes):
             end = (predictor, read.index(port)) if port in read else blocks.null_sink(size)

@@ -2,21 +2,19 @@
 
 #include <gnuradio/blindrx/blocks/packet_block.h>
 #include <gnuradio/blindrx/routing/features.h>
-#include <gnuradio/blindrx/routing/predictor.h>
+#include <gnuradio/blindrx/routing/router.h>
 
 namespace gr::blindrx
 {
 
 /// The inside of `packet_router`. The input "pilot" takes estimated packet items, and the others
-/// each antenna's aligned samples. Each packet's chances come out, and if there are `branches`, the
-/// tag `branch` with the first that is likely, or else the last. Other tags stay with the packets.
-///
-/// A network that throws gives chances that are not numbers, and such a packet gets every pass.
+/// each antenna's aligned samples. Each packet's prediction comes out, and if there are `branches`,
+/// the tag `branch` with the first that is likely, or else the last. Other tags stay with the
+/// packets.
 class packet_predictor : public packet_block
 {
 public:
-    packet_predictor(routing::router_input input, routing::predictor predictor,
-                     std::vector<int> branches);
+    packet_predictor(routing::router_input input, routing::network ask, std::vector<int> branches);
 
 private:
     static std::vector<port> input_ports(const routing::router_input& input);
@@ -24,10 +22,11 @@ private:
                  const gr_vector_void_star& out) override;
 
     routing::router_input d_input;
-    routing::predictor d_predictor;
+    routing::network d_network;
     std::vector<int> d_branches;
     std::vector<float> d_features;
-    bool d_has_failed = false;
+    /// The link's, for each packet of a batch.
+    std::vector<routing::grant_features> d_grants;
 };
 
 } // namespace gr::blindrx

@@ -13,7 +13,7 @@ class pusch_receiver : public durable_block
 public:
     pusch_receiver(const phy::lte::schedule::sptr& grants, int antennas = 1,
                    const receiver::policy& policy = receiver::policy("cascade"),
-                   int turbo_iterations = 4);
+                   int turbo_iterations = 4, const receiver::success_estimator& success = {});
 
 private:
     void run(int room, const gr_vector_int& available, const gr_vector_const_void_star& in,

@@ -19,7 +19,7 @@ class subframe_receiver
 {
 public:
     subframe_receiver(const phy::lte::schedule::sptr& schedule, int antennas, const policy& chosen,
-                      int turbo_iterations);
+                      int turbo_iterations, success_estimator success = {});
 
     /// Where each antenna's samples go before `add`.
     std::span<sample* const> samples() { return d_pointers; }
@@ -40,11 +40,13 @@ class cell_receiver
 public:
     /// Without a number of `threads`, a wide cell gets up to four.
     cell_receiver(const phy::lte::schedule::sptr& schedule, int antennas, double max_offset,
-                  const policy& chosen, int turbo_iterations, std::optional<int> threads = {});
+                  const policy& chosen, int turbo_iterations, std::optional<int> threads = {},
+                  success_estimator success = {});
 
     /// The transmissions that these samples complete. With `is_last`, the stream ends with them.
     std::vector<transmission> receive(std::span<const sample* const> antennas, int64_t count,
                                       bool is_last);
+    pusch_receiver& receiver() { return d_subframes.receiver(); }
 
 private:
     std::unique_ptr<sync::synchronizer> d_sync;

@@ -35,7 +35,7 @@ class link_receiver
 {
 public:
     link_receiver(phy::packet_layout layout, receiver::policy chosen, int turbo_iterations,
-                  give_up_rule rule = give_up_rule());
+                  success_estimator success = {});
 
     const phy::packet_layout& layout() const { return d_layout; }
     const report_layout& reports() const { return d_reports; }

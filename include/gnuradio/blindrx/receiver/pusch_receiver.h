@@ -14,18 +14,24 @@ namespace gr::blindrx::receiver
 class pusch_receiver
 {
 public:
-    /// The policy is "cascade" or "fixed:K".
+    /// The policy is "cascade", "adaptive" or "fixed:K".
     pusch_receiver(phy::lte::schedule::sptr schedule, int antennas,
-                   const policy& chosen = policy("cascade"), int turbo_iterations = 4);
+                   const policy& chosen = policy("cascade"), int turbo_iterations = 4,
+                   success_estimator success = {});
 
     /// Takes each allocation out of a subframe's grid, and estimates its channel.
     void add(const float* grid, const sync::arrival& subframe);
     /// Whether enough is waiting for a flush to be efficient.
     bool is_full() const;
     /// Decodes what was added. The transmissions come by subframe, and then by resource block.
-    std::vector<transmission> flush(int threads = 1);
+    /// A `backlog` of subframes makes a live receiver shed load.
+    std::vector<transmission> flush(int threads = 1, bool backlog = false);
     /// Forgets all earlier subframes.
     void reset();
+
+    /// To train a router on: each batch that the cascade has decoded, and its passes' traces.
+    using trace_log = std::function<void(std::span<const packet>, std::span<const packet_traces>)>;
+    void log_traces(trace_log log) { d_log = std::move(log); }
 
 private:
     /// An allocation in which somebody sent.
@@ -47,13 +53,14 @@ private:
     void add_group(const float* grid, const sync::arrival& subframe, phy::lte::grant_group group,
                    size_t first_user);
     void track_offsets(const waiting_packet& own, double common_offset);
-    void decode(std::span<waiting_packet* const> packets, int threads);
+    void decode(std::span<waiting_packet* const> packets, int threads, bool backlog);
 
     phy::lte::schedule::sptr d_schedule;
     phy::grid_layout d_grid;
     estimator d_estimator;
     presence_test d_presence;
     scheduler d_scheduler;
+    trace_log d_log;
     harq_pool d_pool;
     std::map<int, device_offset> d_offsets;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gnuradio/blindrx/receiver/triage.h>
+#include <gnuradio/blindrx/receiver/load_shedder.h>
 
 #include <string>
 
@@ -15,7 +15,7 @@ struct policy {
         cascade,
         /// Each packet goes to the R_k that a router names.
         branch,
-        /// The cascade, but within its `limits` it sheds the packets that are worth least.
+        /// The cascade, but within its `limits` it sheds the packets with the least gain per pass.
         adaptive,
     };
 
@@ -34,10 +34,10 @@ struct policy {
 struct routes {
     /// For the policy `branch`.
     std::span<const int> branches = {};
-    /// For `adaptive`, which sheds blindly without them, and only if it must.
-    std::span<const chances> predicted = {};
-    /// Packets that wait, this batch included.
-    int waiting = 0;
+    /// For `adaptive`, in place of asking a router of its own.
+    std::span<const success_probabilities> predicted = {};
+    /// Whether a whole batch or more is waiting.
+    bool backlog = false;
     /// If given, the policy `cascade` writes the trace of each pass here, to train on.
     std::span<packet_traces> traces = {};
 };
@@ -48,7 +48,7 @@ class scheduler
 public:
     /// `batch` is the number of packets that come together when there are plenty.
     scheduler(receiver::policy chosen, int turbo_iterations, int batch,
-              give_up_rule rule = give_up_rule());
+              success_estimator success = {});
 
     const receiver::policy& policy() const { return d_policy; }
 
@@ -61,11 +61,12 @@ public:
 private:
     bool finished(int packet) const;
     void run_in_full(int packets, const routes& route);
-    void run_by_worth(std::span<const packet> batch);
+    void run_by_gain(std::span<const packet> batch);
 
     receiver::loop d_loop;
     receiver::policy d_policy;
-    triage d_triage;
+    load_shedder d_shedder;
+    router d_router;
     std::vector<int> d_waiting, d_next;
 };
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <gnuradio/blindrx/dsp/dft.h>
-#include <gnuradio/blindrx/phy/packet.h>
+#include <gnuradio/blindrx/routing/grant_features.h>
 
 #include <span>
 
@@ -32,20 +32,17 @@ enum { in_band, weaker, guard_band = weaker + 5, prefix_mismatch, frequency_offs
 
 /// From the channel estimate: each layer's SINR after MMSE, after the other layer is cancelled, and
 /// after its own echoes are cancelled too. Column 0 is the whole band, and its eighths follow.
-/// The estimate's noise is what is least sure on a short packet, so two more rows check it.
+/// With two hops, column 0 is their mean and each hop's quarters follow. The estimate's noise is
+/// what is least sure on a short packet, so two more rows check it.
 class pilot_features
 {
 public:
-    static constexpr int rows = pilot_row::excess + 1, columns = 9;
+    static constexpr int rows = pilot_row::excess + 1, columns = 9, floats = rows * columns;
 
-    explicit pilot_features(phy::packet_layout layout);
-
-    void extract(const float* item, float* out);
+    /// Layers that are coded `alike` come with the stronger one first.
+    void extract(const phy::received_grid& grid, const float* channel, bool alike, float* out);
 
 private:
-    phy::packet_layout d_layout;
-    /// Layers that are coded alike come with the stronger one first.
-    bool d_alike;
     aligned_vector<float> d_scratch;
 };
 
@@ -85,6 +82,7 @@ public:
     router_input(const phy::packet_layout& layout, const std::string& name);
 
     const phy::packet_layout& layout() const { return d_layout; }
+    grant_features grant() const { return {d_layout.link().plan_of(0), d_layout.antennas()}; }
     int rows() const;
     int columns() const;
     int floats() const { return rows() * columns(); }

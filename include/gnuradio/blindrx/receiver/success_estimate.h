@@ -7,7 +7,13 @@ namespace gr::blindrx::receiver
 {
 
 /// A router's prediction: for each R_k, the share of a packet's users that it will deliver.
-using chances = std::array<float, max_passes>;
+using success_probabilities = std::array<float, max_passes>;
+
+constexpr success_probabilities no_prediction{NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
+
+/// Writes a prediction for each of the `chosen` packets of a batch, or leaves `out` as it is.
+using router = std::function<void(std::span<const packet> batch, std::span<const int> chosen,
+                                  std::span<success_probabilities> out)>;
 
 inline float logistic(float log_odds)
 {
@@ -16,13 +22,13 @@ inline float logistic(float log_odds)
 
 /// Where a pass has left a packet.
 struct pass_trace {
-    static constexpr int signs_of_a_layer = 3;
+    static constexpr int metrics_of_a_layer = 3;
 
     /// The share of its users.
     float undelivered = 1;
     /// For the layer that is further from decoding, then for the other, as logarithms: the share of
     /// the decoder's LLRs that are near zero, their mean size, and the equaliser's error.
-    std::array<float, 2 * signs_of_a_layer> signs = {};
+    std::array<float, 2 * metrics_of_a_layer> metrics = {};
 };
 
 using packet_traces = std::array<pass_trace, max_passes>;
@@ -32,7 +38,7 @@ pass_trace trace_of(const loop& loop, int packet);
 
 /// All that is known of a packet that has had `passes`.
 struct packet_history {
-    chances predicted;
+    success_probabilities predicted;
     int passes = 0;
     pass_trace before = {}, now = {};
 
@@ -43,17 +49,17 @@ struct packet_history {
     }
 };
 
-struct outlook {
-    /// The share of the packet that all remaining passes would deliver: what giving up loses.
-    float chance;
+struct success_estimate {
+    /// The share of the packet that all remaining passes would deliver: what shedding it loses.
+    float probability;
     /// The share delivered for each pass spent, if the passes stop at the best moment.
-    float worth;
+    float gain_per_pass;
 };
 
 /// Updates a prediction by the decoder's progress. For each number of further passes, the log odds
 /// that they deliver a user start from the prediction, given that the passes so far failed. One
 /// layer of rectified units then corrects them.
-class give_up_rule
+class early_termination
 {
 public:
     static constexpr int units = 32, inputs = 21, horizons = last_branch;
@@ -64,18 +70,25 @@ public:
     };
 
     /// A row of `units` weights for each input, then for each horizon. None make no correction.
-    explicit give_up_rule(std::vector<float> weights = {});
+    explicit early_termination(std::vector<float> weights = {});
 
     /// For a packet that has had a pass.
     static evidence evidence_of(const packet_history& history);
 
-    /// A prediction that is not a number gives a chance that is none either.
-    outlook assess(const packet_history& history) const;
+    /// A prediction that is not a number gives a probability that is none either.
+    success_estimate assess(const packet_history& history) const;
 
 private:
-    chances after_failure(const packet_history& history) const;
+    success_probabilities after_failure(const packet_history& history) const;
 
     std::vector<float> d_weights;
+};
+
+/// What the policy `adaptive` judges packets by. Without a router of its own, the predictions come
+/// with the packets.
+struct success_estimator {
+    early_termination rule = early_termination();
+    receiver::router router = {};
 };
 
 } // namespace gr::blindrx::receiver

@@ -1,7 +1,7 @@
-#include <gnuradio/blindrx/receiver/outlook.h>
+#include <gnuradio/blindrx/receiver/success_estimate.h>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "receiver/outlook.cc"
+#define HWY_TARGET_INCLUDE "receiver/success_estimate.cc"
 #include <hwy/foreach_target.h>
 
 #include <hwy/highway.h>
@@ -49,25 +49,25 @@ namespace
 {
 
 /// As it starts, it stands for a decoded layer.
-struct layer_signs {
-    float doubt = 0, size = 30, error = 0;
+struct decoder_metrics {
+    float near_zero_share = 0, size = 30, error = 0;
 };
 
-layer_signs signs_of_block(std::span<const int8_t> posterior, float llr_step)
+decoder_metrics metrics_of_block(std::span<const int8_t> posterior, float llr_step)
 {
     constexpr float near_zero = 4;
     if (!(llr_step > 0))
-        return {.doubt = 1, .size = 0};
+        return {.near_zero_share = 1, .size = 0};
     const uint8_t bound = std::clamp(std::round(near_zero / llr_step), 1.0f, 127.0f);
     const auto [size, shortfall] = HWY_DYNAMIC_DISPATCH(mean_sizes)(posterior, bound);
-    return {.doubt = shortfall / bound, .size = size * llr_step};
+    return {.near_zero_share = shortfall / bound, .size = size * llr_step};
 }
 
-/// Of a chance, given that it is more than `floor`.
-float log_odds(float chance, float floor = 0)
+/// Of a probability, given that it is more than `floor`.
+float log_odds(float probability, float floor = 0)
 {
     constexpr float slack = 1e-3f;
-    return std::log((chance - floor + slack) / (1 - chance + slack));
+    return std::log((probability - floor + slack) / (1 - probability + slack));
 }
 
 } // namespace
@@ -77,18 +77,19 @@ pass_trace trace_of(const loop& loop, int packet)
     const auto& planned = loop.plan(packet);
     const auto& where = planned.allocation;
     const auto& state = loop.state(packet);
-    per_layer<layer_signs> layers;
+    per_layer<decoder_metrics> layers;
     for (int user = 0; user < planned.users; ++user) {
         const auto& decoding = state.users[user];
         for (int index = 0; index < std::ssize(decoding.blocks); ++index) {
             if (decoding.blocks[index].decoded)
                 continue;
             const auto& block = planned.code(user).blocks()[index];
-            const auto signs = signs_of_block(
+            const auto metrics = metrics_of_block(
                 std::span(decoding.posterior).subspan(block.first_coded, block.coded_bits),
                 decoding.blocks[index].llr_step);
-            if (auto& worst = layers[planned.layer_of(user, index)]; signs.doubt >= worst.doubt)
-                worst = signs;
+            if (auto& worst = layers[planned.layer_of(user, index)];
+                metrics.near_zero_share >= worst.near_zero_share)
+                worst = metrics;
         }
     }
     const int symbols = where.data_count();
@@ -96,28 +97,29 @@ pass_trace trace_of(const loop& loop, int packet)
         layers[row / symbols].error += state.soft.moments[row].error / symbols;
     if (where.layers == 1)
         layers[1] = layers[0];
-    if (std::pair(layers[0].doubt, layers[0].error) < std::pair(layers[1].doubt, layers[1].error))
+    if (std::pair(layers[0].near_zero_share, layers[0].error) <
+        std::pair(layers[1].near_zero_share, layers[1].error))
         std::swap(layers[0], layers[1]);
 
     pass_trace trace{1 - float(loop.progress(packet).users_delivered) / planned.users};
-    auto sign = trace.signs.begin();
+    auto metric = trace.metrics.begin();
     for (const auto& layer : layers) {
-        *sign++ = std::log(layer.doubt + 0.01f);
-        *sign++ = std::log(std::clamp(layer.size, 0.1f, 30.0f));
-        *sign++ = std::log(std::clamp(layer.error, 1e-3f, 100.0f));
+        *metric++ = std::log(layer.near_zero_share + 0.01f);
+        *metric++ = std::log(std::clamp(layer.size, 0.1f, 30.0f));
+        *metric++ = std::log(std::clamp(layer.error, 1e-3f, 100.0f));
     }
     return trace;
 }
 
-give_up_rule::give_up_rule(std::vector<float> weights) : d_weights(std::move(weights))
+early_termination::early_termination(std::vector<float> weights) : d_weights(std::move(weights))
 {
     constexpr size_t size = units * (inputs + horizons);
     if (d_weights.empty())
         d_weights.resize(size);
-    require(d_weights.size() == size, "the give-up rule must have ", size, " weights");
+    require(d_weights.size() == size, "the early-termination rule must have ", size, " weights");
 }
 
-give_up_rule::evidence give_up_rule::evidence_of(const packet_history& history)
+early_termination::evidence early_termination::evidence_of(const packet_history& history)
 {
     const auto& [predicted, passes, before, now] = history;
     evidence seen{};
@@ -134,15 +136,15 @@ give_up_rule::evidence give_up_rule::evidence_of(const packet_history& history)
                    log_odds(predicted.back()) / 4,
                    seen.prior_odds.front() / 4,
                    seen.prior_odds.back() / 4};
-    auto next =
-        std::copy(now.signs.begin(), now.signs.end(), seen.values.end() - 2 * now.signs.size());
-    std::transform(now.signs.begin(), now.signs.end(), before.signs.begin(), next,
+    auto next = std::copy(now.metrics.begin(), now.metrics.end(),
+                          seen.values.end() - 2 * now.metrics.size());
+    std::transform(now.metrics.begin(), now.metrics.end(), before.metrics.begin(), next,
                    [](float late, float early) { return 3 * (late - early); });
     return seen;
 }
 
-/// The chances of 1, 2, ... further passes.
-chances give_up_rule::after_failure(const packet_history& history) const
+/// The success probabilities of 1, 2, ... further passes.
+success_probabilities early_termination::after_failure(const packet_history& history) const
 {
     const auto [values, prior_odds] = evidence_of(history);
     const float* row = d_weights.data();
@@ -152,27 +154,27 @@ chances give_up_rule::after_failure(const packet_history& history) const
             hidden[unit] += values[input] * row[unit];
     for (float& value : hidden)
         value = std::max(value, 0.0f);
-    chances ahead{};
+    success_probabilities ahead{};
     for (int i = 0; i < max_passes - history.passes; ++i, row += units)
         ahead[i] =
             logistic(std::transform_reduce(hidden.begin(), hidden.end(), row, prior_odds[i]));
     return ahead;
 }
 
-outlook give_up_rule::assess(const packet_history& history) const
+success_estimate early_termination::assess(const packet_history& history) const
 {
-    const chances ahead = history.passes ? after_failure(history) : history.predicted;
+    const success_probabilities ahead = history.passes ? after_failure(history) : history.predicted;
     if (std::isnan(ahead[0]))
         return {NAN, 1.0f / (2 + history.passes)};
     // Each pass shows more, so a packet that will fail is often dropped before the later ones.
     constexpr float still_tried = 0.8f;
-    float chance = 0, cost = 0, weight = 1, worth = 0;
+    float probability = 0, cost = 0, weight = 1, gain = 0;
     for (int i = 0; i < max_passes - history.passes; ++i, weight *= still_tried) {
-        cost += weight * (1 - chance);
-        chance = std::max(chance, ahead[i]);
-        worth = std::max(worth, chance / cost);
+        cost += weight * (1 - probability);
+        probability = std::max(probability, ahead[i]);
+        gain = std::max(gain, probability / cost);
     }
-    return {chance * history.now.undelivered, worth * history.now.undelivered};
+    return {probability * history.now.undelivered, gain * history.now.undelivered};
 }
 
 } // namespace gr::blindrx::receiver

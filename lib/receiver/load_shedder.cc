@@ -1,0 +1,194 @@
+#include <gnuradio/blindrx/receiver/load_shedder.h>
+
+#include <numeric>
+
+namespace gr::blindrx::receiver
+{
+namespace
+{
+
+/// `loss` aims at this share of its bound, which leaves room for predictions that are a little off.
+constexpr double loss_aim = 2.0 / 3;
+/// The unspent allowance of this many packets takes the level of `loss` from 0 to 1. The threshold
+/// then settles within about 500 packets, which is slow enough not to oscillate on batches of 256.
+constexpr double loss_span_packets = 2200;
+/// The allowance and the passes that can be saved up, in packets that earn them. A short run saves
+/// only a share of its passes, so that it can spend nearly all.
+constexpr double saved_allowance_packets = 20'000, saved_pass_packets = 64, saved_pass_share = 0.1;
+/// A backlog of this many batches in a row is full overload.
+constexpr double overload_batches = 16;
+/// Synchronisation, demodulation and estimation cost 1 to 2.5 passes, most on short packets. The
+/// highest is taken, since too low a threshold only moves the policy towards the cascade.
+constexpr double front_end_passes = 2.5;
+constexpr double averaged_packets = 128;
+/// The router costs up to a fifth of a pass. While fewer than the first share of the packets fail
+/// their first pass, it cannot earn that back. Below the second, it is asked only about those.
+constexpr double failures_for_routing = 0.06, failures_for_screening = 0.4;
+
+double threshold(double ceiling, double level)
+{
+    return ceiling * std::pow(std::clamp(level, 0.0, 1.0), 3);
+}
+
+double loss_ceiling(double loss)
+{
+    return std::min(0.05 + 10 * loss, 1.0);
+}
+
+} // namespace
+
+load_shedder::load_shedder(limits chosen, early_termination rule, int batch)
+    : d_limits(chosen), d_rule(std::move(rule)), d_batch(batch),
+      d_first_pass_failures((failures_for_routing + failures_for_screening) / 2)
+{
+    if (d_limits.budget >= max_passes)
+        d_limits.budget.reset();
+    if (d_limits.loss == 0)
+        d_limits.loss.reset();
+    // The threshold starts where it settles when about a third of the packets fail.
+    if (const auto loss = d_limits.loss)
+        d_loss_level = std::cbrt(std::sqrt(*loss) / 3 / loss_ceiling(*loss));
+}
+
+/// An overloaded receiver leaves samples unread. A pass then pays if it delivers more than the same
+/// time would if spent on new packets, which is the recent average. A higher threshold would only
+/// move time from decoding to the front end, and deliver less.
+double load_shedder::break_even_gain() const
+{
+    return d_work > 0 ? d_delivered / d_work : 0;
+}
+
+void load_shedder::update_levels(int packets, bool backlog)
+{
+    if (const auto loss = d_limits.loss) {
+        d_loss_level = std::clamp(d_loss_level, 0.0, 1.0);
+        d_loss_threshold = threshold(loss_ceiling(*loss), d_loss_level);
+        d_loss_level += loss_aim * packets / loss_span_packets;
+        d_allowance = std::min(d_allowance + *loss * packets, *loss * saved_allowance_packets);
+    }
+    if (const auto budget = d_limits.budget) {
+        d_tokens = std::min(d_tokens, d_token_reserve) + *budget * packets;
+        d_token_reserve = std::min(d_token_reserve + saved_pass_share * *budget * packets,
+                                   saved_pass_packets * std::max(*budget, 1.0));
+    }
+    if (d_limits.live) {
+        const double step = packets / (overload_batches * d_batch);
+        d_overload_level = std::clamp(d_overload_level + (backlog ? step : -step), 0.0, 1.0);
+        d_overload_threshold = threshold(break_even_gain(), d_overload_level);
+    }
+}
+
+bool load_shedder::begin(int packets, std::span<const success_probabilities> predicted,
+                         prediction_source router, bool backlog)
+{
+    require(predicted.empty() || std::ssize(predicted) == packets,
+            "there must be a prediction for each packet");
+    update_levels(packets, backlog);
+    const bool can_estimate =
+        !predicted.empty() || (router && d_first_pass_failures >= failures_for_routing);
+    if (!d_limits.budget && !(can_estimate && (d_limits.loss || d_overload_threshold > 0)))
+        return false;
+
+    d_router = std::move(router);
+    d_queue.clear();
+    d_unpredicted.clear();
+    d_candidates.assign(packets, {});
+    for (int packet = 0; packet < std::ssize(predicted); ++packet)
+        set_prediction(packet, predicted[packet]);
+    return true;
+}
+
+/// Makes it rise from R_0 to R_8, or else not a number throughout.
+void load_shedder::set_prediction(int packet, const success_probabilities& predicted)
+{
+    auto& own = d_candidates[packet];
+    own.is_predicted = true;
+    if (std::ranges::all_of(predicted, [](float p) { return p >= 0 && p <= 1; }))
+        std::partial_sum(predicted.begin(), predicted.end(), own.history.predicted.begin(),
+                         [](float a, float b) { return std::max(a, b); });
+    else
+        own.history.predicted.fill(NAN);
+}
+
+void load_shedder::predict(std::span<const int> packets)
+{
+    d_answers.assign(packets.size(), no_prediction);
+    if (d_router && !packets.empty())
+        d_router(packets, d_answers);
+    for (size_t i = 0; i < packets.size(); ++i)
+        set_prediction(packets[i], d_answers[i]);
+}
+
+bool load_shedder::offer(int packet, const std::optional<pass_trace>& trace, bool needed)
+{
+    auto& own = d_candidates[packet];
+    if (trace)
+        own.history.add(*trace);
+    own.is_needed = needed;
+    if (own.is_predicted)
+        return admit(packet);
+    const bool screens = !needed && d_first_pass_failures >= failures_for_screening;
+    (trace || screens || d_limits.budget ? d_unpredicted : d_queue).push_back(packet);
+    return true;
+}
+
+bool load_shedder::admit(int packet)
+{
+    auto& own = d_candidates[packet];
+    const auto [probability, gain_per_pass] = d_rule.assess(own.history);
+    if (!own.is_needed && !std::isnan(probability)) {
+        if (gain_per_pass < d_overload_threshold)
+            return false;
+        if (gain_per_pass < d_loss_threshold && probability <= d_allowance) {
+            d_allowance -= probability;
+            d_loss_level -= probability / (d_limits.loss.value_or(1) * loss_span_packets);
+            return false;
+        }
+    }
+    own.gain_per_pass = gain_per_pass;
+    d_queue.push_back(packet);
+    return true;
+}
+
+/// Ranks the queue, and spends a token on each packet at its head that reaches the threshold.
+int load_shedder::affordable_passes()
+{
+    std::ranges::sort(d_queue, {}, [&](int packet) {
+        return std::pair(-d_candidates[packet].gain_per_pass, packet);
+    });
+    // A round takes a quarter of the tokens, so that the packets which it brings close to decoding
+    // can still overtake those further down.
+    const int most = std::min<int>(d_queue.size(), std::max(d_tokens / 4, 2.0));
+    constexpr double rounding = 1e-9;
+    int count = 0;
+    for (; count < most && d_tokens + rounding >= 1; ++count, --d_tokens)
+        if (d_candidates[d_queue[count]].gain_per_pass <
+            threshold(1, 1 - d_tokens / d_token_reserve))
+            break;
+    return count;
+}
+
+std::span<const int> load_shedder::next_round()
+{
+    predict(d_unpredicted);
+    for (const int packet : d_unpredicted)
+        admit(packet);
+    d_unpredicted.clear();
+
+    const int count = d_limits.budget ? affordable_passes() : std::ssize(d_queue);
+    d_round.assign(d_queue.begin(), d_queue.begin() + count);
+    d_queue.erase(d_queue.begin(), d_queue.begin() + count);
+    return d_round;
+}
+
+void load_shedder::record(int passes, float delivered)
+{
+    const auto average = [](double& mean, double value) {
+        mean += (value - mean) / averaged_packets;
+    };
+    average(d_delivered, delivered);
+    average(d_work, front_end_passes + passes);
+    average(d_first_pass_failures, passes > 1 || delivered < 1);
+}
+
+} // namespace gr::blindrx::receiver
