@@ -40,13 +40,21 @@ def decoding_rate(link: Any, iq: Samples) -> tuple[float, str]:
 
 
 def against_srsran(peers: Peers) -> Iterator[Row]:
-    cases = [(6, 10, 100), (100, 28, 10), (100, 21, 10), (25, 16, 30), (6, 10, 1), (100, 28, 1)]
-    for prb, mcs, packets in cases:
+    """At 30 dB, then where srsRAN loses 10% of the blocks, and then where we do."""
+    cases = [
+        *((prb, mcs, 30, 30, n) for prb, mcs, n in ((6, 10, 100), (25, 16, 30), (100, 28, 10))),
+        *((prb, mcs, 30, 30, 1) for prb, mcs in ((6, 10), (100, 28))),
+        (25, 16, 9.2, 9.2, 100),
+        (100, 21, 13.2, 13.2, 30),
+        (25, 16, 6.9, 9.2, 100),
+        (100, 21, 10.8, 13.2, 30),
+    ]
+    for prb, mcs, snr_db, peer_snr_db, packets in cases:
         link = lte(prb, mcs)
-        rate, outcome = decoding_rate(link, received(link, "awgn", 1, 30, packets))
-        peer = peers.ask("srsran-pusch", prb, mcs, 30)
-        outcome += f"; peer's PER {peer['fer']:.2g}" if peer else ""
-        work = f"LTE, {prb} PRB, MCS {mcs}, 30 dB, {packets} a call"
+        rate, outcome = decoding_rate(link, received(link, "awgn", 1, snr_db, packets))
+        if peer := peers.ask("srsran-pusch", prb, mcs, peer_snr_db):
+            outcome += f"; peer's PER {peer['fer']:.2g} at {peer_snr_db} dB"
+        work = f"LTE, {prb} PRB, MCS {mcs}, {snr_db} dB, {packets} a call"
         yield Row(
             work, rate, "subframes/s", "srsRAN", peer["per_second"] if peer else None, outcome
         )

@@ -4,7 +4,8 @@ The peer `aff3ct-polar` is called as `PROGRAM MODE TYPE FOLDER`:
 
 MODE    "batch" or "packed" (SC across words, without or with packed bits), "one" (SC, one word a
         call), "list" or "adaptive" (a list of 8, with CRC16 in the last information bits)
-TYPE    "int8" or "float", what the decoder works in; converting to it is not timed
+TYPE    "int8" or "float", what the decoder works in, with no conversion timed; or "converted",
+        where floats are turned into int8 on the clock, as our decoder does with them
 FOLDER  holds three raw files: `frozen`, a byte for each position, 1 where it is frozen; `soft`,
         float32 LLRs of systematic words in natural order, positive for 1; and `payloads`, the
         bits that were sent, one a byte
@@ -28,7 +29,7 @@ from ..harness import Peers, Row, block_rate, seconds
 WORDS = 1024
 VARIANTS = {
     "batch": [("batch", "int8"), ("packed", "int8")],
-    "float": [("batch", "float")],
+    "float": [("batch", "float"), ("batch", "converted"), ("packed", "converted")],
     **{mode: [(mode, "int8"), (mode, "float")] for mode in ("one", "list", "adaptive")},
 }
 
@@ -98,9 +99,12 @@ def headline(peers: Peers, length: int, eb_n0_db: float) -> Iterator[Row]:
     if length == 1024:
         case = Case(length, length // 2, 2, crc="crc16", systematic=True)
         for kind, adaptive in ("list", False), ("adaptive", True):
-            call = partial(case.code.decode, list_size=8, adaptive=adaptive)
             work = f"list of 8 with CRC, {'adaptive' if adaptive else 'full'}"
-            yield beside_aff3ct(peers, case, work, kind, call)
+            singly = case.kernel(8, adaptive).decode_singly
+            yield beside_aff3ct(peers, case, f"{work}, one word in C++", kind, singly)
+            # The peer has no list decoder that works across words.
+            call = partial(case.code.decode, list_size=8, adaptive=adaptive)
+            yield Row(f"{case.name} {work}, batch", case.rate(call, case.soft8), "Mb/s")
 
 
 def interfaces() -> Iterator[Row]:

@@ -1,12 +1,11 @@
 """The turbo code: six iterations without early stop unless a row says otherwise, in payload Mb/s.
 
-The peers `aff3ct-turbo` (8-bit, 64 blocks a call) and `srsran-turbo` (16-bit, one block a call) are
-run as `PROGRAM K ITERATIONS SOFT BITS`. SOFT is a file of float32 (blocks, 3, K + 4), BPSK of
-amplitude 1 and positive for 1; BITS holds what was sent, uint8 (blocks, K). They convert to their
-own integers before the clock starts, and print {"per_second": blocks, "error_rate": FER}.
-
-The peer `srsran-pusch`, for whole subframes from samples to payload, is run as
-`PROGRAM N_PRB MCS SNR_DB` and prints {"per_second": subframes, "fer": FER}.
+The peers `aff3ct-turbo` (8-bit, in batches) and `flexran-turbo` (8-bit, one block a call) are run
+as `PROGRAM K ITERATIONS SOFT BITS`. SOFT is a file of float32 (blocks, 3, K + 4), BPSK of amplitude
+1 and positive for 1; BITS holds what was sent, uint8 (blocks, K). They convert to their own
+integers before the clock starts, so our rows beside them take int8 too. They print
+{"per_second": blocks, "error_rate": FER}, or `null` for a size that they lack. A peer gets the
+further iterations that it needs to come near our error rate.
 
 gr-fec has no turbo decoder for this code, so the baseline that is always there is gr-trellis's.
 """
@@ -15,7 +14,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +26,9 @@ from ..harness import Peers, Row, block_rate, seconds
 # Block size: Eb/N0 in dB at which a few blocks in a thousand fail.
 POINTS = {6144: 0.7, 512: 1.25, 40: 3.0, 408: 1.25, 3136: 0.8}
 BATCH_BITS = 64 * 6144
+# A peer has our error rate if it is within this factor, which is about two standard errors.
+SAME_ERROR_RATE = 1.5
+ITERATIONS, MOST_PEER_ITERATIONS = 6, 12
 
 
 class Case:
@@ -44,50 +46,39 @@ class Case:
     def rate(self, call: Any, items: Any, **timing: Any) -> float:
         return len(items) * self.code.payload_size / seconds(partial(call, items), **timing) / 1e6
 
-    def ask(self, peers: Peers, name: str) -> dict[str, Any] | None:
+    def ask(self, peers: Peers, name: str, error_rate: float) -> dict[str, Any] | None:
+        """At the fewest iterations that reach `error_rate`, or at ours if none do."""
         if name not in peers.programs:
             return None
         with tempfile.TemporaryDirectory() as folder:
             files = Path(folder, "soft"), Path(folder, "bits")
             self.soft.tofile(files[0])
             self.bits.tofile(files[1])
-            return peers.ask(name, self.code.block_size, 6, *files)
+            answers = []
+            for iterations in range(ITERATIONS, MOST_PEER_ITERATIONS + 1):
+                if not (answer := peers.ask(name, self.code.block_size, iterations, *files)):
+                    return None
+                answers.append(answer | {"iterations": iterations})
+                if answer["error_rate"] <= SAME_ERROR_RATE * error_rate:
+                    return answers[-1]
+            return answers[0]
 
 
 def beside_peers(size: int, peers: Peers) -> Iterator[Row]:
-    headline = size in (6144, 512)
-    case = Case(size, POINTS[size], 12_000_000 if headline else 2_000_000)
-
-    @cache
-    def error_rate(iterations: int) -> float:
-        return float((case.code.decode(case.soft, iterations) != case.bits).any(1).mean())
-
-    def row(label: str, soft: Any, iterations: int = 6) -> Row:
-        rate = case.rate(partial(case.code.decode, iterations=iterations), soft)
-        note = f"FER {error_rate(iterations):.1e} at {POINTS[size]} dB"
-        if not answer:
-            return Row(f"K={size}, {label}", rate, "Mb/s", note=note)
-        note += f", theirs {answer['error_rate']:.1e}"
-        return Row(
-            f"K={size}, {label}", rate, "Mb/s", peer, answer["per_second"] * size / 1e6, note
-        )
-
-    for peer, work, soft in (
-        ("AFF3CT", "batches", case.batch),
-        ("srsRAN", "one block", case.soft[:1]),
-    ):
-        answer = case.ask(peers, f"{peer.lower()}-turbo")
-        yield row(f"{work}, NumPy, float", soft)
-        if not headline:
-            continue
-        small = np.rint(12 * soft).astype(np.int8)
-        yield row(f"{work}, NumPy, int8", small)
-        fewest = 6
-        while answer and error_rate(fewest - 1) <= answer["error_rate"]:
-            fewest -= 1
-        if fewest < 6:
-            label = f"{work}, NumPy, float, {fewest} iterations for the peer's FER"
-            yield row(label, soft, fewest)
+    case = Case(size, POINTS[size], 24_000_000 if size == 6144 else 4_000_000)
+    decode = partial(case.code.decode, iterations=ITERATIONS)
+    whole = np.rint(12 * case.soft).astype(np.int8)
+    error_rate = float((decode(whole) != case.bits).any(1).mean())
+    for peer, work, count in ("AFF3CT", "batches", len(case.batch)), ("FlexRAN", "one block", 1):
+        note, theirs = f"FER {error_rate:.1e} at {POINTS[size]} dB", None
+        if answer := case.ask(peers, f"{peer.lower()}-turbo", error_rate):
+            note += f"; theirs {answer['error_rate']:.1e} with {answer['iterations']} iterations"
+            theirs = answer["per_second"] * size / 1e6
+        ours = case.rate(decode, whole[:count])
+        yield Row(f"K={size}, {work}, NumPy, int8", ours, "Mb/s", peer, theirs, note)
+        if size in (6144, 512):
+            ours = case.rate(decode, case.soft[:count])
+            yield Row(f"K={size}, {work}, NumPy, float", ours, "Mb/s")
 
 
 def interfaces(size: int) -> Iterator[Row]:
