@@ -189,9 +189,10 @@ void bind_receiver(py::module& kernels)
         .def(py::init<packet_layout, policy, int, success_estimator>(), "layout"_a, "policy"_a,
              "turbo_iterations"_a, "success"_a = success_estimator())
         .def_property_readonly("harq_floats", &link_receiver::harq_floats)
-        .def("receive", &receive, "items"_a, "branches"_a = py::tuple(), "probabilities"_a = py::tuple(),
-             "transmission"_a = 0, "earlier"_a = py::none(), "combined"_a.noconvert() = py::none(),
-             "traces"_a.noconvert() = py::none(), "truth"_a = py::none(), "stages"_a = py::dict(),
-             "sent"_a = py::none(), "scores"_a.noconvert() = py::none());
+        .def("receive", &receive, "items"_a, "branches"_a = py::tuple(),
+             "probabilities"_a = py::tuple(), "transmission"_a = 0, "earlier"_a = py::none(),
+             "combined"_a.noconvert() = py::none(), "traces"_a.noconvert() = py::none(),
+             "truth"_a = py::none(), "stages"_a = py::dict(), "sent"_a = py::none(),
+             "scores"_a.noconvert() = py::none());
     bind_stages(kernels);
 }
