@@ -72,6 +72,24 @@ def test_a_leading_zero_that_the_crc_cannot_see_is_named(rng):
     assert "leading zeros" in found.reason
 
 
+def test_a_crc_shows_a_constant_bit_of_a_design_that_the_catalogue_lacks(rng):
+    code = design(1024, 448, "ga", "crc16")
+    bits = random_bits(rng, 40, code.payload_bits)
+    bits[:, np.searchsorted(code.info_positions, 625)] = 0
+    assert recognize(heard(code, bits, rng).reshape(40, -1)).framed.code == code
+
+
+def test_a_constant_field_that_may_lie_elsewhere_is_named_and_decoded(rng):
+    code = design(512, 272, "ga", "crc16")
+    bits = random_bits(rng, 60, code.payload_bits)
+    bits[:, 8:24] = 0
+    soft = heard(code, bits, rng).reshape(60, -1)
+    found = recognize(soft)
+    assert "may lie at other positions" in str(found)
+    assert found.position_confidence.min() < 0.99
+    assert np.array_equal(found.decode(soft).bits, bits)
+
+
 def test_more_frames_of_a_counter_do_not_hide_the_code(rng):
     bits = random_bits(rng, 2000, 48)
     bits[:, :8] = np.unpackbits(np.arange(2000).astype(np.uint8)[:, None], axis=1)

@@ -189,6 +189,14 @@ def test_an_empty_cell_is_an_erasure_and_drops_no_word(delimiter, row):
     assert np.allclose(values[cells != ""], WORDS[:20][cells != ""], atol=0.01)
 
 
+@pytest.mark.parametrize(("column", "margin"), [(0, ""), (9, ""), (63, ""), (9, ",")])
+def test_an_empty_column_is_a_bit_that_is_always_erased(column, margin):
+    cells = WORDS[:20].round(2).astype(str)
+    cells[:, column] = ""
+    values = parse_text("\n".join(margin + ",".join(row) + margin for row in cells))
+    assert np.array_equal(np.isnan(values).reshape(20, 64), cells == "")
+
+
 def test_a_choice_settles_ambiguous_text():
     assert parse_text(lines("{x},1\n", "llr,gain\n"), "LLR").tolist() == VALUES
     assert parse_text("1,5\n2,5\n", decimal=",").tolist() == [1.5, 2.5]

@@ -13,6 +13,7 @@ from numpy.random import Generator
 
 from ..phy.polar import PolarCode
 from ..recognition import readings
+from ..recognition.completion import SHIFTED_FIELD
 from ..recognition.recognize import recognize_polar
 from ..recognition.result import Recognition
 from ..recognition.soft import antipodal
@@ -85,14 +86,17 @@ def other_source(name: str, rng: Generator) -> str:
 
 def judged(capture: Capture, found: Recognition) -> str:
     """Right is the codebook that was sent. A CRC that was sent must be found too, and the payloads
-    must then be right, unless the verdict says that they are open."""
+    must then be right. The verdict may leave open the payloads, or the place of constant bits."""
     code, guess = capture.code, found.best_guess
-    right = bool(code and guess and _same_codebook(code, guess))
+    shifted = any(SHIFTED_FIELD in each for each in found.choices)
+    right = bool(code and guess and (shifted or _same_codebook(code, guess)))
     if right and found.detected and code and capture.payloads is not None:
         decoded, sent = found.decode(capture.soft), {row.tobytes() for row in capture.payloads}
         known = [row.tobytes() in sent for row in decoded.bits[decoded.ok]]
         right = decoded.bits.shape[1] == code.payload_bits
-        right &= bool(found.choices) or not code.crc or bool(known and np.mean(known) > 0.9)
+        right &= (
+            len(found.choices) > shifted or not code.crc or bool(known and np.mean(known) > 0.9)
+        )
     if found.detected:
         return "found" if right else "wrong"
     return "guessed" if right else "declined"

@@ -22,7 +22,8 @@ from . import priors
 from .soft import Floats
 from .window import SearchSpace
 
-# A search trusts no word much, so that it also finds a code that fills only part of the stream.
+# The prior chance that a word is a codeword. A search takes it to be low, so that it also finds a
+# code that fills only part of the stream.
 SEARCH_INLIER_PROB, FIT_INLIER_PROB = 0.6, 0.999
 FEWEST_SCREENED_WORDS = 6
 
@@ -35,6 +36,9 @@ _SCREEN_SAMPLES, _SCREEN_WORDS = 1 << 17, 1024
 _SCREENED, _CARRIED = 4, 8
 # Nats that the best of all offsets in random bits reaches about once in a thousand searches.
 _SIGNIFICANT = 15.0
+# An offset that is out by a power of two, or a piece of a word, keeps up to this share of the
+# evidence. One with less than the second share of the best is not near the truth.
+_CLOSE, _FAR = 0.7, 0.3
 # Nats a sample at which a code is plain to see.
 STRONG_EVIDENCE = 0.05
 
@@ -66,7 +70,7 @@ class Candidate:
 
 
 def difference(rows: Floats) -> Floats:
-    """Soft bits about the sum of each word and the next, in which frozen values cancel."""
+    """The soft bits of the sum of each word and the next, in which frozen values cancel."""
     return rows[:, 1:] * -rows[:, :-1]
 
 
@@ -85,6 +89,8 @@ def find_candidates(soft_bits: Floats, space: SearchSpace) -> list[Candidate]:
             break
         rows = overlapping_rows(soft_bits, length, period, 1 if space.aligned else period)
         for differenced in False, True:
+            if differenced and _needs_no_differences(candidates, length, soft_bits.size):
+                break
             seen = difference(rows) if differenced else rows
             for reverse in space.orders:
                 grid = Grid(length, 0, period, reverse)
@@ -104,6 +110,13 @@ def find_candidates(soft_bits: Floats, space: SearchSpace) -> list[Candidate]:
     return [candidate for candidate in candidates if candidate.grid.length <= longest]
 
 
+def _needs_no_differences(candidates: list[Candidate], length: int, samples: int) -> bool:
+    """Whether the words of this length already show strongly, and nearly as well as any."""
+    own = max((each.score for each in candidates if each.grid.length == length), default=0)
+    best = max((each.score for each in candidates), default=0)
+    return own > max(STRONG_EVIDENCE * samples, _CLOSE * best)
+
+
 def overlapping_rows(soft_bits: Floats, length: int, period: int, offsets: int) -> Floats:
     """Row j holds sample j of each period, and rows run on until the last offset has a word."""
     padded = np.pad(soft_bits, (0, offsets - 1))
@@ -113,7 +126,8 @@ def overlapping_rows(soft_bits: Floats, length: int, period: int, offsets: int) 
 def _worth_a_screen(
     candidates: list[Candidate], grid: Grid, rows: Floats, soft_bits: Floats
 ) -> bool:
-    """Not once a plain code has outlasted two doublings: extending it finds any longer one."""
+    """Not if a strong candidate of under a quarter of this length still leads. A longer code
+    would have it as a piece, and is then reached by extending that."""
     settled = any(
         candidate.score > STRONG_EVIDENCE * soft_bits.size
         and grid.length > 4 * candidate.grid.length
@@ -172,7 +186,7 @@ def _extend(candidates: list[Candidate], grid: Grid, differenced: bool) -> set[i
     return {
         (candidate.grid.offset - before) % grid.period
         for candidate in halves[:_CARRIED]
-        if candidate.score > max(_SIGNIFICANT, 0.7 * halves[0].score)
+        if candidate.score > max(_SIGNIFICANT, _CLOSE * halves[0].score)
         for before in (0, candidate.grid.length)
     }
 
@@ -185,19 +199,20 @@ def _climb(rows: Floats, grid: Grid, offsets: set[int], to_beat: float) -> set[i
     while scores:
         best = max(scores, key=scores.__getitem__)
         around = {(best + step) % grid.period for step in steps} - scores.keys()
-        if not around or scores[best] < max(_SIGNIFICANT, 0.3 * to_beat):
+        if not around or scores[best] < max(_SIGNIFICANT, _FAR * to_beat):
             break
         scores |= _decode(rows, grid, around, prior, SEARCH_INLIER_PROB)
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)[:_CARRIED]
     return {
         each
         for each in ranked
-        if scores[each] >= min(scores[ranked[0]] - 30, 0.7 * scores[ranked[0]])
+        if scores[each] >= min(scores[ranked[0]] - 2 * _SIGNIFICANT, _CLOSE * scores[ranked[0]])
     }
 
 
 def _rescore(rows: Floats, grid: Grid, offsets: set[int]) -> dict[int, float]:
-    """Low trust is charged by the word, so on its own it would favour long words."""
+    """A low inlier probability costs the same in every word, and so favours few, long words. Each
+    offset therefore gets the best of its scores under a low and a high one."""
     own = priors.of_length(grid.length)
     tries = (
         (own.cautious, SEARCH_INLIER_PROB),

@@ -57,7 +57,7 @@ def load_code(path: StrPath) -> FramedCode:
             raise ValueError(f'it is not a saved code: it lacks format = "{_FORMAT}"')
         if content.get("version") != VERSION:
             raise ValueError(
-                f"its version is {content.get('version')}, and this release reads {VERSION}"
+                f"its version is {content.get('version')!r}, and this release reads {VERSION}"
             )
         return _framed(PolarCode(**content.get("code", {})), **content.get("framing", {}))
     except (ValueError, TypeError, AttributeError, RecursionError) as error:

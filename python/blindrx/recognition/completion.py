@@ -16,27 +16,14 @@ from numpy.typing import NDArray
 from ..phy.polar import Bits, PolarCode
 from ..phy.rate_matching import RateMatching
 from . import readings
+from .candidate_sets import OTHER_FORM, WORTH_NAMING, CandidateSet, candidate_sets, extended_by_one
 from .crcs import Match, common_divisor, find_crc
-from .fit import Fit, read_directly, values_cost
-from .framing import transform
-from .payload_model import fields_cost, predictability
-from .priors import InfoSet
-from .set_search import frozen_evidence
+from .fit import Fit, read_directly
+from .payload_model import fields_cost
 from .soft import Floats
 from .window import SearchSpace
-from .word_score import WordScorer
 
-_COVERS = 12
-# The cleanest words that are tried for a CRC. Two dozen show one of 6 bits in a third of them.
-_CRC_WORDS = 24
-# Rivals with lower odds than exp(-7), one in a thousand, go unmentioned.
-_WORTH_NAMING = 7.0
-# More nats than any prior here can make up for.
-_HOPELESS = 50.0
-# The form that the user does not expect, or the bit-reversed order.
-_OTHER_FORM = 1.0
-# A whole word from a set that was made for puncturing: 200 times rarer than a first byte of zeros.
-_FROZEN_START = 10.0
+SHIFTED_FIELD = "bits that never change may lie at other positions"
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,61 +44,9 @@ class Completion:
     position_confidence: NDArray[np.float64]
 
 
-class _Decoded:
-    """The words under each reading, decoded with a set that holds several candidates."""
-
-    def __init__(self, code: PolarCode, words: Callable[[int], Floats], base: int) -> None:
-        self.code, self._words, self._scorer = code, words, WordScorer(code)
-        scores = self._scorer.of_words(words(base))
-        self._fit, self._ranked = scores.clip(0).sum(), np.argsort(-scores, kind="stable")
-        self.bits, self.keeps = cache(self._bits), cache(self._keeps)
-        self.predictability = cache(self._predictability)
-
-    def _keeps(self, reading: int) -> bool:
-        """Whether this reading gives words of the code as well."""
-        return bool(self._scorer.of_words(self._words(reading)).clip(0).sum() >= 0.9 * self._fit)
-
-    def _bits(self, reading: int, systematic: bool) -> Bits:
-        """All of u, or of x if `systematic`: (words, length)."""
-        if systematic:
-            return transform(self.bits(reading, False).T).T
-        decoded = self.code.decode(self._words(reading), 4)
-        bits = np.empty((len(decoded), self.code.length), np.uint8)
-        bits[:, self.code.frozen_positions] = self.code.frozen_values
-        bits[:, self.code.info_positions] = decoded
-        return bits
-
-    def _predictability(self, reading: int, systematic: bool) -> NDArray[np.float64]:
-        """At each position. A counter's carry comes from the next information position."""
-        savings, positions = np.zeros(self.code.length), self.code.info_positions
-        savings[positions] = predictability(self.bits(reading, systematic)[:, positions])
-        return savings
-
-    def cleanest(self, reading: int, systematic: bool, info_set: InfoSet) -> Bits:
-        return self.bits(reading, systematic)[self._ranked[:_CRC_WORDS]][:, info_set]
-
-
-@dataclass(frozen=True, eq=False)
-class _Set:
-    """An information set, the positions in it that looked frozen, and its cost in nats."""
-
-    matching: RateMatching
-    info_set: InfoSet
-    values: Bits
-    hidden: InfoSet
-    cost: float
-    decoded: _Decoded
-    # Which of the fit's positions each one is, in this bit order.
-    order: NDArray[np.int32]
-
-    @property
-    def codebook(self) -> bytes:
-        return self.info_set[self.order].tobytes()
-
-
 @dataclass(frozen=True, eq=False)
 class _Explanation:
-    set: _Set
+    set: CandidateSet
     systematic: bool
     reading: int
     crc: Match | None
@@ -152,8 +87,13 @@ def complete(
     other bit order. `words` gives some consecutive, different ones under any reading."""
     seen = fit if fit.priors.catalogue.holds(fit.info_set) else read_directly(fit)
     words = cache(words)
-    sets = [each for m in matchings for each in _sets(fit, seen, matchings[0], m, words, base)]
+    sets = [
+        each for m in matchings for each in candidate_sets(fit, seen, matchings[0], m, words, base)
+    ]
     forms = [each for one in sets for each in _forms(one, base, space)]
+    if space.crc != 0 and not any(each.crc for each in forms):
+        extended = (each for one in extended_by_one(sets) for each in _forms(one, base, space))
+        forms += [each for each in extended if each.crc]
     if forms and not any(each.crc for each in forms) and space.crc is None:
         forms += _with_unlisted_crc(forms, space)
     ranked = _ranked(forms, reading_costs, len(words(base)))
@@ -167,77 +107,8 @@ def complete(
     return None
 
 
-def _sets(
-    fit: Fit,
-    seen: Fit,
-    fitted: RateMatching,
-    matching: RateMatching,
-    words: Callable[[int], Floats],
-    base: int,
-) -> Iterator[_Set]:
-    """The set as it was seen, and the standard sets that hold the words too."""
-    priors, length = fit.priors, len(fit.info_set)
-    order = np.arange(length, dtype=np.int32)
-    if matching != fitted:
-        order[matching.sources] = fitted.sources
-    info_set, values = seen.info_set[order], seen.values[order]
-
-    def decoded(information: InfoSet, frozen: Bits) -> _Decoded:
-        positions, kept = np.flatnonzero(information), frozen[~information]
-        return _Decoded(
-            PolarCode(length, positions, False, kept, rate_matching=matching), words, base
-        )
-
-    # Only the design tells the two bit orders apart. Where it does not, the order is natural.
-    worse = priors.cost(info_set) - priors.cost(seen.info_set) if matching != fitted else 0
-    if worse > 4 * _WORTH_NAMING:
-        return
-    of_order = _OTHER_FORM * (matching.sources[0] == 0 and matching.sources[1] == length // 2)
-    covers = _covers(fit, order)
-    if info_set.any():
-        cost = (
-            fit.set_search.evidence - fit.set_search.score + values_cost(values[~info_set]) + worse
-        )
-        # A designer who punctures a code freezes its first positions, whatever their rank.
-        behind = np.arange(length) >= info_set.argmax()
-        shaped = [
-            cost + _FROZEN_START for each, cost in covers if (each & behind == info_set).all()
-        ]
-        cost = min([cost, *shaped]) + of_order
-        yield _Set(
-            matching, info_set, values, info_set & False, cost, decoded(info_set, values), order
-        )
-    info_set, values = fit.info_set[order], fit.values[order]
-    if covers and info_set.any():
-        shared = decoded(covers[0][0] | info_set, values)
-        for each, cost in covers:
-            yield _Set(matching, each, values, each & ~info_set, cost + of_order, shared, order)
-
-
-def _covers(fit: Fit, order: NDArray[np.int32]) -> list[tuple[InfoSet, float]]:
-    """Standard sets that hold the positions which vary and some which do not, and their costs."""
-    info_set, values, catalogue = fit.info_set[order], fit.values[order], fit.priors.catalogue
-    # What freezing a position that varies would lose, and a nat for each that does not vary.
-    losses = (
-        np.maximum(-frozen_evidence(fit.set_search.bit_channels).sum(axis=1)[order], 0) * info_set
-    )
-    odds = np.where(info_set, -np.minimum(losses, _HOPELESS), 1 - 2.0 * values)
-    covers = []
-    for each in catalogue.favoured(odds, _COVERS):
-        hidden, lost = each & ~info_set, losses[~each].sum()
-        # A set that explains only a fifth of what looked frozen explains nothing.
-        if hidden.any() and lost < _HOPELESS and 5 * np.sum(~each) > np.sum(~info_set):
-            cost = catalogue.cost(each) + lost + values_cost(values[~each])
-            cost += min(values_cost(values[hidden]), hidden.sum() * math.log(2))
-            covers.append((each, cost, cost + fields_cost(hidden[each])))
-    # Only a CRC could bring a costly set to the front, and the bits must look odd for that.
-    margin = 2 * _WORTH_NAMING if catalogue.holds(info_set) else _HOPELESS
-    least = min((total for *_, total in covers), default=0)
-    return [(each, cost) for each, cost, total in covers if total < least + margin]
-
-
 def _forms(
-    one: _Set, base: int, space: SearchSpace, polynomial: int | None = None
+    one: CandidateSet, base: int, space: SearchSpace, polynomial: int | None = None
 ) -> Iterator[_Explanation]:
     """Both forms, with I and Q either way round. Signs change only a CRC's mask, and wait."""
     polynomial = polynomial or space.crc
@@ -255,14 +126,14 @@ def _forms(
 
 
 def _payload(
-    one: _Set, reading: int, systematic: bool, crc: Match | None, space: SearchSpace
+    one: CandidateSet, reading: int, systematic: bool, crc: Match | None, space: SearchSpace
 ) -> tuple[float, float]:
     """What the payload model saves in each word, and the whole explanation's cost."""
     savings, hidden = (
         one.decoded.predictability(reading, systematic)[one.info_set],
         one.hidden[one.info_set],
     )
-    cost, constant = one.cost + _OTHER_FORM * (systematic != space.systematic), int(hidden.sum())
+    cost, constant = one.cost + OTHER_FORM * (systematic != space.systematic), int(hidden.sum())
     # The fit has already been paid for the bits that looked frozen. In systematic form they are
     # other bits of the payload, and if none is constant they need an explanation of their own.
     if systematic:
@@ -294,13 +165,13 @@ def _ranked(
 
     def merit(each: _Explanation) -> float:
         # The payload model is rough, so only a clear difference in its savings counts.
-        shortfall = max(0, (0.7 * most - each.saving) * count - _WORTH_NAMING)
+        shortfall = max(0, (0.7 * most - each.saving) * count - WORTH_NAMING)
         return (each.crc.gain if each.crc else -shortfall) - each.cost
 
     best = max(map(merit, forms), default=0)
     ranked = []
     for each in forms:
-        if merit(each) < best - 2 * _WORTH_NAMING - (each.crc.crc.width if each.crc else 0):
+        if merit(each) < best - 2 * WORTH_NAMING - (each.crc.crc.width if each.crc else 0):
             continue
         for reading in range(
             each.reading & readings.SWAPPED, (each.reading & readings.SWAPPED) + 4
@@ -326,13 +197,21 @@ def _signed(each: _Explanation, reading: int) -> _Explanation:
 
 
 def _summary(
-    best: _Explanation, code: PolarCode, ranked: list[_Explanation], seen: Fit, sets: list[_Set]
+    best: _Explanation,
+    code: PolarCode,
+    ranked: list[_Explanation],
+    seen: Fit,
+    sets: list[CandidateSet],
 ) -> Completion:
     odds = np.exp(np.array([each.score for each in ranked]) - best.score)
-    own = np.array([each.set.codebook == best.set.codebook for each in ranked])
+    same_set = np.array([each.set.codebook == best.set.codebook for each in ranked])
+    # Sets that differ only in where a constant field lies give the same payloads, CRC and all.
+    own = same_set | [_same_checked_payloads(best, each) for each in ranked]
+    shifted = [each for each, flag in zip(ranked, own & ~same_set, strict=True) if flag]
+    moved = odds[own & ~same_set].sum() > math.exp(-WORTH_NAMING) * odds[same_set].sum()
     rivals = [each for each, same in zip(ranked, own, strict=True) if not same]
     ties = float(odds[~own].sum() / odds[own].sum())
-    tie = _describe_tie(best, rivals[0]) if ties > math.exp(-_WORTH_NAMING) else ""
+    tie = _describe_tie(best, rivals[0]) if ties > math.exp(-WORTH_NAMING) else ""
 
     confidence, by_position = seen.set_search.confidence()
     by_position = np.where(best.set.hidden, 1 / (1 + ties), by_position[best.set.order])
@@ -347,10 +226,15 @@ def _summary(
         by_position[code.info_positions[0] + 1 :] = 1
     if best.crc or best.set.hidden.any():
         confidence = float(by_position[~best.set.hidden].prod())
+    for each in shifted:
+        doubtful = each.set.info_set != best.set.info_set
+        by_position[doubtful] = np.minimum(
+            by_position[doubtful], 1 / (1 + math.exp(each.score - best.score))
+        )
     catalogue = seen.priors.catalogue
     constructions = catalogue.constructions(best.set.info_set)
     checked = best.crc.crc.width * best.crc.share * math.log(2) if best.crc else 0
-    near = [each for each in ranked if each.score > best.score - _WORTH_NAMING]
+    near = [each for each in ranked if each.score > best.score - WORTH_NAMING]
     return Completion(
         code,
         best.reading,
@@ -362,11 +246,17 @@ def _summary(
         (
             *_open_choices(best, [each for each in near if each not in rivals], code),
             *[tie] * bool(tie),
+            *[f"{SHIFTED_FIELD}, and give the same payloads"] * bool(moved),
         ),
         bool(constructions),
         constructions,
         by_position,
     )
+
+
+def _same_checked_payloads(best: _Explanation, other: _Explanation) -> bool:
+    alike = best.crc and other.crc and best.set.matching == other.set.matching
+    return bool(alike) and np.array_equal(best.payloads, other.payloads)
 
 
 def _describe_tie(best: _Explanation, rival: _Explanation) -> str:

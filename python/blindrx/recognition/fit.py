@@ -1,4 +1,5 @@
-"""The model that best explains aligned words: set, frozen values, LLR scale and trust."""
+"""The model that best explains aligned words: information set, frozen values, LLR scale, and
+the inlier probability, which is the prior chance that a word is a codeword."""
 
 import math
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ from .priors import InfoSet, Priors
 from .set_search import SetSearch, frozen_evidence
 from .soft import Floats, antipodal, soft_bits
 
-# Each trust, and what it costs: most streams are all codewords.
+# Each inlier probability, and what it costs in nats: most streams are all codewords.
 _INLIER_PROBS = {FIT_INLIER_PROB: 0.0, 0.9: 4.0, SEARCH_INLIER_PROB: 6.0}
 # The scale moves in steps of 1 dB of Es/N0, while each gains a nat.
 _SCALE_STEP, _WORTH_A_STEP = 1.25, 1.0
@@ -72,7 +73,7 @@ class Fit:
         return PolarCode(len(self.info_set), positions, False, values, rate_matching=matching)
 
     def evidence_as_is(self) -> float:
-        """For this set, without a contest."""
+        """For this set, without searching for a better one."""
         return float(
             self.priors.evidence(self.soft_bits(self.soft), self.inlier_prob, self.info_set)[0]
         )
@@ -150,7 +151,7 @@ def first_info_set(rows: Floats, priors: Priors) -> InfoSet:
 
 
 def settle(fit: Fit) -> Fit:
-    """Takes turns at the set and at scale and trust, until neither changes."""
+    """Takes turns at the set and at scale and inlier probability, until neither changes."""
     tuned = _tune(fit)
     for _ in range(3):
         fit = tuned

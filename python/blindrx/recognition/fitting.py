@@ -19,7 +19,7 @@ from .window import Window
 
 # The most words in a fit, and in the sample that shows the payload's fields and its CRC.
 _FIT_WORDS, _PAYLOAD_WORDS = 8192, 96
-# The evidence of random bits passes this once in a million, allowing for 20 scales and trusts.
+# The evidence of random bits passes this once in a million, allowing for 20 fits of the noise.
 DETECTION = float(np.log(20 / 1e-6))
 
 

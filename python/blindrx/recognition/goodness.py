@@ -23,7 +23,7 @@ from .payload_model import predictability
 from .residuals import TESTED_WORDS, Residuals
 from .result import NO_CODE, POOR_FIT, TOO_LITTLE
 from .set_search import frozen_evidence
-from .soft import antipodal, capacity, soft_bits
+from .soft import Floats, antipodal, capacity, soft_bits
 from .window import Window
 
 # The prior of each misfit, in nats. A true code then meets one by chance once in a million.
@@ -35,7 +35,9 @@ _FAINT_PRIOR, _FAINT_NATS = 10.0, 4.5
 # The first information positions, which a code of lower rate would freeze.
 _WEAKEST = 4
 # A rhythm is sought in this range of words, by every sum over up to so many neighbours.
-_RHYTHM_WORDS, _RHYTHM_SPAN = (32, 1024), 8
+_RHYTHM_WORDS, _RHYTHM_SPAN = (12, 1024), 8
+# Above this length a window holds too few words for a few bits to show a rhythm.
+_LONG_WORD = 1024
 _COMPARED_WORDS = 256
 # A depth that is a power of two shows in the information set itself.
 _ODD_DEPTHS = (3, 5, 7)
@@ -263,24 +265,35 @@ def _of_rhythm(res: Residuals) -> Iterator[Misfit]:
     the next pieces. Some sum of those bits over neighbouring words is then periodic."""
     if len(res.words) < _RHYTHM_WORDS[0] or res.window.space.pinned:
         return
-    channels = res.bit_channels[res.info_set][:_WEAKEST, :: res.code.segments]
-    weakest = np.zeros((len(channels), len(res.all_words)), np.float32)
-    weakest[:, res.firsts] = channels
-    weakest *= (predictability(channels.T > 0) < _HALF_A_BIT)[:, None]
-    neighbours = sliding_window_view(weakest[:, : _RHYTHM_WORDS[1]], _RHYTHM_SPAN, axis=1)
+    channels = res.bit_channels[res.info_set][:, :: res.code.segments]
+    bits = np.zeros((len(channels), len(res.all_words)), np.float32)
+    bits[:, res.firsts] = channels
+    bits = bits[:, : _RHYTHM_WORDS[1]]
+    odds = _periodicity(bits[:_WEAKEST], _RHYTHM_SPAN)
+    # The pieces of a very long word are few, but hundreds of their bits are tied.
+    if not res.winner.standard or res.code.length >= res.window.space.lengths[-1] > _LONG_WORD:
+        odds = max(odds, _periodicity(bits, _RHYTHM_SPAN // 2))
+    yield Misfit(
+        odds - _RARE,
+        POOR_FIT,
+        f"the {res.name} words follow a longer rhythm, and may be pieces of another code's",
+    )
+
+
+def _periodicity(bits: Floats, span: int) -> float:
+    """The log odds of the strongest spectral line in any sum of a bit over `span` words in a row.
+    `bits` are soft, of shape (positions, words)."""
+    free = bits * (predictability(bits.T > 0) < _HALF_A_BIT)[:, None]
+    neighbours = sliding_window_view(free, span, axis=1)
     products = neighbours[None, ..., 0]
-    for lag in range(1, _RHYTHM_SPAN):
+    for lag in range(1, span):
         products = np.concatenate([products, products * neighbours[..., lag]])
     series = products.sum(axis=1)
     series -= series.mean(axis=1, keepdims=True)
     spectra = np.abs(np.fft.rfft(series, 4 * series.shape[1])) ** 2
-    # A periodogram's peak is the log-likelihood ratio of a line, of which there are so many.
-    peak = (spectra / (np.sum(series**2, axis=1, keepdims=True) + 1e-20)).max()
-    yield Misfit(
-        float(peak) - math.log(series.size) - _RARE + math.log(_RHYTHM_SPAN),
-        POOR_FIT,
-        f"the {res.name} words follow a longer rhythm, and may be pieces of another code's",
-    )
+    # The noise is that of independent bits, or the spectrum's floor if they are correlated.
+    noise = np.maximum(np.sum(products**2, axis=(1, 2)), np.median(spectra, axis=1) / math.log(2))
+    return float(np.max(spectra.max(axis=1) / (noise + 1e-20))) - math.log(series.size / span)
 
 
 def _of_sent_bits(res: Residuals) -> Iterator[Misfit]:

@@ -1,7 +1,7 @@
 """The format of NR words whose length is known, and whose offset is one of a few.
 
-A format's code lies within that of any larger payload in its series. So a ladder of codes, without
-CRC, finds the series and the offset. One decoding then serves to try the CRC of every size.
+A format's code lies within that of any larger payload in its series. So a few nested codes,
+without CRC, find the series and the offset. One decoding then serves to try the CRC of every size.
 
 A scrambler that is the same in every word cancels in the sum of two. All this is therefore done on
 the words under each reading, and also on the sums of neighbours.
@@ -28,15 +28,15 @@ from .word_score import WordScorer
 
 _BIT = math.log(2)
 _MOST_WORDS, _LIST_SIZE = 128, 8
-# The ladder reads so many bits, and the CRCs twice as many, but each at least so many words.
+# The nested codes read so many bits, and the CRCs twice as many, but each at least so many words.
 _NESTED_BITS, _NESTED_WORDS, _CRC_WORDS = 1 << 15, 12, 48
-# Each rung has at most a tenth more information bits, and a tenth fewer checks, than the last.
+# Each nested code has at most a tenth more information bits, and a tenth fewer checks.
 _SIZE_STEP = 0.1
 _CANDIDATES = 8
 # The sum of two equal words is all zeros, which fits every code. A word that agrees with a constant
 # in seven bits of eight counts as that.
 _CONSTANT = 0.75
-# The nats that ladder and CRC must give together: about 2e7 formats and offsets can be tried.
+# The nats that code and CRC must give together: about 2e7 formats and offsets can be tried.
 _ENOUGH = 25.0
 _SHOWN, _FEW_CHECKS = 0.0, 24
 # An LLR that stands for a certain bit.
@@ -103,7 +103,7 @@ def matches(window: Window, period: int, offsets: Mapping[NrSeries, Sequence[int
         if ranked[0][0] > _ENOUGH and evidence < ranked[0][0] / 3:
             break
         if evidence < _SHOWN:
-            # Only a code with hardly any checks can hide from the ladder.
+            # Only a code with hardly any checks can fail to show.
             bits, sent = series.most.used_bits, series.most.segment_sent_bits
             formats = [each for each in series.formats() if sent - each.used_bits < _FEW_CHECKS]
             if not formats:
@@ -142,7 +142,7 @@ def outer_code(series: NrSeries, bits: int) -> PolarCode:
 
 
 def _nested_code_scores(series: NrSeries, views: list[View]) -> Iterator[tuple[float, int, View]]:
-    """Each view's best rung: its evidence and its positions."""
+    """For each view, the evidence and the size of the nested code that fits best."""
     top = series.most
     count = max(_NESTED_WORDS, _NESTED_BITS // top.sent_bits)
     chosen = [view.rows[np.flatnonzero(view.informative)[:count]] for view in views]

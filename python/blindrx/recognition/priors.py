@@ -170,6 +170,11 @@ class Catalogue:
         # Designs disagree near the boundary alone. A good position that never changes is payload.
         return np.where(standard, -move - distance / width / 2, move)
 
+    def weakest(self, standard: InfoSet, among: InfoSet, count: int) -> NDArray[np.intp]:
+        """The positions `among` those of a `standard` set that its construction ranks lowest."""
+        worst_first = self.best_first[self._matches(standard).argmax(), ::-1]
+        return worst_first[among[worst_first]][:count]
+
     def nearest(self, info_set: InfoSet) -> InfoSet:
         """The standard set that differs at the fewest positions."""
         return self.favoured(np.where(info_set, -1, 1), 1)[0]

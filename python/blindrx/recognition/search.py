@@ -131,8 +131,8 @@ class _Ranking:
         if framing.sync and designed and not placement.has_unexplained_neighbours(window):
             return True
         # Words that were followed through slips or gaps may be cut at the wrong place.
-        signal = window.burst or window.coded_part or window
-        fills = np.ptp(placement.starts) + framing.step > _FILLS * signal.size
+        span = (np.ptp(placement.starts) + framing.step) / _FILLS
+        fills = span > window.size or span > (window.burst or window.coded_part or window).size
         return bool(fills and not placement.cost and code.sent_bits - code.info_bits >= _FEW_CHECKS)
 
 
@@ -148,21 +148,24 @@ def _search_window(window: Window, thorough: bool) -> Outcome:
 def _steps(window: Window, thorough: bool, ranking: _Ranking) -> Iterator[tuple[Family, Window]]:
     """Each family, and the part of the window that it is to search. `ranking` grows meanwhile."""
     space, signal = window.space, window.burst or window
-    coded = [window.coded_part] if window.coded_part else []
     whole_words = space.sent_bits in (None, *space.lengths)
     in_packets = bool(space.sync or (not space.period and packet_sync(window.head)))
 
     def rate_matched(family: Family) -> Iterator[tuple[Family, Window]]:
         # A code that is found but not settled may be a piece of a rate-matched one.
         if thorough or space.sent_bits or ranking.outcome.verdict == FOUND:
-            yield from ((family, part) for part in ([window] if in_packets else [*coded, signal]))
+            parts = [window] if in_packets else [window.coded_part, signal]
+            yield from ((family, part) for part in parts if part)
+
+    def plain_codes(part: Window | None) -> Iterator[tuple[Family, Window]]:
+        yield from ((family, part) for family in (plain.between_markers, plain.in_stream) if part)
 
     if whole_words:
         if in_packets:
             yield plain.after_syncs, window
-        for part in dict.fromkeys([signal, window, *coded]):
-            yield plain.between_markers, part
-            yield plain.in_stream, part
+        yield from plain_codes(window.burst)
+        yield from plain_codes(window)
+        yield from plain_codes(window.coded_part)
     if one_word_repeats(window):
         return
     # NR's usual sizes take less time than the pieces of its words would cost the steps below.

@@ -111,7 +111,7 @@ class SetSearch:
         )
 
     def _try_standard_sets(self) -> None:
-        """Scores the standard sets closest to the leader, then searches around the best one."""
+        """Scores the standard sets near the best so far, then searches around one of them."""
         standard: list[InfoSet] = []
         for _ in range(_ROUNDS):
             best = self.best
@@ -138,7 +138,7 @@ class SetSearch:
                 break
 
     def _margins(self) -> NDArray[np.float64]:
-        """A cautious guess at the score that changing each position of the leader would lose."""
+        """A low estimate of the score that changing each position of the best set would lose."""
         best, bit_channels = self.best, self.bit_channels
         evidence = frozen_evidence(bit_channels).sum(axis=1)
         odds = evidence + (self._priors.barred if self._is_arbitrary(best) else self._near_odds)

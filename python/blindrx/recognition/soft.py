@@ -61,7 +61,7 @@ def likely_scales(stream: Floats) -> Iterator[float]:
     """Factors that may turn `stream` into LLRs, the likeliest first. None if it is all zeros.
 
     The first assumes Gaussian noise. Magnitudes tell nothing about hard or clipped bits, and
-    understate QAM, so a ladder of other levels follows. The code itself settles the matter later.
+    understate QAM, so a few other levels follow. The code itself settles the matter later.
     """
     sample = _unerased(stream)
     if not sample.size:

@@ -172,6 +172,8 @@ def _columns(rows: list[list[str]], names: list[str], column: str | None) -> lis
     columns = [[row[at] for row in rows if at < len(row)] for at in range(width)]
     numeric = [at for at in range(width) if any(map(_is_data, columns[at]))]
     used = [at for at in numeric if not _counts(columns[at], 12)] or numeric
+    if len(used) >= _SHORTEST_WORD:
+        used = _with_empty_columns(used, [not any(each) for each in columns])
     if (
         column is None
         and len(rows) > 1
@@ -181,3 +183,12 @@ def _columns(rows: list[list[str]], names: list[str], column: str | None) -> lis
         choices = ", ".join(filter(None, names)) if len(names) == width else f"1 to {width}"
         raise ValueError(f"it has several columns: --select one ({choices}) or all")
     return used
+
+
+def _with_empty_columns(used: list[int], empty: list[bool]) -> list[int]:
+    """An empty column among a word's is a bit that is always erased. Beside them it is a margin,
+    unless the word needs it to have 2^n bits."""
+    first, stop = used[0], used[-1] + 1
+    whole = [at for at, blank in enumerate(empty) if blank or at in used]
+    inner = [at for at in whole if first <= at < stop]
+    return whole if len(whole).bit_count() == 1 and len(inner).bit_count() > 1 else inner

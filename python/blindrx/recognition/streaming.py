@@ -31,7 +31,7 @@ DEFAULT_WINDOW, LARGEST_WINDOW = 1 << 19, 1 << 22
 _LOOKBACK = 1 << 21
 _PIECE = 1 << 17
 _FIRST_SEARCH, _THOROUGH_SIZES = 1 << 11, range(1 << 15, 1 << 16)
-# A search that may yet get more words must have these, since each look is a chance to be wrong.
+# A search that may yet get more words must have these, as each search is a chance to be wrong.
 _EARLY_CONFIDENCE, _EARLY_WORDS = 0.999, 32
 _SHOWN_WORDS = 256
 
@@ -270,9 +270,9 @@ class StreamingRecognizer:
             self._search_from(self._released)
 
     def _search(self, now: int, last: bool) -> Iterator[Event]:
-        """Searches up to `now`. If this is the `last` look at that stretch, less will do."""
+        """Searches up to `now`. The `last` search of a stretch may accept less confidence."""
         start, old = self._origin, self._tracked
-        # Rate-matched codes take ten times as long to search, so most looks leave them out.
+        # Rate-matched codes take ten times as long to search, so most searches leave them out.
         thorough = (
             now - start in _THOROUGH_SIZES
             or now - start >= self._window

@@ -27,7 +27,7 @@ JUMP = 8.0
 _MISS = 3.0
 # A change of reading costs less than one CRC of 16 bits gains. Between packets it is usual.
 _READING_SLIP, _READING_AFTER_GAP = 9.0, 3.0
-# The expected places are given up when misfits lead by this many words.
+# The expected places are given up when misfits outnumber fits by this many words.
 _LOST = 4
 # So many misfits in a row, between words that fit, still count as words: a fade and not a pause.
 _LONGEST_FADE = 16
