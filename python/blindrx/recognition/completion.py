@@ -134,11 +134,13 @@ def _payload(
         one.hidden[one.info_set],
     )
     cost, constant = one.cost + OTHER_FORM * (systematic != space.systematic), int(hidden.sum())
-    # The fit has already been paid for the bits that looked frozen. In systematic form they are
-    # other bits of the payload, and if none is constant they need an explanation of their own.
+    # The fit has already been paid for the bits that looked frozen. In systematic form each is
+    # a sum of payload bits, and needs an explanation of its own unless all those are predictable.
     if systematic:
         predictable, saving = savings > 0, max(0, savings.sum() - constant * math.log(2))
-        cost += fields_cost(hidden) if constant > predictable.sum() else 0
+        positions = np.flatnonzero(one.info_set)
+        summed = positions[hidden, None] & ~positions[~predictable] == 0
+        cost += fields_cost(hidden) if summed.any() else 0
     else:
         predictable, saving = (savings > 0) | hidden, savings[~hidden].sum()
     size = len(hidden) - (crc.crc.width if crc else 0)

@@ -25,6 +25,7 @@ from .result import NO_CODE, POOR_FIT, TOO_LITTLE
 from .set_search import frozen_evidence
 from .soft import Floats, antipodal, capacity, soft_bits
 from .window import Window
+from .word_score import without_crc
 
 # The prior of each misfit, in nats. A true code then meets one by chance once in a million.
 _RARE = 14.0
@@ -47,6 +48,8 @@ _SAME_EVIDENCE = 0.92
 # A set is near a standard one if it differs in one of so many information bits. That is stricter
 # if the rate matching was searched too, and no CRC confirms it.
 _NEAR = {False: 16, True: 64}
+# The most words of a window that slips are expected to damage in one way.
+_SLIPPED_WORDS = 3
 # A bit is predictable if the word before saves half of it.
 _HALF_A_BIT = math.log(2) / 2
 # So many different words show a varying bit in all but one case of half a million.
@@ -77,7 +80,7 @@ def goodness_of_fit(window: Window, winner: Hypothesis) -> Misfit:
         terms += [*_of_checks(res), *_of_other_signals(res), *_of_odd_set(res)]
     if not winner.code.crc:
         terms += [*_of_payload(res), *_of_few_words(res), *_of_faintness(res)]
-        terms += [*_of_neighbours(res), *_of_interleaving(res)]
+        terms += [*_of_neighbours(res), *_of_interleaving(res), *_of_rare_bits(res)]
     odds = attrgetter("log_odds")
     worst = max(terms, key=odds, default=Misfit(-math.inf, POOR_FIT, ""))
     total = float(np.logaddexp.reduce([-math.inf, *map(odds, terms)]))
@@ -139,6 +142,7 @@ def _of_word_end(res: Residuals) -> Iterator[Misfit]:
         yield Misfit(
             math.inf, POOR_FIT, f"the {res.name} words overlap, so not all their bits are sent"
         )
+    reason = f"the last bits of the {res.name} words never change, and may belong to a marker"
     framing, last = (res.winner.placement.framing, res.messages[:, res.code.info_positions[-1]])
     if (
         len(last)
@@ -148,8 +152,12 @@ def _of_word_end(res: Residuals) -> Iterator[Misfit]:
         yield Misfit(
             (len(np.unique(res.messages, axis=0)) - 1) * math.log(2) - _RARE,
             POOR_FIT,
-            f"the last bits of the {res.name} words never change, and may belong to a marker",
+            reason,
         )
+    # The last coded bit is the last position's. Only shortening freezes that, and does not send it.
+    whole = res.code.sent_bits == res.code.length and len(res.window.space.lengths) > 1
+    if whole and not res.info_set[-1] and framing.period != framing.length:
+        yield Misfit(math.inf, POOR_FIT, reason)
 
 
 def _of_checks(res: Residuals) -> Iterator[Misfit]:
@@ -298,7 +306,7 @@ def _periodicity(bits: Floats, span: int) -> float:
 
 def _of_sent_bits(res: Residuals) -> Iterator[Misfit]:
     """A rate-matched word still decodes if a few foreign bits are taken to be part of it."""
-    code = res.code
+    code = without_crc(res.code)
     if code.sent_bits == code.length or res.window.space.sent_bits or not res.clean.any():
         return
     words = res.words[res.clean][:_COMPARED_WORDS]
@@ -311,6 +319,24 @@ def _of_sent_bits(res: Residuals) -> Iterator[Misfit]:
         f"{max(1, np.sum(foreign > 0))} of the {code.sent_bits} bits taken for each {res.name} "
         "word do not belong to it",
     )
+
+
+def _of_rare_bits(res: Residuals) -> Iterator[Misfit]:
+    """A word with a slip in it may break a single check. It then fits a set with one more position,
+    whose bit is the same in all other words."""
+    ones, count = res.messages.sum(axis=0), len(res.messages)
+    rare = np.minimum(ones, count - ones)
+    prior = priors.of_matching(res.code.rate_matching).ordered
+    for position in np.flatnonzero((rare > 0) & (rare <= _SLIPPED_WORDS) & (count > _WORDS)):
+        smaller = res.info_set & (np.arange(len(ones)) != position)
+        # Only a position at the set's boundary could be frozen by design.
+        if prior.cost(smaller) < prior.cost(res.info_set) + priors.BROKEN_ORDER:
+            yield Misfit(
+                (count - _WORDS) * math.log(2) - rare[position] * math.log(count),
+                TOO_LITTLE,
+                f"position {position} of the {res.name} code varies in only {rare[position]} of "
+                f"{count} words, and no CRC tells whether those are damaged",
+            )
 
 
 def _of_interleaving(res: Residuals) -> Iterator[Misfit]:

@@ -153,7 +153,7 @@ def recurring_patterns(soft: Floats, most: int = 2) -> Iterator[tuple[int, ...]]
     # A run, or a preamble, that repeats itself within a few bits marks no place.
     itself = np.any([keys == np.roll(keys, lag) for lag in (1, 2, 4, 8, -1, -2, -4, -8)], axis=0)
     itself |= (without_idle(soft) != soft)[_PATTERN_BITS // 2 :][: len(keys)]
-    counts = np.bincount(keys[~itself], minlength=1)
+    counts = np.bincount(keys[~itself], minlength=1 << _PATTERN_BITS - 1)
     padded = np.pad(soft, LONGEST_SYNC // 4)
     for _ in range(most):
         if counts.max() < least:

@@ -24,7 +24,7 @@ NEAR, _ORDERED, _ARBITRARY = 1.0, 3.0, 3.0
 # About one position in 50 is the worst of its kind to carry information.
 _UNFORCED_INFORMATION = 4.0
 # No designer leaves a position frozen that is better, on every channel, than one that is used.
-_BROKEN_ORDER = 12.0
+BROKEN_ORDER = 12.0
 # A design of another kind has the opposite choice at one in 20 of the positions next to the limit.
 _NEAREST_MOVE = 3.0
 _TUNED = ("ga", "bec")
@@ -47,7 +47,7 @@ class Priors:
     @cached_property
     def ordered(self) -> Any:
         """No evidence means frozen, unless a worse position already carries information."""
-        return kernels.info_set_prior(self.barred + _UNFORCED_INFORMATION, -_BROKEN_ORDER)
+        return kernels.info_set_prior(self.barred + _UNFORCED_INFORMATION, -BROKEN_ORDER)
 
     @cached_property
     def cautious(self) -> Any:

@@ -39,6 +39,9 @@ _COMPARED_WORDS = 5 * _SCORED_WORDS
 _HOPELESS = 0.2
 # The words that a frame may hold, and how many of the sizes that follow from them are tried.
 _FRAME_WORDS, _FRAMED_SIZES = range(1, 9), 6
+# A candidate with this share of the best score is fitted too. Schemes that give the same words tie,
+# so twice as many of those are.
+_RIVAL = 0.7
 # A normal score passes this once in 10^8, and a window has some 10^5 pairs of a size and a check.
 _PERIODIC = 5.6
 # The time grows with the samples. These hold 21 words of the largest size.
@@ -141,6 +144,8 @@ def _sizes(window: Window, soft: Floats) -> list[tuple[int, int]]:
         # What looks idle may also be the lightest checks of a low rate.
         busy = without_idle(soft)
         periods = check_periods(busy) + (check_periods(soft) if busy is not soft else [])
+        # On QPSK, only every other word of an odd size starts with a symbol.
+        periods = [each // 2 for each in periods if window.paired and each % 4 == 2] + periods
         sizes = sizes[:_FRAMED_SIZES] + [(each, each) for each in periods]
     return [each for each in dict.fromkeys(sizes) if each[0] >= SIZES[0] and each[0] not in LENGTHS]
 
@@ -268,7 +273,8 @@ def _fitted(
         expected = candidate.score * max(1, len(placement.starts) / candidate.words)
         if expected < _HOPELESS * max(window.by_length.values(), default=0):
             break
-        if candidate.score < 0.7 * candidates[0].score - DETECTION or len(seen) == _FINALISTS:
+        share = (candidate.score + DETECTION) / candidates[0].score
+        if share < (_RIVAL if len(seen) < _FINALISTS else 1) or len(seen) == 2 * _FINALISTS:
             break
         if (candidate.matching, candidate.offset) in seen or len(placement.starts) < 2:
             continue
