@@ -176,13 +176,17 @@ def _trimmed(
     return [(cover & ~np.isin(positions, each), cost + _TRIM_COST * len(each)) for each in choices]
 
 
-def extended_by_one(sets: list[CandidateSet]) -> Iterator[CandidateSet]:
-    """The set as seen, and one constant position of a larger cover. For a design that the
-    catalogue lacks, only a CRC can show that this is the one."""
-    tried = {each.codebook for each in sets}
-    for cover in (each for each in sets if 1 < each.hidden.sum() <= 2 * _TRIMMED):
-        for position in np.flatnonzero(cover.hidden):
-            hidden = np.arange(len(cover.hidden)) == position
+def one_move_away(sets: list[CandidateSet], catalogue: Catalogue) -> Iterator[CandidateSet]:
+    """Covers with just one of their constant positions, or without one of the weakest. For a design
+    that the catalogue lacks, only a CRC can show that such a set is the one."""
+    tried, positions = {each.codebook for each in sets}, np.arange(catalogue.length)
+    for cover in (each for each in sets if each.hidden.sum() > 1):
+        alone = np.flatnonzero(cover.hidden) if cover.hidden.sum() <= 2 * _TRIMMED else ()
+        choices = [positions == each for each in alone]
+        if cover.hidden.sum() > _TRIMMED:
+            weakest = catalogue.weakest(cover.info_set, cover.hidden, _TRIMMED)
+            choices += [cover.hidden & (positions != each) for each in weakest]
+        for hidden in choices:
             info_set = cover.info_set & ~cover.hidden | hidden
             one = replace(cover, info_set=info_set, hidden=hidden, cost=cover.cost + _TRIM_COST)
             if one.codebook not in tried:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from ..phy.polar import Bits, PolarCode
 from ..phy.rate_matching import RateMatching
 from . import readings
-from .candidate_sets import OTHER_FORM, WORTH_NAMING, CandidateSet, candidate_sets, extended_by_one
+from .candidate_sets import OTHER_FORM, WORTH_NAMING, CandidateSet, candidate_sets, one_move_away
 from .crcs import Match, common_divisor, find_crc
 from .fit import Fit, read_directly
 from .payload_model import fields_cost
@@ -92,8 +92,8 @@ def complete(
     ]
     forms = [each for one in sets for each in _forms(one, base, space)]
     if space.crc != 0 and not any(each.crc for each in forms):
-        extended = (each for one in extended_by_one(sets) for each in _forms(one, base, space))
-        forms += [each for each in extended if each.crc]
+        others = one_move_away(sets, fit.priors.catalogue)
+        forms += [each for one in others for each in _forms(one, base, space) if each.crc]
     if forms and not any(each.crc for each in forms) and space.crc is None:
         forms += _with_unlisted_crc(forms, space)
     ranked = _ranked(forms, reading_costs, len(words(base)))

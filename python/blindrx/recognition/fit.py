@@ -24,6 +24,12 @@ _INLIER_PROBS = {FIT_INLIER_PROB: 0.0, 0.9: 4.0, SEARCH_INLIER_PROB: 6.0}
 _SCALE_STEP, _WORTH_A_STEP = 1.25, 1.0
 # Caps what one word can say against a direct sum at four nats.
 _DIRECT_INLIER_PROB = 0.98
+# Steps that take turns settle in three rounds, and the scale within 24 steps of any start.
+_ROUNDS, _MOST_STEPS = 3, 24
+# Words enough to estimate a scale or to vote on a coded bit.
+_SAMPLED_WORDS = 256
+# Above this mean LLR the evidence hardly changes with the scale, so these are tried outright.
+_SATURATED_LLR, _LOWER_LLRS = 8, (6, 4, 2.5)
 
 
 @dataclass
@@ -96,7 +102,7 @@ def fit_words(soft: Floats, priors: Priors, scale: float, differenced: bool) -> 
     info_set = first_info_set(difference(rows) if differenced else rows, priors)
     fit = Fit(soft, priors, info_set, np.zeros(len(soft), np.uint8), scale)
     fit = settle(_learn_values(fit) if differenced else fit)
-    for _ in range(3):
+    for _ in range(_ROUNDS):
         mended = _mend_values(fit)
         if mended is None or (mended := settle(mended)).score <= fit.score:
             break
@@ -115,7 +121,7 @@ def read_directly(fit: Fit) -> Fit:
 
     def merit(scale: float, inlier_prob: float) -> float:
         odds, _ = direct_odds(
-            soft_bits(fit.soft[:, :256], scale), inlier_prob * _DIRECT_INLIER_PROB
+            soft_bits(fit.soft[:, :_SAMPLED_WORDS], scale), inlier_prob * _DIRECT_INLIER_PROB
         )
         return float(np.maximum(odds, 0).sum())
 
@@ -153,7 +159,7 @@ def first_info_set(rows: Floats, priors: Priors) -> InfoSet:
 def settle(fit: Fit) -> Fit:
     """Takes turns at the set and at scale and inlier probability, until neither changes."""
     tuned = _tune(fit)
-    for _ in range(3):
+    for _ in range(_ROUNDS):
         fit = tuned
         if np.array_equal(fit.set_search.best, fit.info_set):
             break
@@ -169,12 +175,13 @@ def _tune(fit: Fit) -> Fit:
     def merit(each: Fit) -> float:
         return each.evidence_as_is() - _INLIER_PROBS[each.inlier_prob]
 
-    # Where LLRs are huge, as for hard bits, small steps change nothing.
     size = float(np.abs(fit.soft[:, :64]).mean()) * fit.scale
-    lower = [replace(fit, scale=fit.scale * llr / size) for llr in (6, 4, 2.5) if size > 8]
+    lower = [
+        replace(fit, scale=fit.scale * llr / size) for llr in _LOWER_LLRS if size > _SATURATED_LLR
+    ]
     fit = max([fit, *lower], key=lambda each: merit(each) - 2 * _WORTH_A_STEP * (each is not fit))
     best = merit(fit)
-    for _ in range(24):
+    for _ in range(_MOST_STEPS):
         steps = [
             replace(fit, inlier_prob=inlier_prob)
             for inlier_prob in _INLIER_PROBS
@@ -203,7 +210,7 @@ def _with_coset(fit: Fit, word: NDArray[Any]) -> Fit:
 
 def _learn_values(fit: Fit) -> Fit:
     """Decodes each word's sum with a reference word. All words then vote on the reference."""
-    rows = soft_bits(fit.soft[:, :256], fit.scale)
+    rows = soft_bits(fit.soft[:, :_SAMPLED_WORDS], fit.scale)
     tried = [fit]
     for start in np.argsort(-np.abs(rows).sum(axis=0))[:3]:
         reference = rows[:, start]
@@ -220,7 +227,7 @@ def _mend_values(fit: Fit) -> Fit | None:
     ones = fit.info_set & (frozen_evidence(-bit_channels).sum(axis=1) > DECISIVE)
     if ones.any():
         return replace(fit, info_set=fit.info_set & ~ones, values=fit.values ^ ones)
-    rows = fit.soft_bits(fit.soft[:, :256])
+    rows = fit.soft_bits(fit.soft[:, :_SAMPLED_WORDS])
     votes = (rows * _decided_signs(rows, fit)).sum(axis=1)
     defiant = votes > 2 * np.sqrt((rows**2).sum(axis=1)) + 1e-3
     return _with_coset(fit, transform(fit.values) ^ defiant) if defiant.any() else None

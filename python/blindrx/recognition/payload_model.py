@@ -75,14 +75,14 @@ def without_repeats(soft: Floats) -> Floats | None:
     return soft * ~repeated if _IDLE_SHARES[0] < repeated.mean() < _IDLE_SHARES[1] else None
 
 
-def without_commonest_word(rows: Floats, length: int) -> Floats:
-    """Of (samples, frames), erases the copies of an idle word of about `length`, wherever in a
-    frame it starts. The frames with most left then come first."""
-    signs = np.sign(rows)
-    agreement = signs * np.sign(signs.sum(axis=1, keepdims=True))
-    half = max(_SHORTEST_COPY, length // 2) // 2
-    sums = np.cumsum(np.pad(agreement, ((half, half), (0, 0)), "reflect"), axis=0)
-    idle = sums[2 * half :] - sums[: -2 * half] > COPY_AGREEMENT * 2 * half
+def without_copies(rows: Floats, length: int) -> Floats:
+    """Of (samples, frames), erases the words of about `length` that repeat the commonest one or the
+    one before, wherever in a frame they start. The frames with most left then come first."""
+    signs, half = np.sign(rows), max(_SHORTEST_COPY, length // 2) // 2
+    idle = np.zeros(rows.shape, bool)
+    for original in np.sign(signs.sum(axis=1, keepdims=True)), np.roll(signs, 1, axis=1):
+        sums = np.cumsum(np.pad(signs * original, ((half, half), (0, 0)), "reflect"), axis=0)
+        idle |= sums[2 * half :] - sums[: -2 * half] > COPY_AGREEMENT * 2 * half
     if not _IDLE_SHARES[0] < idle.mean() < _IDLE_SHARES[1]:
         return rows
     return (rows * ~idle)[:, np.argsort(idle.sum(axis=0), kind="stable")]

@@ -19,7 +19,15 @@ from .window import SearchSpace, Window
 
 # Evidence that random bits reach once in a thousand searches.
 WEAK_DETECTION = DETECTION - float(np.log(1000))
-_FINALISTS = 4
+# The most candidates that are fitted, of those within this share of the best score and a few nats.
+_FINALISTS, _CLOSE, _CLOSE_NATS = 4, 0.85, 15.0
+# The search is repeated if the fit moves the scale by more than 2 dB, or for an undesigned set by
+# more than 0.6 dB. Both are logs of ratios.
+_SCALE_SHIFT = {True: 0.47, False: 0.14}
+# With less than this share of the best score, a fit is not worth tracking, nor a piece splitting.
+_WORTH_TRACKING, _WORTH_SPLITTING = 0.6, 0.5
+# A greedy search understates a weak code, so candidates are kept down to this net evidence.
+_LEAST_SCORE = -3.0
 # A standard code with this many nats is not a part of another at the same offset.
 _BEYOND_RIVALS = 300.0
 
@@ -89,19 +97,17 @@ def _search(
     for scale in islice(likely_scales(soft), scales):
         found = _fit_candidates(window, soft, space, place, scale)
         # At a scale far from the true one, a search may have seen only part of the code.
-        if found and abs(np.log(found[0].fit.scale / scale)) > (
-            0.47 if found[0].standard else 0.14
-        ):
+        if found and abs(np.log(found[0].fit.scale / scale)) > _SCALE_SHIFT[found[0].standard]:
             found = _ranked(found + _fit_candidates(window, soft, space, place, found[0].fit.scale))
         if not found or found[0].score - space.cost(found[0].matching.length) < to_beat:
             continue
         best, to_beat = found[0], found[0].score
-        rivals = [each for each in found if each.score > 0.85 * best.score - DETECTION]
+        rivals = [each for each in found if each.score > _CLOSE * best.score - DETECTION]
         for each in _shorter(window, best, space)[::-1] + rivals:
             if hypothesis := explain(window, each, space.cost(each.matching.length)):
                 yield hypothesis
-                # A CRC is worth far more than rivals differ by. And a shorter word whose payload
-                # explains all the checks of a longer, odd one leaves that nothing to explain.
+                # No rival can make up for a CRC. Nor can a longer word with an undesigned set, if
+                # a shorter one and its payload model explain the same checks.
                 checked = hypothesis.code.crc and each.score > 0.8 * best.score
                 odd = best.fit.evidence - best.fit.score > best.matching.length / 4
                 shorter = odd and each.matching.length < best.matching.length
@@ -120,7 +126,7 @@ def _fit_candidates(
     candidates = [
         candidate
         for candidate in find_candidates(soft_bits(soft, scale), space)
-        if candidate.score > -3
+        if candidate.score > _LEAST_SCORE
     ]
     for candidate in candidates:
         seen = window.by_length.get(candidate.grid.length, 0)
@@ -136,9 +142,9 @@ def _fit_candidates(
         first = fit_placement(window, matching, place(candidate.grid), scale, candidate.differenced)
         if (count := _words_in_one(first, space)) > 1:
             first = _split(window, first, count)
-        # Following is slow, and finds the same words for the same code wherever it starts.
+        # Tracking is slow, and finds the same words for the same code wherever it starts.
         key = first.matching, first.fit.info_set.tobytes(), first.fit.values.tobytes()
-        if key in tracked or first.score < 0.6 * max(tracked.values(), default=0):
+        if key in tracked or first.score < _WORTH_TRACKING * max(tracked.values(), default=0):
             return first
         tracked[key] = first.score
         return track_and_refit(window, first, candidate.differenced)
@@ -148,7 +154,7 @@ def _fit_candidates(
     close = [
         candidate
         for candidate in candidates[:_FINALISTS]
-        if candidate.score > 0.85 * candidates[0].score - 15
+        if candidate.score > _CLOSE * candidates[0].score - _CLOSE_NATS
     ]
     found = [fitted(close[0])]
     found += [
@@ -224,7 +230,7 @@ def _shorter(window: Window, placed: PlacedFit, space: SearchSpace) -> list[Plac
         and best > _BEYOND_RIVALS
     ):
         placed = track_and_refit(window.whole, _split(window, placed, 2), False)
-        if placed.score < 0.5 * best:
+        if placed.score < _WORTH_SPLITTING * best:
             break
         found.append(placed)
     return found

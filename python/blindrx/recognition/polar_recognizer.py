@@ -165,7 +165,7 @@ class polar_recognizer(gr.sync_block):
             self.message_port_pub(_CODE, message)
 
     def _plot(self) -> None:
-        self._plotted = time.monotonic()
         if len(profile := self._stream.profile):
+            self._plotted = time.monotonic()
             vector = pmt.init_f32vector(len(profile), profile.tolist())
             self.message_port_pub(_EVIDENCE, pmt.cons(pmt.make_dict(), vector))

@@ -24,7 +24,7 @@ from .framing import Framing, Indices
 from .hypothesis import Hypothesis, Placement
 from .markers import frame_bodies, marker_period, packet_sync, without_idle
 from .packets import Packets
-from .payload_model import without_commonest_word
+from .payload_model import without_copies
 from .plain import WEAK_DETECTION
 from .soft import Floats, likely_scales, soft_bits
 from .window import Window
@@ -96,7 +96,7 @@ def _in_stream(
     candidates = []
     for reading in tried if window.paired else [readings.AS_IS]:
         rows = overlapping_rows(readings.read(soft, reading), sent, period, period)
-        rows = without_commonest_word(rows[:, :_COMPARED_WORDS], sent)[:, :_SCORED_WORDS]
+        rows = without_copies(rows[:, :_COMPARED_WORDS], sent)[:, :_SCORED_WORDS]
         offsets = range(1 if window.space.aligned else period)
         for each in _candidates(window, rows, sent, offsets):
             candidates.append(each._replace(reading=each.reading ^ reading))
@@ -109,9 +109,7 @@ def _in_packets(packets: Packets, scale: float) -> Iterator[Hypothesis]:
     # Sync words are mostly whole bytes, and the constant bits beside them are the words'.
     extra = 0 if window.space.sync else len(packets.sync) % 8
     for offset in dict.fromkeys([packets.overlap - extra, packets.overlap]) if len(rows) else ():
-        behind = without_commonest_word(rows[offset:, :_COMPARED_WORDS], _SHORT_PIECE)[
-            :, :_SCORED_WORDS
-        ]
+        behind = without_copies(rows[offset:, :_COMPARED_WORDS], _SHORT_PIECE)[:, :_SCORED_WORDS]
         candidates = [
             each._replace(offset=offset)
             for sent in ([window.space.sent_bits] if window.space.sent_bits else SIZES)

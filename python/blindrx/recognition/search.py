@@ -66,7 +66,7 @@ class Outcome:
 def search(source: Source, space: SearchSpace, first: int = 0, thorough: bool = True) -> Outcome:
     """Searches `source` from sample `first` on. Unless `thorough`, for plain codes alone."""
     best, count, searched = None, 0, 0
-    for count, window in enumerate(islice(search_windows(source, space, first), _WINDOWS), 1):
+    for count, window in enumerate(_in_order(source, space, first), 1):
         closely = count <= _THOROUGH_WINDOWS and (window.stands_out or _holds_bits(window))
         outcome = _search_window(window, thorough and closely)
         if outcome.winner and 0 < outcome.confidence < _BEYOND_DOUBT:
@@ -81,6 +81,16 @@ def search(source: Source, space: SearchSpace, first: int = 0, thorough: bool = 
             break
     assert best
     return best if best.reason else _nothing(best.window, searched, source.size - first)
+
+
+def _in_order(source: Source, space: SearchSpace, first: int) -> Iterator[Window]:
+    """The start of the input comes first, unless it looks like noise and a later part does not."""
+    windows = islice(search_windows(source, space, first), _WINDOWS)
+    leading = [start := next(windows)]
+    if start.size < source.size - first and not (_holds_bits(start) or start.burst):
+        leading += islice(windows, 1)
+    yield from leading[::-1] if leading[-1].stands_out else leading
+    yield from windows
 
 
 def _holds_bits(window: Window) -> bool:
