@@ -19,27 +19,47 @@ int windows_for(int block_size)
     return 2;
 }
 
-/// `target` maps a position in the block to the one that it moves to.
-template <class Target>
-permutation plan(const layout& layout, const Target& target)
+/// Where a position of a block lies.
+struct place {
+    int window, row;
+};
+
+std::vector<place> places_of(const layout& layout)
 {
-    const int steps = layout.steps;
-    const auto row_of = [&](int position) {
-        return position / steps % 2 == 0 ? position % steps : steps - 1 - position % steps;
-    };
-    permutation result;
-    result.order.resize(steps);
-    result.targets.resize(steps);
-    for (int position = 0; position < steps * layout.windows; ++position) {
-        const int step = row_of(position), moved = target(position);
-        for (int slot = 0; slot < layout.slots; ++slot) {
-            const int from = layout.lane(slot, position / steps), part = from / part_lanes;
-            const int to = layout.lane(slot, moved / steps), place = to % part_lanes;
-            result.order[step].lane[part * part_lanes + place] = from % part_lanes;
-            result.targets[step][part] = row_of(moved) * row_lanes + to - place;
+    std::vector<place> places;
+    places.reserve(layout.windows * layout.steps);
+    for (int window = 0; window < layout.windows; ++window)
+        for (int step = 0; step < layout.steps; ++step)
+            places.push_back({window, window % 2 == 0 ? step : layout.steps - 1 - step});
+    return places;
+}
+
+/// Plans the interleaver and its inverse. A cell has up to 188 block sizes, so on a short recording
+/// this takes as long as decoding does.
+void plan_interleavers(const turbo_code& code, layout& layout)
+{
+    std::array<std::array<uint8_t, row_lanes>, row_lanes> lanes;
+    for (int window = 0; window < layout.windows; ++window)
+        for (int slot = 0; slot < layout.slots; ++slot)
+            lanes[window][slot] = layout.lane(slot, window);
+    for (permutation* each : {&layout.interleave, &layout.deinterleave})
+        *each = {rows(layout.steps), std::vector<part_starts>(layout.steps)};
+    const auto move = [&](permutation& plan, place source, place target) {
+        row& order = plan.order[source.row];
+        part_starts& targets = plan.targets[source.row];
+        for (int slot = 0, slots = layout.slots; slot < slots; ++slot) {
+            const unsigned from = lanes[source.window][slot], to = lanes[target.window][slot];
+            const unsigned part = from / part_lanes, within = to % part_lanes;
+            order.lane[part * part_lanes + within] = from % part_lanes;
+            targets[part] = target.row * row_lanes + to - within;
         }
+    };
+    const auto places = places_of(layout);
+    const auto sources = code.interleaver();
+    for (size_t position = 0; position < places.size(); ++position) {
+        move(layout.interleave, places[sources[position]], places[position]);
+        move(layout.deinterleave, places[position], places[sources[position]]);
     }
-    return result;
 }
 
 } // namespace
@@ -60,12 +80,7 @@ layout::layout(const turbo_code& code, int least_slots)
         first_windows |= lane_set{1} << lane(slot, 0);
         last_windows |= lane_set{1} << lane(slot, windows - 1);
     }
-    const auto source = code.interleaver();
-    std::vector<int> inverse(source.size());
-    for (size_t i = 0; i < source.size(); ++i)
-        inverse[source[i]] = i;
-    interleave = plan(*this, [&](int position) { return inverse[position]; });
-    deinterleave = plan(*this, [&](int position) { return source[position]; });
+    plan_interleavers(code, *this);
 }
 
 int layout::lane(int slot, int window) const

@@ -31,13 +31,14 @@ class FrontEnd:
     def __init__(self, link: Link, antennas: int) -> None:
         self.link = link
         self.layout = kernels.packet_layout(link, antennas)
+        self._batch: int = self.layout.batch
         self._kernel = kernels.front_end(self.layout)
 
     def batches(
         self, iq: NDArray[Any], numbers: NDArray[np.uint64]
     ) -> Iterator[tuple[slice, NDArray[np.float32]]]:
         """Each batch's place in `iq`, and its items. The next batch overwrites them."""
-        size = self.layout.batch
+        size = self._batch
         for first in range(0, max(len(iq), 1), size):
             part = slice(first, first + size)
             yield part, self._kernel.run(iq[part], numbers[part])

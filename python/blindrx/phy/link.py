@@ -176,15 +176,15 @@ class Link(kernels.link):
 
 def packet_numbers(first: ArrayLike, count: int, transmission: int = 0) -> NDArray[np.uint64]:
     """`first` is the first packet's number, or lists every packet's."""
-    given = np.asarray(first)
+    given, later = np.asarray(first), HARQ_ROUND_TRIP * transmission
     if given.dtype.kind not in "iu" or given.shape not in ((), (count,)):
         raise ValueError(f"first_packet must be a whole number, or one for each of {count} packets")
-    if transmission < 0 or (given < 0).any():
+    least = int(given.min(initial=0) if given.ndim else given)
+    if transmission < 0 or least < 0:
         raise ValueError("first_packet and transmission must not be negative")
-    later = np.uint64(HARQ_ROUND_TRIP * transmission)
-    return (
-        given.astype(np.uint64) + later + (0 if given.ndim else np.arange(count, dtype=np.uint64))
-    )
+    if given.ndim:
+        return given.astype(np.uint64) + np.uint64(later)
+    return np.arange(least + later, least + later + count, dtype=np.uint64)
 
 
 def _checked(payloads: ArrayLike, *shape: int) -> NDArray[np.uint8]:

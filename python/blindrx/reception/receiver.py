@@ -1,7 +1,6 @@
 """The receiver over NumPy arrays."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from threading import Lock
 from typing import Any
 
@@ -26,7 +25,8 @@ class _Chain:
     ) -> None:
         self.front = FrontEnd(link, antennas)
         self.router = router and router.for_antennas(antennas)
-        self._policy = policy
+        self._branches = policy.branches
+        self._by_branch = policy.kind == kernels.policy.kinds.branch
         self._extractor = self.router and self.router.extractor()
         success = self.router.estimator() if self.router else kernels.success_estimator()
         self.kernel = kernels.link_receiver(self.front.layout, policy, turbo_iterations, success)
@@ -35,8 +35,7 @@ class _Chain:
         self, iq: NDArray[Any], items: NDArray[np.float32], first_try: bool, has_truth: bool
     ) -> Any:
         """Branches and predictions, where the kernel does not ask the router itself."""
-        branches = self._policy.branches
-        by_branch = self._policy.kind == kernels.policy.kinds.branch
+        branches, by_branch = self._branches, self._by_branch
         if not (self.router and self._extractor and first_try):
             return [branches[-1]] * len(iq) * by_branch, ()
         if not (by_branch or has_truth or self._extractor.reads_samples):
@@ -123,39 +122,41 @@ class Receiver:
             scores = np.zeros(
                 (*payloads.shape[:2], kernels.max_passes, SCORE.itemsize // 4), np.int32
             )
-        with self._chain(samples.shape[1]) as chain, torch_threads(self._stages):
+        antennas = samples.shape[1]
+        with self._lock, self._torch_threads():
+            # An exception from a user's stage leaves a pass half made, so that chain is not kept.
+            chain = self._chains.pop(antennas, None) or _Chain(
+                self.link, antennas, self._policy, self._turbo_iterations, self.router
+            )
             before = None if earlier is None else earlier.soft_buffer
             combined = None
             if transmission + 1 < self.link.transmissions:
                 combined = np.zeros((len(samples), chain.kernel.harq_floats), np.float32)
                 # A packet that gets no pass keeps what it had.
                 combined[:] = 0 if before is None else before
-            with chain.router.one_thread() if chain.router else nullcontext():
-                reports = [
-                    chain.kernel.receive(
-                        items,
-                        *chain.route(samples[part], items, earlier is None, truth is not None),
-                        transmission,
-                        _part(before, part),
-                        _part(combined, part),
-                        truth=truth and chain.front.known_channels(items, truth, part),
-                        stages=self._stages,
-                        sent=_part(payloads, part),
-                        scores=_part(scores, part),
-                    )
-                    for part, items in chain.front.batches(samples, numbers)
-                ]
-        return Result(self.link.reports(np.concatenate(reports)), combined, earlier, scores)
-
-    @contextmanager
-    def _chain(self, antennas: int) -> Iterator[_Chain]:
-        """An exception from a user's stage leaves a pass half made, so that chain is not kept."""
-        with self._lock:
-            chain = self._chains.pop(antennas, None) or _Chain(
-                self.link, antennas, self._policy, self._turbo_iterations, self.router
-            )
-            yield chain
+            reports = [
+                chain.kernel.receive(
+                    items,
+                    *chain.route(samples[part], items, earlier is None, truth is not None),
+                    transmission,
+                    _part(before, part),
+                    _part(combined, part),
+                    None,
+                    truth and chain.front.known_channels(items, truth, part),
+                    self._stages,
+                    _part(payloads, part),
+                    _part(scores, part),
+                )
+                for part, items in chain.front.batches(samples, numbers)
+            ]
             self._chains[antennas] = chain
+        joined = reports[0] if len(reports) == 1 else np.concatenate(reports)
+        return Result(self.link.reports(joined), combined, earlier, scores)
+
+    def _torch_threads(self) -> Any:
+        if self.router and self.router.network is not None:
+            return self.router.one_thread()
+        return torch_threads(self._stages) if self._stages else nullcontext()
 
 
 def _part(buffer: NDArray[Any] | None, part: slice) -> NDArray[Any] | None:
