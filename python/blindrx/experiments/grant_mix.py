@@ -56,6 +56,7 @@ def _paper_link(rng: np.random.Generator) -> Link:
             "frame": "paper",
             "subcarriers": width,
             "data_symbols": symbols,
+            "pilot_symbols": int(rng.choice((1, 1, 1, 1, 1, 1, 2, 2, 3, 4, 7, 12))),
             "layers": layers,
             "modulation": modulation,
             "payload_bytes": layers * (int(layer_bytes) - 2),
