@@ -24,6 +24,9 @@ constexpr double averaged_packets = 128;
 /// The router costs up to a fifth of a pass. While fewer than the first share of the packets fail
 /// their first pass, it cannot earn that back. Below the second, it is asked only about those.
 constexpr double failures_for_routing = 0.06, failures_for_screening = 0.4;
+/// Probabilities below this are checked against what their packets go on to deliver. The check
+/// starts as if it had seen a few successes as predicted, and remembers about 50.
+constexpr double checked_probability = 0.25, assumed_successes = 3, remembered_successes = 50;
 
 double threshold(double ceiling, double level)
 {
@@ -37,8 +40,9 @@ double loss_ceiling(double loss)
 
 } // namespace
 
-load_shedder::load_shedder(limits chosen, early_termination rule, int batch)
-    : d_limits(chosen), d_rule(std::move(rule)), d_batch(batch),
+load_shedder::load_shedder(limits chosen, const success_estimator& success, int batch)
+    : d_limits(chosen), d_rule(success.rule), d_batch(batch),
+      d_router_needs_batches(success.needs_batches),
       d_first_pass_failures((failures_for_routing + failures_for_screening) / 2)
 {
     if (d_limits.budget >= max_passes)
@@ -56,6 +60,14 @@ load_shedder::load_shedder(limits chosen, early_termination rule, int batch)
 double load_shedder::break_even_gain() const
 {
     return d_work > 0 ? d_delivered / d_work : 0;
+}
+
+/// The factor by which low probabilities have lately been too low. What is shed cannot be checked,
+/// so the unlikely packets that were kept stand for it.
+double load_shedder::calibration() const
+{
+    return std::max(
+        (d_seen_successes + assumed_successes) / (d_predicted_successes + assumed_successes), 1.0);
 }
 
 void load_shedder::update_levels(int packets, bool backlog)
@@ -84,6 +96,7 @@ bool load_shedder::begin(int packets, std::span<const success_probabilities> pre
     require(predicted.empty() || std::ssize(predicted) == packets,
             "there must be a prediction for each packet");
     update_levels(packets, backlog);
+    d_candidates.clear();
     const bool can_estimate =
         !predicted.empty() || (router && d_first_pass_failures >= failures_for_routing);
     if (!d_limits.budget && !(can_estimate && (d_limits.loss || d_overload_threshold > 0)))
@@ -91,8 +104,9 @@ bool load_shedder::begin(int packets, std::span<const success_probabilities> pre
 
     d_router = std::move(router);
     d_queue.clear();
+    d_new.clear();
     d_unpredicted.clear();
-    d_candidates.assign(packets, {});
+    d_candidates.resize(packets);
     for (int packet = 0; packet < std::ssize(predicted); ++packet)
         set_prediction(packet, predicted[packet]);
     return true;
@@ -110,13 +124,20 @@ void load_shedder::set_prediction(int packet, const success_probabilities& predi
         own.history.predicted.fill(NAN);
 }
 
-void load_shedder::predict(std::span<const int> packets)
+void load_shedder::ask_router()
 {
-    d_answers.assign(packets.size(), no_prediction);
-    if (d_router && !packets.empty())
-        d_router(packets, d_answers);
-    for (size_t i = 0; i < packets.size(); ++i)
-        set_prediction(packets[i], d_answers[i]);
+    if (d_router_needs_batches) {
+        d_unpredicted.insert(d_unpredicted.end(), d_new.begin(), d_new.end());
+        d_new.clear();
+    }
+    d_answers.assign(d_unpredicted.size(), no_prediction);
+    if (d_router)
+        d_router(d_unpredicted, d_answers);
+    for (size_t i = 0; i < d_unpredicted.size(); ++i) {
+        set_prediction(d_unpredicted[i], d_answers[i]);
+        admit(d_unpredicted[i]);
+    }
+    d_unpredicted.clear();
 }
 
 bool load_shedder::offer(int packet, const std::optional<pass_trace>& trace, bool needed)
@@ -127,9 +148,20 @@ bool load_shedder::offer(int packet, const std::optional<pass_trace>& trace, boo
     own.is_needed = needed;
     if (own.is_predicted)
         return admit(packet);
-    const bool screens = !needed && d_first_pass_failures >= failures_for_screening;
-    (trace || screens || d_limits.budget ? d_unpredicted : d_queue).push_back(packet);
+    const bool screens = d_first_pass_failures >= failures_for_screening;
+    if (trace || screens || d_limits.budget)
+        d_unpredicted.push_back(packet);
+    else
+        enqueue(packet);
     return true;
+}
+
+void load_shedder::enqueue(int packet)
+{
+    if (d_limits.budget || d_candidates[packet].history.passes > 0)
+        d_queue.push_back(packet);
+    else
+        d_new.push_back(packet);
 }
 
 bool load_shedder::admit(int packet)
@@ -137,16 +169,23 @@ bool load_shedder::admit(int packet)
     auto& own = d_candidates[packet];
     const auto [probability, gain_per_pass] = d_rule.assess(own.history);
     if (!own.is_needed && !std::isnan(probability)) {
-        if (gain_per_pass < d_overload_threshold)
-            return false;
-        if (gain_per_pass < d_loss_threshold && probability <= d_allowance) {
-            d_allowance -= probability;
-            d_loss_level -= probability / (d_limits.loss.value_or(1) * loss_span_packets);
+        const double gain = calibration() * gain_per_pass, lost = calibration() * probability;
+        const bool is_allowed = gain < d_loss_threshold && lost <= d_allowance;
+        if (is_allowed) {
+            d_allowance -= lost;
+            d_loss_level -= lost / (d_limits.loss.value_or(1) * loss_span_packets);
+        }
+        if (is_allowed || gain < d_overload_threshold) {
+            own.shed_probability = lost;
             return false;
         }
     }
+    if (own.low_probability == 0 && probability < checked_probability && !d_limits.budget) {
+        own.low_probability = probability;
+        own.delivered_then = 1 - own.history.now.undelivered;
+    }
     own.gain_per_pass = gain_per_pass;
-    d_queue.push_back(packet);
+    enqueue(packet);
     return true;
 }
 
@@ -168,21 +207,29 @@ int load_shedder::affordable_passes()
     return count;
 }
 
-std::span<const int> load_shedder::next_round()
+std::span<const int>
+load_shedder::next_round(const std::function<bool(std::span<const int>)>& is_full)
 {
-    predict(d_unpredicted);
-    for (const int packet : d_unpredicted)
-        admit(packet);
-    d_unpredicted.clear();
+    if (!d_unpredicted.empty())
+        ask_router();
 
     const int count = d_limits.budget ? affordable_passes() : std::ssize(d_queue);
     d_round.assign(d_queue.begin(), d_queue.begin() + count);
     d_queue.erase(d_queue.begin(), d_queue.begin() + count);
+    for (; !d_new.empty() && !is_full(d_round); d_new.pop_front())
+        d_round.push_back(d_new.front());
     return d_round;
 }
 
-void load_shedder::record(int passes, float delivered)
+void load_shedder::record(int packet, int passes, float delivered)
 {
+    if (!d_candidates.empty() && d_candidates[packet].low_probability > 0) {
+        const auto& own = d_candidates[packet];
+        const double kept = 1 - own.low_probability / remembered_successes;
+        d_predicted_successes = kept * d_predicted_successes + own.low_probability;
+        d_seen_successes =
+            kept * d_seen_successes + delivered - own.delivered_then + own.shed_probability;
+    }
     const auto average = [](double& mean, double value) {
         mean += (value - mean) / averaged_packets;
     };

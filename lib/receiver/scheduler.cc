@@ -37,8 +37,7 @@ policy::policy(const std::string& text, receiver::limits chosen) : limits(chosen
 scheduler::scheduler(receiver::policy chosen, int turbo_iterations, int batch,
                      success_estimator success)
     : d_loop(turbo_iterations), d_policy(std::move(chosen)),
-      d_shedder(d_policy.limits, std::move(success.rule), batch),
-      d_router(std::move(success.router))
+      d_shedder(d_policy.limits, success, batch), d_router(std::move(success.router))
 {
 }
 
@@ -59,7 +58,8 @@ void scheduler::receive(std::span<const packet> batch, const routes& route, int 
         run_in_full(std::ssize(batch), route);
     for (int packet = 0; packet < std::ssize(batch); ++packet)
         if (const auto& done = d_loop.progress(packet); done.passes > 0 || !done.stalled)
-            d_shedder.record(done.passes, float(done.users_delivered) / d_loop.plan(packet).users);
+            d_shedder.record(packet, done.passes,
+                             float(done.users_delivered) / d_loop.plan(packet).users);
 }
 
 void scheduler::retry(std::span<const packet> batch, int threads)
@@ -73,6 +73,14 @@ bool scheduler::finished(int packet) const
 {
     const auto& progress = d_loop.progress(packet);
     return d_loop.delivered(packet) || progress.stalled || progress.passes == max_passes;
+}
+
+bool scheduler::fills_lanes(std::span<const int> packets) const
+{
+    float load = 0;
+    for (const int packet : packets)
+        load += d_loop.progress(packet).load;
+    return load >= d_loop.best_load();
 }
 
 void scheduler::run_in_full(int packets, const routes& route)
@@ -91,14 +99,9 @@ void scheduler::run_in_full(int packets, const routes& route)
     };
     // New packets take the places of finished ones, so the lanes stay full and the cache warm.
     for (int packet = 0; packet < packets || !d_next.empty();) {
-        float load = 0;
-        for (const int going_on : d_next)
-            load += d_loop.progress(going_on).load;
-        for (; packet < packets && load < d_loop.best_load(); ++packet)
-            if (!finished(packet)) {
+        for (; packet < packets && !fills_lanes(d_next); ++packet)
+            if (!finished(packet))
                 d_next.push_back(packet);
-                load += d_loop.progress(packet).load;
-            }
         d_waiting.swap(d_next);
         d_next.clear();
         d_loop.pass(d_waiting, goes_on);
@@ -116,7 +119,8 @@ void scheduler::run_by_gain(std::span<const packet> batch)
     const auto goes_on = [&](int packet) {
         return !finished(packet) && d_shedder.offer(packet, trace_of(d_loop, packet));
     };
-    for (auto round = d_shedder.next_round(); !round.empty(); round = d_shedder.next_round())
+    const auto is_full = [&](std::span<const int> round) { return fills_lanes(round); };
+    for (std::span<const int> round; !(round = d_shedder.next_round(is_full)).empty();)
         d_loop.pass(round, goes_on);
     for (int packet = 0; packet < std::ssize(batch); ++packet)
         if (!finished(packet))

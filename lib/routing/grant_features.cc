@@ -57,7 +57,8 @@ grant_features::grant_features(const phy::plan& planned, int antennas,
                 antennas - 2.0f}};
     rows[1] = {planned.users > 1 ? describe(*planned.codewords[1], ports[1].harq) : rows[0].own,
                {float(planned.code(0).polar() != nullptr), where.hops.size() - 1.0f,
-                std::log2(float(where.pilot_symbols.size())), std::log10(float(where.data_count())) - 1}};
+                std::log2(float(where.pilot_symbols.size())),
+                std::log10(float(where.data_count())) - 1}};
 }
 
 } // namespace gr::blindrx::routing

@@ -70,6 +70,14 @@ def test_loss_buys_passes_and_is_kept(snrs_db, count, loss, fewest, most):
             assert loss / 3 < lost(data, passes) < loss + 2 * (loss / count) ** 0.5
 
 
+def test_a_router_that_underrates_the_odds_fourfold_is_corrected():
+    """Taken at its word, it would lose 0.015."""
+    data = recorded((8,), 9000)
+    predicted = router().estimate(data["pilot"])
+    pessimistic = predicted / (predicted + 4 * (1 - predicted))
+    assert lost(data, evaluation.replay(data, pessimistic, router(), None, 0.005, BATCH)) < 0.008
+
+
 @given(st.floats(0, 0.2), st.integers(1, 600))
 def test_the_probabilities_that_are_shed_never_exceed_the_allowance(loss, batch):
     """Packets that would decode at once can only be skipped, which costs their whole chance."""

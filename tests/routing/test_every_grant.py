@@ -29,6 +29,15 @@ def test_it_is_calibrated_and_keeps_the_loss_on_unseen_grants(kind):
     assert 0.3 < passes.mean() / data["passes"].mean() < 0.7
 
 
+def test_loss_is_kept_on_the_steep_waterfall_of_a_channel_without_fading(rng):
+    link = blindrx.Link.load("lte-5mhz")
+    sent = link.transmit(link.random_payloads(1000, rng))
+    iq = blindrx.Channel(link, "awgn", 1).apply(sent, 6.9)
+    cascade = blindrx.Receiver(link).decode(iq).crc_ok.mean()
+    assert 0.8 < cascade < 0.95
+    assert cascade - blindrx.Receiver(link, "adaptive", loss=0.005).decode(iq).crc_ok.mean() < 0.009
+
+
 def test_the_kernel_answers_as_the_torch_network_does(target):
     data = joined([grant_mix.draw(UNSEEN + i) for i in range(4)])
     ours, torchs = (

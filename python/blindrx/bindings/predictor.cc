@@ -65,25 +65,27 @@ using python_network = std::function<array<float>(array<float>, array<float>)>;
 /// Python holds a network in this, since pybind11 would turn a bare one into a Python function.
 struct held_network {
     network ask;
+    bool is_python = false;
 };
 
 held_network from_python(const python_network& function)
 {
     return {[function](std::span<const float> features, std::span<const grant_features> grants,
                        std::span<success_probabilities> out) {
-        const std::shared_lock calling(calls_under_way);
-        if (python_has_ended || out.empty()) {
-            std::ranges::fill(out, no_prediction);
-            return;
-        }
-        const py::gil_scoped_acquire held;
-        const auto answer =
-            function(array<float>({out.size(), features.size() / out.size()}, features.data()),
-                     to_array(grants));
-        const auto rows = rows_as<const success_probabilities>(answer);
-        require(rows.size() == out.size(), "the network must answer for each packet");
-        std::ranges::copy(rows, out.begin());
-    }};
+                const std::shared_lock calling(calls_under_way);
+                if (python_has_ended || out.empty()) {
+                    std::ranges::fill(out, no_prediction);
+                    return;
+                }
+                const py::gil_scoped_acquire held;
+                const auto answer = function(
+                    array<float>({out.size(), features.size() / out.size()}, features.data()),
+                    to_array(grants));
+                const auto rows = rows_as<const success_probabilities>(answer);
+                require(rows.size() == out.size(), "the network must answer for each packet");
+                std::ranges::copy(rows, out.begin());
+            },
+            true};
 }
 
 held_network make_general(const array<float>& weights, float scale)
@@ -150,7 +152,7 @@ auto make_block(const router_input& input, const held_network& held,
 
 success_estimator with_router(const success_estimator& plain, const held_network& held)
 {
-    return {plain.rule, pilot_router(held.ask)};
+    return {plain.rule, pilot_router(held.ask), held.is_python};
 }
 
 } // namespace

@@ -40,6 +40,7 @@ array<int> replay(load_shedder& shedder, const array<float>& predicted, const ar
         std::ranges::transform(chosen, out.begin(), [&](int packet) { return priors[packet]; });
     };
     const auto most = [&](int packet) { return std::clamp(view(full)[packet], 0, max_passes); };
+    const auto is_full = [](std::span<const int> round) { return !round.empty(); };
 
     std::vector<int> passes(packets);
     const bool sheds =
@@ -49,13 +50,13 @@ array<int> replay(load_shedder& shedder, const array<float>& predicted, const ar
             passes[packet] = most(packet);
         else if (most(packet) > 0)
             shedder.offer(packet, std::nullopt);
-    for (std::span<const int> round; sheds && !(round = shedder.next_round()).empty();)
+    for (std::span<const int> round; sheds && !(round = shedder.next_round(is_full)).empty();)
         for (const int packet : round)
             if (++passes[packet] < most(packet))
                 shedder.offer(packet, recorded[packet][passes[packet] - 1]);
     for (int packet = 0; packet < packets; ++packet)
         if (const int made = passes[packet]; most(packet) > 0)
-            shedder.record(made, made ? 1 - recorded[packet][made - 1].undelivered : 0);
+            shedder.record(packet, made, made ? 1 - recorded[packet][made - 1].undelivered : 0);
     return array<int>(packets, passes.data());
 }
 
@@ -93,7 +94,7 @@ void bind_routing(py::module& kernels)
              "weights"_a = std::vector<float>());
     py::class_<load_shedder>(kernels, "load_shedder")
         .def(py::init([](const policy& chosen, const success_estimator& success, int batch) {
-                 return load_shedder(chosen.limits, success.rule, batch);
+                 return load_shedder(chosen.limits, success, batch);
              }),
              "policy"_a, "success"_a, "batch"_a)
         .def("replay", &replay, "probabilities"_a, "traces"_a, "passes"_a, "in_receiver"_a = false,

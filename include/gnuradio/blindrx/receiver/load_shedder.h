@@ -40,7 +40,7 @@ public:
         std::function<void(std::span<const int> packets, std::span<success_probabilities> out)>;
 
     /// `batch` is the number of packets that is handled together when there are plenty.
-    load_shedder(limits chosen, early_termination rule, int batch);
+    load_shedder(limits chosen, const success_estimator& success, int batch);
 
     /// `predicted` has an entry for each packet, or else `router`, if any, is asked when that pays.
     /// With a `backlog`, a whole batch or more is waiting. Returns whether there is anything to
@@ -53,28 +53,36 @@ public:
     bool offer(int packet, const std::optional<pass_trace>& trace, bool needed = false);
 
     /// The packets that get a pass now. When there are none, all that are unfinished are shed.
-    std::span<const int> next_round();
+    /// Unless a budget ranks them all, new packets join only until the round `is_full`, so that
+    /// those under way stay in the cache.
+    std::span<const int> next_round(const std::function<bool(std::span<const int>)>& is_full);
 
     /// What became of a packet, also under the cascade: its passes, and its delivered share.
-    void record(int passes, float delivered);
+    void record(int packet, int passes, float delivered);
 
 private:
     struct candidate {
         packet_history history;
         bool is_predicted = false, is_needed = false;
         float gain_per_pass = 0;
+        /// Its success probability when it first went on although that was low, its delivered
+        /// share then, and its probability if it was shed later.
+        float low_probability = 0, delivered_then = 0, shed_probability = 0;
     };
 
     void update_levels(int packets, bool backlog);
     double break_even_gain() const;
+    double calibration() const;
+    void enqueue(int packet);
     void set_prediction(int packet, const success_probabilities& predicted);
-    void predict(std::span<const int> packets);
+    void ask_router();
     bool admit(int packet);
     int affordable_passes();
 
     limits d_limits;
     early_termination d_rule;
     int d_batch;
+    bool d_router_needs_batches;
 
     double d_loss_level = 0, d_overload_level = 0;
     double d_loss_threshold = 0, d_overload_threshold = 0;
@@ -82,10 +90,14 @@ private:
     double d_allowance = 0, d_tokens = 0, d_token_reserve = 0;
     /// Moving averages for a packet. The work counts passes, and the front end as some more.
     double d_delivered = 0, d_work = 0, d_first_pass_failures;
+    /// Of the packets that went on with a low probability: the successes predicted, and those seen.
+    double d_predicted_successes = 0, d_seen_successes = 0;
 
     prediction_source d_router;
     std::vector<candidate> d_candidates;
     std::vector<int> d_unpredicted, d_queue, d_round;
+    /// Those that wait for their first pass, unless a budget has them in the queue.
+    std::deque<int> d_new;
     std::vector<success_probabilities> d_answers;
 };
 

@@ -60,6 +60,7 @@ public:
 
 private:
     bool finished(int packet) const;
+    bool fills_lanes(std::span<const int> packets) const;
     void run_in_full(int packets, const routes& route);
     void run_by_gain(std::span<const packet> batch);
 

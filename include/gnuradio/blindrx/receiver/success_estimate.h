@@ -89,6 +89,8 @@ private:
 struct success_estimator {
     early_termination rule = early_termination();
     receiver::router router = {};
+    /// A call to the router costs as much as many passes, so it gets one for a batch.
+    bool needs_batches = false;
 };
 
 } // namespace gr::blindrx::receiver
