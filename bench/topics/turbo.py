@@ -5,7 +5,7 @@ as `PROGRAM K ITERATIONS SOFT BITS`. SOFT is a file of float32 (blocks, 3, K + 4
 1 and positive for 1; BITS holds what was sent, uint8 (blocks, K). They convert to their own
 integers before the clock starts, so our rows beside them take int8 too. They print
 {"per_second": blocks, "error_rate": FER}, or `null` for a size that they lack. A peer gets the
-further iterations that it needs to come near our error rate.
+iterations that it needs for our error rate, interpolated between whole numbers.
 
 gr-fec has no turbo decoder for this code, so the baseline that is always there is gr-trellis's.
 """
@@ -26,8 +26,6 @@ from ..harness import Peers, Row, block_rate, seconds
 # Block size: Eb/N0 in dB at which a few blocks in a thousand fail.
 POINTS = {6144: 0.7, 512: 1.25, 40: 3.0, 408: 1.25, 3136: 0.8}
 BATCH_BITS = 64 * 6144
-# A peer has our error rate if it is within this factor, which is about two standard errors.
-SAME_ERROR_RATE = 1.5
 ITERATIONS, MOST_PEER_ITERATIONS = 6, 12
 
 
@@ -47,7 +45,7 @@ class Case:
         return len(items) * self.code.payload_size / seconds(partial(call, items), **timing) / 1e6
 
     def ask(self, peers: Peers, name: str, error_rate: float) -> dict[str, Any] | None:
-        """At the fewest iterations that reach `error_rate`, or at ours if none do."""
+        """At the iterations that reach `error_rate`, or at ours if none do."""
         if name not in peers.programs:
             return None
         with tempfile.TemporaryDirectory() as folder:
@@ -59,20 +57,35 @@ class Case:
                 if not (answer := peers.ask(name, self.code.block_size, iterations, *files)):
                     return None
                 answers.append(answer | {"iterations": iterations})
-                if answer["error_rate"] <= SAME_ERROR_RATE * error_rate:
-                    return answers[-1]
+                if answer["error_rate"] <= error_rate:
+                    return at_error_rate(answers[-2:], error_rate)
             return answers[0]
 
 
+def at_error_rate(answers: list[dict[str, Any]], error_rate: float) -> dict[str, Any]:
+    """Between a peer's answers, in the logarithm of the error rate and in time."""
+    errors, iterations, times = np.transpose(
+        [(max(a["error_rate"], 1e-5), a["iterations"], 1 / a["per_second"]) for a in answers[::-1]]
+    )
+    between = partial(np.interp, np.log(error_rate), np.log(errors))
+    return {
+        "error_rate": float(between(errors) if len(answers) == 1 else error_rate),
+        "iterations": float(between(iterations)),
+        "per_second": 1 / float(between(times)),
+    }
+
+
 def beside_peers(size: int, peers: Peers) -> Iterator[Row]:
-    case = Case(size, POINTS[size], 24_000_000 if size == 6144 else 4_000_000)
+    case = Case(size, POINTS[size], 24_000_000 if size > 3000 else 6_000_000)
     decode = partial(case.code.decode, iterations=ITERATIONS)
     whole = np.rint(12 * case.soft).astype(np.int8)
     error_rate = float((decode(whole) != case.bits).any(1).mean())
     for peer, work, count in ("AFF3CT", "batches", len(case.batch)), ("FlexRAN", "one block", 1):
         note, theirs = f"FER {error_rate:.1e} at {POINTS[size]} dB", None
         if answer := case.ask(peers, f"{peer.lower()}-turbo", error_rate):
-            note += f"; theirs {answer['error_rate']:.1e} with {answer['iterations']} iterations"
+            note += (
+                f"; theirs {answer['error_rate']:.1e} with {answer['iterations']:.1f} iterations"
+            )
             theirs = answer["per_second"] * size / 1e6
         ours = case.rate(decode, whole[:count])
         yield Row(f"K={size}, {work}, NumPy, int8", ours, "Mb/s", peer, theirs, note)
