@@ -1,5 +1,6 @@
 """The one `pilot` model, on grants that it was not trained on and on cells."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -94,6 +95,17 @@ def test_a_cell_with_a_budget_reports_every_grant(weak_cell):
     run_to_end(top)
     assert reports.num_messages() == len(cascade)
     assert 0.25 < pdus.num_messages() / len(cascade) < 0.6
+
+
+def test_rx_on_a_cell_takes_a_budget_and_counts_what_is_shed(cli, tmp_path):
+    (tmp_path / "cell.toml").write_text('frame = "lte"\nbandwidth_prb = 6\n')
+    link = "--link", "cell.toml"
+    cli("tx", *link, "--packets", 40, "--save-grants", "grants.csv", "-o", "a.sigmf-meta")
+    summary = cli("rx", "a.sigmf-meta", *link, "--grants", "grants.csv", "--budget", 0.5).stderr
+    counts = re.search(r"(\d+) grants: (\d+) passed.* (\d+) failed, (\d+) shed", summary)
+    grants, passed, failed, shed = map(int, counts.groups())
+    assert passed + failed + shed == grants
+    assert 0.45 < shed / grants < 0.6
 
 
 def test_a_stored_model_serves_its_own_link_and_no_cell(weak_cell):

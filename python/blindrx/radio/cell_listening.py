@@ -38,9 +38,10 @@ class CellTally:
 
     def __str__(self) -> str:
         counts = self.statuses
+        shed = f"{counts['shed']:,} shed, " if counts["shed"] else ""
         return (
             f"{counts.total():,} grants: {counts['delivered']:,} passed their CRC, "
-            f"{counts['failed']:,} failed, {counts['absent']:,} absent; "
+            f"{counts['failed']:,} failed, {shed}{counts['absent']:,} absent; "
             f"{self.delivered:,} blocks delivered"
         )
 
