@@ -15,6 +15,8 @@ from gnuradio.blindrx.experiments.polar_impostors import impostor
 from gnuradio.blindrx.experiments.polar_links import LINKS, PAYLOADS, noisy, send
 from gnuradio.blindrx.experiments.polar_streams import codewords, random_bits
 from gnuradio.blindrx.recognition import readings
+from gnuradio.blindrx.recognition.rate_matched import punctured_or_shortened
+from gnuradio.blindrx.recognition.window import SearchSpace, Window
 from gnuradio.blindrx.recognition.word_score import WordScorer
 
 design, recognize = blindrx.PolarCode.design, blindrx.recognize_polar
@@ -172,6 +174,19 @@ def test_an_impostor_is_declined(rng, name, reason):
     assert not found.detected
     assert reason in found.reason
     assert "random" not in found.reason
+
+
+def test_chips_that_straddle_two_bits_are_no_word():
+    capture = impostor("spreading", polar_trials.generator("spreading", 7, 8))
+    found = recognize(capture.soft[:2000], max_length=16)
+    assert not found.detected
+    assert "spread" in found.reason
+
+
+def test_sync_words_with_nothing_between_them(rng):
+    soft = noisy(np.resize(2.0 * random_bits(rng, 24) - 1, 1200), 3, rng)
+    sync = (soft.reshape(-1, 24).sum(axis=0) > 0).astype(int)
+    assert not list(punctured_or_shortened(Window(soft, SearchSpace([64], sync=tuple(sync)))))
 
 
 def test_interleaved_words_are_named(rng):

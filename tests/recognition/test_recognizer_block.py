@@ -151,6 +151,13 @@ def test_a_shortened_code_with_a_crc_of_any_kind(rng):
     assert np.array_equal(receive(-soft, sent_bits=104), bits)
 
 
+def test_nr_words_that_begin_in_silence_are_all_decoded(rng):
+    code = blindrx.nr_polar_code("uci", 48, 144, c_init=9)
+    bits, soft = send(code, 60, rng)
+    silence = np.float32(5) * rng.standard_normal(3001, np.float32)
+    assert np.array_equal(receive(np.r_[silence, soft], length=128), bits)
+
+
 def test_a_saved_code_needs_three_words(rng, tmp_path):
     code = design(128, 64, "5g", "crc16")
     blindrx.recognize_polar(send(code, 60, rng)[1]).save(tmp_path / "code.toml")

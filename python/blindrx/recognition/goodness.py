@@ -366,6 +366,8 @@ def _of_few_words(res: Residuals) -> Iterator[Misfit]:
     orthogonal = len(res.messages) > _WORDS and varying < min(
         code.info_bits, math.log2(code.length) + 2
     )
+    # Chips make any set of that size, from wherever in them a word is taken to start.
+    orthogonal |= not res.winner.standard and code.info_bits <= math.log2(code.length) + 1
     if repeated or orthogonal:
         reason = (
             "the same few words recur, as a spreading code's do, and do not show what is frozen"

@@ -60,6 +60,8 @@ class _Stream:
     coherent: bool
     # Of the frames that the words lie in. With 0 they follow one another.
     frame: int
+    # Of the mother code, if the user gave it.
+    length: int | None
 
     def _check_sets(self, series: NrSeries, period: int, bits: int, wanted: float) -> Iterator[Any]:
         """Those of the code with `bits` positions, and then lighter ones of ever smaller codes."""
@@ -81,6 +83,8 @@ class _Stream:
         """The most evidence at any offset, among the codes that this stream could carry."""
         best, period = 0.0, self.frame or size
         for series in _catalogue(size):
+            if self.length not in (None, series.most.length):
+                continue
             # A code decodes at about 2 dB below where its rate is strength^1.5.
             carried = int(series.most.segment_sent_bits * self.strength**1.5) + 1
             bits, uplink = min(series.most.used_bits, carried), series.most.uplink
@@ -127,6 +131,7 @@ class StreamSearch:
     def __init__(self, window: Window, longest: int) -> None:
         self._longest = min(longest, window.size // _FEWEST_WORDS)
         self._frame = frame = window.space.period or 0
+        length = None if frame else window.space.length
         # Parts of a low-rate word have longer periods, and they are its best checks.
         soft = without_idle(window.head, period=1)
         # Clipping and fading make bits look weaker than they are, so try the strongest level too.
@@ -140,11 +145,11 @@ class StreamSearch:
                 soft_bits(readings.read(soft, reading), scale), frame or longest
             )
             level = max(strength(soft, scale), _WEAKEST)
-            self._streams.append(_Stream(scan, level, level < _SCRAMBLED, frame))
+            self._streams.append(_Stream(scan, level, level < _SCRAMBLED, frame, length))
             if (hard or scale == levels[0]) and (window.paired or reading == readings.AS_IS):
                 self._likely_streams.append(self._streams[-1])
                 if _BOTH_WAYS[0] < level < _BOTH_WAYS[1]:
-                    self._streams.append(_Stream(scan, level, level >= _SCRAMBLED, frame))
+                    self._streams.append(_Stream(scan, level, level >= _SCRAMBLED, frame, length))
 
     def periods(self, usual: bool) -> Iterator[int]:
         """Those at which NR's checks show, best first: among the usual sizes, or the others."""

@@ -108,7 +108,9 @@ def _in_packets(packets: Packets, scale: float) -> Iterator[Hypothesis]:
     window, rows = packets.window, soft_bits(packets.rows, scale).T
     # Sync words are mostly whole bytes, and the constant bits beside them are the words'.
     extra = 0 if window.space.sync else len(packets.sync) % 8
-    for offset in dict.fromkeys([packets.overlap - extra, packets.overlap]) if len(rows) else ():
+    for offset in dict.fromkeys([packets.overlap - extra, packets.overlap]):
+        if len(rows) < offset + SIZES[0]:
+            return
         behind = without_copies(rows[offset:, :_COMPARED_WORDS], _SHORT_PIECE)[:, :_SCORED_WORDS]
         candidates = [
             each._replace(offset=offset)
@@ -141,19 +143,20 @@ def _sizes(window: Window, soft: Floats) -> list[tuple[int, int]]:
     if not space.period:
         # What looks idle may also be the lightest checks of a low rate.
         busy = without_idle(soft)
-        periods = check_periods(busy) + (check_periods(soft) if busy is not soft else [])
+        periods = check_periods(busy, space.length)
+        periods += check_periods(soft, space.length) if busy is not soft else []
         # On QPSK, only every other word of an odd size starts with a symbol.
         periods = [each // 2 for each in periods if window.paired and each % 4 == 2] + periods
         sizes = sizes[:_FRAMED_SIZES] + [(each, each) for each in periods]
     return [each for each in dict.fromkeys(sizes) if each[0] >= SIZES[0] and each[0] not in LENGTHS]
 
 
-def check_periods(soft: Floats) -> list[int]:
+def check_periods(soft: Floats, given_length: int | None) -> list[int]:
     """The sizes, other than powers of two, at which light parity checks recur. Best first."""
     head = soft[:_FOLDED_SAMPLES]
     sizes = np.array([n for n in SIZES if n * _FEWEST_WORDS <= len(head)], int)
     peaks = []
-    for length in LENGTHS:
+    for length in [given_length] if given_length else LENGTHS:
         matched = sizes[(sizes < length) & (2 * sizes > length)]
         for shape, own in _check_shapes(length, matched) if len(matched) else ():
             taps = np.broadcast_to(shape, (len(own), shape.shape[-1]))

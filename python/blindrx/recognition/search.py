@@ -64,11 +64,13 @@ class Outcome:
 
 
 def search(source: Source, space: SearchSpace, first: int = 0, thorough: bool = True) -> Outcome:
-    """Searches `source` from sample `first` on. Unless `thorough`, for plain codes alone."""
+    """Searches `source` from sample `first` on. Unless `thorough`, rate-matched codes are sought
+    only where a signal begins."""
     best, count, searched = None, 0, 0
     for count, window in enumerate(_in_order(source, space, first), 1):
         closely = count <= _THOROUGH_WINDOWS and (window.stands_out or _holds_bits(window))
-        outcome = _search_window(window, thorough and closely)
+        begins = window.burst or (window.stands_out and window.origin > first)
+        outcome = _search_window(window, closely and bool(thorough or begins))
         if outcome.winner and 0 < outcome.confidence < _BEYOND_DOUBT:
             outcome = _widened(source, outcome, first)
         if outcome.verdict == FOUND:
@@ -188,7 +190,7 @@ def _steps(window: Window, thorough: bool, ranking: _Ranking) -> Iterator[tuple[
         if not space.pinned and (ranking.pool or window.stands_out):
             yield from ((plain.in_stream, part) for part in _parts(signal, ranking, thorough))
     yield from rate_matched(punctured_or_shortened)
-    if not uncoded:
+    if not uncoded and (window.stands_out or ranking.pool):
         yield from rate_matched(nr_codes_of_other_sizes)
 
 

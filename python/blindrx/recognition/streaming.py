@@ -160,6 +160,8 @@ class StreamingRecognizer:
         self.settled = self._worked = self._released = 0
         # The end of the latest search that saw no sign of a code.
         self._empty_to = 0
+        # The end of the latest whole window that was searched for rate-matched codes.
+        self._searched_fully = -_LOOKBACK
         self._search_from(0)
         if framed:
             found = Recognition.of(FOUND, "", framed, offset=0, confidence=1.0)
@@ -272,12 +274,11 @@ class StreamingRecognizer:
     def _search(self, now: int, last: bool) -> Iterator[Event]:
         """Searches up to `now`. The `last` search of a stretch may accept less confidence."""
         start, old = self._origin, self._tracked
-        # Rate-matched codes take ten times as long to search, so most searches leave them out.
-        thorough = (
-            now - start in _THOROUGH_SIZES
-            or now - start >= self._window
-            or (last and now == self.examined)
-        )
+        # Rate-matched codes take ten times as long to search, so most searches leave them out. One
+        # that goes on is still met before its start can no longer be traced.
+        due = now - start >= self._window >= _LOOKBACK - (now - self._searched_fully)
+        thorough = due or now - start in _THOROUGH_SIZES or (last and now == self.examined)
+        self._searched_fully = now if due else self._searched_fully
         found = self._recognize(start, now, thorough)
         self._shown = found if found.words else self._shown
         sure = found.confidence >= _EARLY_CONFIDENCE and found.words >= _EARLY_WORDS

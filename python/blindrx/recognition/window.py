@@ -43,6 +43,11 @@ class SearchSpace:
         return math.log(offsets * len(self.lengths) * len(self.orders))
 
     @property
+    def length(self) -> int | None:
+        """The code's, if only one is possible."""
+        return self.lengths[0] if len(self.lengths) == 1 else None
+
+    @property
     def longest(self) -> int:
         return self.period or self.sent_bits or self.lengths[-1]
 
