@@ -92,6 +92,14 @@ def test_a_constant_field_that_may_lie_elsewhere_is_named_and_decoded(rng):
     assert np.array_equal(found.decode(soft).bits, bits)
 
 
+@pytest.mark.parametrize("copies", [2, 3])
+def test_words_that_come_twice_may_be_halves(rng, copies):
+    bits = random_bits(rng, 40, CODE.payload_bits).repeat(copies, axis=0)
+    found = recognize(heard(CODE, bits, rng), length=128)
+    assert found.framed.code == CODE
+    assert ("comes twice" in str(found)) == (copies == 2)
+
+
 def test_more_frames_of_a_counter_do_not_hide_the_code(rng):
     bits = random_bits(rng, 2000, 48)
     bits[:, :8] = np.unpackbits(np.arange(2000).astype(np.uint8)[:, None], axis=1)

@@ -32,6 +32,8 @@ METHODS = ("search", "threshold")
 _CRC_WORDS = 32
 # With this share of words that fit, the tracker loses its place once in 80 words.
 _TRACKABLE = 0.75
+# Idle words make half of the runs even, and noise hides a few copies.
+_PAIRED = 0.8
 
 
 def recognize_polar(
@@ -251,7 +253,7 @@ def _report(outcome: Outcome, gain: float) -> Recognition:
         outcome.verdict,
         outcome.reason,
         FramedCode(code, framing, placement.reading, erased),
-        choices=winner.choices,
+        choices=winner.choices + _if_sent_twice(residuals),
         offset=int(placement.starts[0]) + window.origin,
         constructions=winner.constructions,
         confidence=outcome.confidence,
@@ -268,6 +270,15 @@ def _report(outcome: Outcome, gain: float) -> Recognition:
         ),
         word_score=float(scores[scores > 0].mean()) if (scores > 0).any() else 0.0,
     )
+
+
+def _if_sent_twice(residuals: Residuals) -> tuple[str, ...]:
+    """A word whose first half of u is all zeros is two copies of a shorter word."""
+    copies = np.diff(residuals.firsts[1:])
+    code = residuals.code
+    if code.sent_bits == code.length and len(copies) and np.mean(copies % 2 == 0) > _PAIRED:
+        return ("each word comes twice, and may be half of one whose first payload bits are zero",)
+    return ()
 
 
 def _by_threshold(
