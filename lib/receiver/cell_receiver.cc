@@ -11,7 +11,7 @@ using namespace phy;
 std::unique_ptr<sync::synchronizer> make_synchronizer(const lte::schedule::sptr& schedule,
                                                       int antennas, double max_offset)
 {
-    require(schedule != nullptr, "grants are missing");
+    require(schedule != nullptr && !schedule->grants().empty(), "grants are missing");
     const auto trial =
         std::make_shared<subframe_receiver>(schedule, antennas, policy("fixed:0"), 4);
     const auto decodes = [trial](const sync::synchronizer& from, const sync::arrival& subframe) {

@@ -1,6 +1,5 @@
 #include <gnuradio/blindrx/receiver/pusch_receiver.h>
 
-#include <numbers>
 #include <utility>
 
 namespace gr::blindrx::receiver
@@ -13,8 +12,6 @@ namespace
 
 /// A block is sent 28 times at most (TS 36.331, maxHARQ-Tx).
 constexpr int oldest_block = 28 * link::harq_processes;
-/// Radians a symbol for each Hz.
-constexpr double rotation_per_hertz = 2 * std::numbers::pi * 1e-3 / max_symbols;
 
 harq_pool::block_id block_of(const lte::grant& granted)
 {
@@ -30,10 +27,13 @@ const policy& without_branches(const policy& chosen)
     return chosen;
 }
 
-/// Copies an allocation's subcarriers out of the carrier's grid.
-void extract(const float* grid, const grid_layout& wide, int carrier_half, const allocation& where,
-             float* item)
+} // namespace
+
+void extract_allocation(const float* grid, const carrier& band, int antennas, const allocation& where,
+                        float* item)
 {
+    const grid_layout wide(band, antennas);
+    const int carrier_half = dsp::half_row(band.subcarriers);
     const item_layout layout(where, wide.antennas());
     const int half = dsp::half_row(where.subcarriers);
     header<grid_header>(item) = header<grid_header>(grid);
@@ -48,8 +48,6 @@ void extract(const float* grid, const grid_layout& wide, int carrier_half, const
             }
 }
 
-} // namespace
-
 pusch_receiver::pusch_receiver(lte::schedule::sptr schedule, int antennas, const policy& chosen,
                                int turbo_iterations, success_estimator success)
     : d_schedule(std::move(schedule)), d_grid(d_schedule->carrier(), antennas),
@@ -59,7 +57,11 @@ pusch_receiver::pusch_receiver(lte::schedule::sptr schedule, int antennas, const
 
 void pusch_receiver::add(const float* grid, const sync::arrival& subframe)
 {
-    d_schedule->for_groups(subframe.packet, [&](lte::grant_group group) {
+    d_schedule->for_groups(subframe.packet, [&](lte::grant_group group) { add(grid, subframe, group); });
+}
+
+void pusch_receiver::add(const float* grid, const sync::arrival& subframe, lte::grant_group group)
+{
         const size_t first = d_transmissions.size();
         for (lte::grant granted : group) {
             // A standing grant names no subframe, and every use of it is a new block.
@@ -71,7 +73,6 @@ void pusch_receiver::add(const float* grid, const sync::arrival& subframe)
         }
         if (header<grid_header>(grid).usable)
             add_group(grid, subframe, group, first);
-    });
 }
 
 void pusch_receiver::add_group(const float* grid, const sync::arrival& subframe,
@@ -86,7 +87,7 @@ void pusch_receiver::add_group(const float* grid, const sync::arrival& subframe,
     if (own.item.capacity() > 4 * size_t(layout.floats()))
         own.item = aligned_vector<float>();
     own.item.resize(layout.floats());
-    extract(grid, d_grid, dsp::half_row(d_schedule->carrier().subcarriers), own.plan.allocation,
+    extract_allocation(grid, d_schedule->carrier(), d_grid.antennas(), own.plan.allocation,
             own.item.data());
 
     per_layer<float> rotation{};

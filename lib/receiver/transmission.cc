@@ -18,21 +18,28 @@ transmission::fields() const
         const std::span<const uint8_t> all = control.bits[kind];
         return control.confidence[kind] > 0 ? value(all.first(grant.control_bits[kind])) : value();
     };
+    const bool has_format = grant.tbs || !is_detected;
+    const auto of_format = [&](int64_t number) { return has_format ? value(number) : value(); };
+    const auto tti = [&](int64_t subframe) { return is_detected ? value() : value(subframe % ttis); };
     return {{
         {"packet", whole(grant.subframe)},
-        {"tti", whole(grant.subframe % ttis)},
+        {"tti", tti(grant.subframe)},
         {"subframe", whole(grant.subframe % frame_subframes)},
         {"sample", whole(sample)},
         {"cell_id", whole(cell_id)},
-        {"rnti", whole(grant.rnti)},
+        {"rnti", of_format(grant.rnti)},
         {"prb_start", whole(grant.prb_start[0])},
         {"prb_start_2", whole(grant.prb_start[1])},
         {"prb_count", whole(grant.prb_count)},
-        {"modulation", grant.tbs ? value(modulations.at(grant.bits_per_symbol / 2 - 1)) : value()},
+        {"modulation", grant.tbs || is_detected ? value(modulations.at(grant.bits_per_symbol / 2 - 1)) : value()},
         {"tbs", grant.tbs ? whole(grant.tbs) : value()},
-        {"rv", whole(grant.rv)},
-        {"first_tti", whole(grant.first_subframe % ttis)},
+        {"rv", of_format(grant.rv)},
+        {"first_tti", tti(grant.first_subframe)},
         {"shortened", grant.shortened},
+        {"dci_cyclic_shift", whole(grant.dci_cyclic_shift)},
+        {"ack_bits", of_format(grant.control_bits[harq_ack])},
+        {"ri_bits", of_format(grant.control_bits[rank_indicator])},
+        {"cqi_bits", of_format(grant.control_bits[channel_quality])},
         {"status", statuses.at(static_cast<int>(report.status))},
         {"crc_ok", report.status == status::delivered},
         {"repeat", report.repeat},

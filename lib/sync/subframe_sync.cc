@@ -144,7 +144,11 @@ std::optional<subframe_timing> subframe_sync::measure(const subframe_timing& exp
         return {};
 
     const double slot_length = 0.5 * d_carrier.packet_samples() / d_carrier.fft_size;
-    const double residual = turned ? turns / turned / slot_length : prefix_offset(expected);
+    // A narrow band's prefixes are noisy, and from 1 kHz off the pilots would lead to 2 kHz off.
+    constexpr double most_by_prefixes = 300 / subcarrier_spacing;
+    const double residual =
+        turned ? turns / turned / slot_length
+               : std::clamp(prefix_offset(expected), -most_by_prefixes, most_by_prefixes);
     return subframe_timing{expected.start +
                                timing_gain * (start + delays / present - expected.start),
                            expected.subframe, expected.offset + offset_gain * residual};

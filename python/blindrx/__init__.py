@@ -10,6 +10,10 @@ __version__ = "0.1.0"
 
 # Public names written in Python, by module. Every other one is a C++ block.
 _HOMES = {
+    "Analyzer": "analysis.analyzer",
+    "BlindReceiver": "analysis.blind_receiver",
+    "analyze": "radio.cell_analysis",
+    "blind_receiver": "analysis.blind_receiver",
     "Cell": "phy.cell",
     "CellReceiver": "reception.cell_receiver",
     "Contents": "phy.grant_table",

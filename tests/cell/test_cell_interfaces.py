@@ -76,10 +76,10 @@ def test_what_goes_wrong_gets_one_line(cli, grants, tmp_path):
     )
     for options, status, cause in [
         (("--grants", "other.csv", "--pcap", "out.pcap"), 1, "fits nowhere"),
-        (("--grants", "rnti.csv"), 1, "no CRC holds"),
+        (("--grants", "rnti.csv"), 1, "no block decodes for rnti 71 or 72 or 73"),
         (("--grants", "grants.csv", "--pcap", "grants.csv"), 1, "grants.csv"),
         (("--grants", "grants.csv", "--policy", "branch"), 1, "cascade, adaptive or fixed"),
-        ((), 2, "needs --grants"),
+        ((), 2, "or give --grants"),
     ]:
         done = cli("rx", "cell.sigmf-meta", *CELL, *options, status=status)
         assert cause in done.stderr.splitlines()[-1]

@@ -127,8 +127,9 @@ dmrs_pattern::dmrs_pattern(const cell& settings)
 
 dmrs dmrs_pattern::at(int slot, const grant& granted) const
 {
-    // Table 5.5.2.1.1-1. A group has a second sequence from 6 resource blocks on.
-    constexpr std::array dci_shifts{0, 6, 3, 4, 2, 8, 10, 9};
+    // Table 5.5.2.1.1-1, and then the shifts that a detector sees if it has the cell's own wrong.
+    constexpr std::array dci_shifts{0, 6, 3, 4, 2, 8, 10, 9, 1, 5, 7, 11};
+    // A group has a second sequence from 6 resource blocks on.
     const dmrs& choice = d_slots[slot];
     return {granted.subcarriers(), choice.group, granted.prb_count >= 6 ? choice.sequence : 0,
             (choice.shift + dci_shifts.at(granted.dci_cyclic_shift)) % cyclic_shifts};

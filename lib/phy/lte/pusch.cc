@@ -70,23 +70,21 @@ private:
     /// Of an element's first bit. The next ones follow a plane apart.
     uint32_t position(int row, int column) const { return column * d_bits * d_half + row; }
 
-    /// Q' of 5.2.2.6.
-    int elements_for(control_kind kind, const fec::control_code& code, int most) const
+    int elements_for(control_kind kind, int most) const
     {
-        const double beta = beta_offsets[kind].at(d_grant.beta[kind]);
-        require(beta > 0, "the beta offset index ", int(d_grant.beta[kind]), " is reserved");
-        const double bits = code.protected_bits() * d_grant.initial_elements * beta;
-        return std::min<int>(most, std::ceil(bits / (8 * d_made.code.block_bytes())));
+        require(beta_offset(kind, d_grant.beta[kind]) > 0, "the beta offset index ",
+                int(d_grant.beta[kind]), " is reserved");
+        return std::min(most, control_elements(d_grant, kind, 8 * d_made.code.block_bytes()));
     }
 
     void add_indicator(control_kind kind)
     {
         control_field field{kind, fec::control_code::indicator(d_grant.control_bits[kind]), {}};
-        const int elements = elements_for(kind, field.code, 4 * d_rows);
+        const int elements = elements_for(kind, 4 * d_rows);
         // One or two bits use only the corners of the constellation.
         const int used = field.code.bits() > 2 ? d_bits : 2;
         for (int i = 0; i < elements; ++i) {
-            const uint32_t first = position(d_rows - 1 - i / 4, indicator_columns[kind][i % 4]);
+            const uint32_t first = position(d_rows - 1 - i / 4, indicator_column(kind, i));
             d_taken[first] = kind;
             for (int bit = 0; bit < used; ++bit) {
                 field.map.sources.push_back((i * used + bit) % field.code.coded_bits());
@@ -105,7 +103,7 @@ private:
     int add_report(std::span<const uint32_t> free)
     {
         auto code = fec::control_code::report(d_grant.control_bits[channel_quality]);
-        const int elements = elements_for(channel_quality, code, std::ssize(free));
+        const int elements = elements_for(channel_quality, std::ssize(free));
         std::vector<uint16_t> sources(elements * d_bits);
         for (size_t i = 0; i < sources.size(); ++i)
             sources[i] = i % code.coded_bits();
@@ -142,6 +140,25 @@ private:
 };
 
 } // namespace
+
+double beta_offset(control_kind kind, int index)
+{
+    return beta_offsets[kind].at(index);
+}
+
+int control_elements(const grant& granted, control_kind kind, int block_bits)
+{
+    // A CQI that is too long for the block code has a CRC.
+    constexpr int crc_bits = 8;
+    const int own = granted.control_bits[kind];
+    const double bits = own + (own > fec::control_code::max_block_bits ? crc_bits : 0);
+    return std::ceil(bits * granted.initial_elements * beta_offset(kind, granted.beta[kind]) / block_bits);
+}
+
+int indicator_column(control_kind kind, int element)
+{
+    return indicator_columns[kind][element % 4];
+}
 
 std::shared_ptr<const codeword> codeword_of(const grant& granted)
 {

@@ -24,7 +24,7 @@ schedule::schedule(const cell& settings, std::vector<grant> grants, bool standin
     : d_cell(settings), d_pilots(settings), d_grants(std::move(grants)), d_standing(standing),
       d_first_number(first_number)
 {
-    require(!d_grants.empty(), "there are no grants");
+    require(!standing || !d_grants.empty(), "there are no grants");
     for (const grant& each : d_grants)
         require(dsp::dft::supports(each.subcarriers()) &&
                     std::ranges::max(each.prb_start) + each.prb_count <= settings.bandwidth_prb,
@@ -33,7 +33,7 @@ schedule::schedule(const cell& settings, std::vector<grant> grants, bool standin
         return std::pair(each.subframe, each.prb_start[0]);
     });
 
-    const grant& first = d_grants.front();
+    const grant first = standing ? d_grants.front() : grant{};
     d_carrier = {.fft_size = settings.fft_size,
                  .symbols = max_symbols,
                  .subcarriers =
@@ -84,8 +84,7 @@ plan schedule::plan_of(int64_t subframe, grant_group group) const
     for (int user = 0; user < users; ++user) {
         const grant& own = group[user];
         made.codewords[user] = codeword_of(own);
-        // TS 36.211 5.3.1.
-        const uint32_t c_init = own.rnti << 14 | number_of(subframe) << 9 | d_cell.cell_id;
+        const uint32_t c_init = scrambling_seed(own.rnti, number_of(subframe), d_cell.cell_id);
         const auto flips = fec::gold_sequence(c_init, own.data_symbols() * own.subcarriers() *
                                                           own.bits_per_symbol);
         layer_sequences sequences{dsp::rows(2, own.subcarriers()), pilot(subframe, 0, own).shift,

@@ -1,5 +1,5 @@
 // LTE cells: schedules, and the kernels and blocks that follow their grants.
-#include "bindings.h"
+#include "cell.h"
 
 #include <gnuradio/blindrx/blocks/pusch_receiver.h>
 #include <gnuradio/blindrx/phy/lte/transmitter.h>
@@ -43,6 +43,17 @@ array<sample> transmit(const schedule_ptr& grants, const grant_array& chosen,
     return result;
 }
 
+py::list receive(receiver::cell_receiver& kernel, const std::vector<array<sample>>& antennas,
+                 bool is_last)
+{
+    const auto pointers = pointers_to(antennas);
+    const auto count = antennas.at(0).size();
+    py::list records;
+    for (const auto& sent : without_gil([&] { return kernel.receive(pointers, count, is_last); }))
+        records.append(record_of(sent));
+    return records;
+}
+
 struct to_python {
     py::object operator()(std::monostate) const { return py::none(); }
     py::object operator()(std::span<const uint8_t> bits) const
@@ -55,30 +66,28 @@ struct to_python {
     py::object operator()(auto value) const { return py::cast(value); }
 };
 
-/// A tuple for each transmission: its fields, and then its payload or None.
-py::list receive(receiver::cell_receiver& kernel, const std::vector<array<sample>>& antennas,
-                 bool is_last)
+} // namespace
+
+std::vector<const sample*> pointers_to(const std::vector<array<sample>>& antennas)
 {
     std::vector<const sample*> pointers;
     for (const auto& each : antennas) {
         require(each.size() == antennas[0].size(), "the antennas must have one length");
         pointers.push_back(each.data());
     }
-    const auto count = antennas.at(0).size();
-    py::list records;
-    for (const auto& sent : without_gil([&] { return kernel.receive(pointers, count, is_last); })) {
-        py::tuple record(receiver::transmission::field_count + 1);
-        for (size_t i = 0; const auto& [name, value] : sent.fields())
-            record[i++] = std::visit(to_python(), value);
-        const auto* bytes = reinterpret_cast<const char*>(sent.payload.data());
-        record[record.size() - 1] =
-            sent.payload.empty() ? py::object(py::none()) : py::bytes(bytes, sent.payload.size());
-        records.append(record);
-    }
-    return records;
+    return pointers;
 }
 
-} // namespace
+py::tuple record_of(const receiver::transmission& sent)
+{
+    py::tuple record(receiver::transmission::field_count + 1);
+    for (size_t i = 0; const auto& [name, value] : sent.fields())
+        record[i++] = std::visit(to_python(), value);
+    const auto* bytes = reinterpret_cast<const char*>(sent.payload.data());
+    record[record.size() - 1] =
+        sent.payload.empty() ? py::object(py::none()) : py::bytes(bytes, sent.payload.size());
+    return record;
+}
 
 void bind_cell(py::module& blocks, py::module& kernels)
 {
@@ -125,4 +134,5 @@ void bind_cell(py::module& blocks, py::module& kernels)
              grants, "antennas"_a = 1, "policy"_a = "cascade", "turbo_iterations"_a = 4,
              "budget"_a = py::none(), "loss"_a = py::none(), "live"_a = false,
              "success"_a = receiver::success_estimator());
+    bind_analysis(kernels);
 }

@@ -8,12 +8,13 @@
 namespace
 {
 
-/// Calls its Python half's `take_items`, and `started` and `stopped` if it has them.
+/// Calls its Python half's `take_items`, with the bytes of each port, and `started`, `stopped` and
+/// `ended` if it has them. Messages sent from `ended` still arrive.
 class durable_sink : public gr::blindrx::durable_block
 {
 public:
-    durable_sink(const std::string& name, int item_size)
-        : durable_block(name, gr::io_signature::make(1, 1, item_size),
+    durable_sink(const std::string& name, int item_size, int ports)
+        : durable_block(name, gr::io_signature::make(ports, ports, item_size),
                         gr::io_signature::make(0, 0, 0))
     {
     }
@@ -43,12 +44,33 @@ private:
              gr_vector_void_star&) override
     {
         const py::gil_scoped_acquire held;
-        const array<uint8_t> items(py::ssize_t{available[0]} *
-                                       input_signature()->sizeof_stream_item(0),
-                                   static_cast<const uint8_t*>(in[0]));
-        py::cast(this).attr("take_items")(items);
-        take(0, available[0]);
+        const int count = std::ranges::min(available);
+        py::list ports;
+        for (const void* items : in)
+            ports.append(array<uint8_t>(py::ssize_t{count} * input_signature()->sizeof_stream_item(0),
+                                        static_cast<const uint8_t*>(items)));
+        if (count > 0)
+            py::cast(this).attr("take_items")(*ports);
+        else if (needs(0) == 0) {
+            d_has_ended = true;
+            call("ended");
+        }
+        for (int port = 0; port < std::ssize(in); ++port)
+            take(port, count);
     }
+
+    /// A block that needs no input is run once more after the input has ended.
+    int needs(int) const override
+    {
+        for (int port = 0; !d_has_ended && port < input_signature()->min_streams(); ++port)
+            if (items_to_end(port) == 0)
+                return 0;
+        return 1;
+    }
+
+    void begin_stream() override { d_has_ended = false; }
+
+    bool d_has_ended = false;
 };
 
 } // namespace
@@ -57,8 +79,8 @@ void bind_durable_sink(py::module& kernels)
 {
     py::class_<durable_sink, gr::block, gr::basic_block, std::shared_ptr<durable_sink>>(
         kernels, "durable_sink")
-        .def(py::init([](const std::string& name, int item_size) {
-                 return gnuradio::make_block_sptr<durable_sink>(name, item_size);
+        .def(py::init([](const std::string& name, int item_size, int ports) {
+                 return gnuradio::make_block_sptr<durable_sink>(name, item_size, ports);
              }),
-             "name"_a, "item_size"_a);
+             "name"_a, "item_size"_a, "ports"_a = 1);
 }

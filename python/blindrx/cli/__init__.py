@@ -14,6 +14,7 @@ _COMMANDS = {
     "demo": "Run both jobs on a simulated channel, with nothing to configure.",
     "tx": "Send a file as bursts, to a recording or a USRP.",
     "rx": "Decode a recording or a USRP.",
+    "analyze": "Find and measure what an LTE uplink recording holds.",
     "recognize": "Find the polar code in soft or hard bits.",
     "decode": "Decode soft bits with a polar code that was saved.",
     "simulate": "Measure packet error rate against SNR.",

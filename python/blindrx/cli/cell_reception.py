@@ -1,4 +1,4 @@
-"""`blindrx rx` on a cell and its grant table."""
+"""`blindrx rx` on a cell, with its grant table or without."""
 
 import json
 from collections.abc import Iterator
@@ -12,13 +12,24 @@ from ..io.annotations import Mark
 from ..io.pcap import MacPcap
 from ..io.streams import open_output
 from ..phy.cell import Cell
+from ..phy.grant_rules import TTIS
 from ..phy.grant_table import GrantTable
-from ..radio.cell_listening import FITS_NOWHERE, CellListener
+from ..radio.cell_listening import FITS_NOWHERE, NO_PUSCH, CellListener, cell_receiver_for
 from .console import say
 from .reception import Reception
 
-_DECIMALS = {"snr_db": 2, "evm": 4, "freq_offset": 1}
+_DECIMALS = {"evm": 4, "freq_offset": 1, "timing_error_us": 3}
 _ANNOTATED = ("tti", "rnti", "prb_start", "prb_count", "rv", "status", "passes", "snr_db")
+
+
+def json_fields(transmission: Any) -> dict[str, Any]:
+    """Of a `Transmission` or a `Measurement`. Figures in dB have two decimals."""
+    fields = transmission._asdict()
+    for name, value in fields.items():
+        if isinstance(value, float):
+            fields[name] = round(value, _DECIMALS.get(name, 2))
+    fields["payload"] = transmission.payload and transmission.payload.hex()
+    return fields
 
 
 class CellReception(Reception):
@@ -32,18 +43,22 @@ class CellReception(Reception):
                     f"--{name.replace('_', '-')} is for links, and {options['link_name']} is a "
                     "cell file, whose blocks go to --json or --pcap"
                 )
-        if not options["grants"]:
+        self.grants = options["grants"] and GrantTable.load(self.link, options["grants"])
+        rntis = self.link.devices or (self.grants.rntis if self.grants else [])
+        if not rntis:
             raise click.UsageError(
-                f"no user of {options['link_name']} has an mcs or a tbs, so it needs --grants"
+                f"{options['link_name']} lists no [[user]] to decode for: add one with its rnti, or "
+                "give --grants. `blindrx analyze` measures without an RNTI"
             )
-        self.grants = GrantTable.load(self.link, options["grants"])
-        self._users = {rnti: i for i, rnti in enumerate(self.link.devices or self.grants.rntis)}
-        about = self.grants, self.antennas, self.monitor, self.tuning, self.stop
-        decoding: dict[str, Any] = {
-            "policy": "adaptive" if self._given("budget", "loss") else "cascade"
-        }
-        decoding |= self._given("policy", "model", "budget", "loss")
-        return CellListener(*about, **decoding)
+        self._users = {rnti: i for i, rnti in enumerate(rntis)}
+        routing = self._given("model", "budget", "loss")
+        if routing and not self.grants:
+            raise click.UsageError(f"--{next(iter(routing))} needs --grants")
+        decoding: dict[str, Any] = {"policy": "adaptive"} if self._given("budget", "loss") else {}
+        decoding |= routing | self._given("policy", "max_offset")
+        about = self.grants or self.link, self.monitor.sample_rate, self.antennas
+        receiver = cell_receiver_for(*about, **decoding)
+        return CellListener(*receiver, self.monitor, self.tuning, self.stop)
 
     def _run(self) -> None:
         with ExitStack() as stack:
@@ -71,22 +86,26 @@ class CellReception(Reception):
         self._require_samples()
         tally = self.listener.tally
         if not tally.delivered and not (self.stop.is_set() and self.recording):
-            if not tally.statuses["failed"]:
-                raise click.ClickException(f"{self.options['grants']}: {FITS_NOWHERE}")
-            raise click.ClickException(
-                f"{self._summary()}. Pilots fit but no CRC holds: the signal is too weak, or the "
-                "table's rnti, mcs, rv or control bits, or the cell_id, are not the sender's"
-            )
-        outside = len(self.grants) - tally.statuses.total()
+            raise click.ClickException(self._why_nothing_decodes())
+        outside = len(self.grants) - tally.statuses.total() if self.grants else 0
         say(self._summary() + f"; {outside:,} grants lie outside the input" * (outside > 0))
 
+    def _why_nothing_decodes(self) -> str:
+        from ..radio.cell_diagnosis import wrong_settings
+
+        rntis = list(self._users)
+        if self.recording and (found := wrong_settings(self.link, rntis, self.recording, self.tuning)):
+            return f"{self.recording.files[0].path}: {found}"
+        if not self.listener.tally.statuses["failed"]:
+            return f"{self.options['grants']}: {FITS_NOWHERE}" if self.grants else NO_PUSCH
+        given = "table's rnti, mcs, rv or control bits" if self.grants else "users' rnti"
+        return (
+            f"{self._summary()}. Pilots fit but no CRC holds: the signal is too weak, or the "
+            f"{given}, or the cell_id, are not the sender's"
+        )
+
     def _fields(self, transmission: Any) -> dict[str, Any]:
-        fields = transmission._asdict()
-        for name, decimals in _DECIMALS.items():
-            fields[name] = fields[name] and round(fields[name], decimals)
-        fields["user"] = self._users[transmission.rnti]
-        fields["payload"] = transmission.payload and transmission.payload.hex()
-        return fields
+        return json_fields(transmission) | {"user": self._users.get(transmission.rnti)}
 
     def _json_lines(self, batch: list[Any]) -> str:
         return "".join(json.dumps(self._fields(each)) + "\n" for each in batch)
@@ -94,7 +113,7 @@ class CellReception(Reception):
     def _marks(self, batch: list[Any]) -> tuple[np.ndarray, Iterator[Mark]]:
         marks = (
             (
-                f"{fields['tti']} rnti {fields['rnti']} {fields['status']}",
+                f"{fields['packet'] % TTIS} rnti {fields['rnti']} {fields['status']}",
                 {name: fields[name] for name in _ANNOTATED if fields[name] is not None},
             )
             for fields in map(self._fields, batch)

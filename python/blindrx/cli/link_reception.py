@@ -111,6 +111,11 @@ class LinkReception(Reception):
         tally = self.listener.tally
         if self.recording and not tally.delivered and not self.stop.is_set():
             advice = diagnosis.misreading(self.link, self.recording, self.tuning, self.stop)
+            if not advice and self.link.frame == "lte":
+                from ..radio.cell_diagnosis import wrong_settings
+
+                rntis = [user["rnti"] for user in self.link.settings["user"]]
+                advice = wrong_settings(self.link, rntis, self.recording, self.tuning)
             if advice:
                 raise click.ClickException(f"{self.recording.files[0].path}: {advice}")
         say(self._summary())

@@ -48,6 +48,13 @@ format_option = click.option(
     metavar="FORMAT",
     help="Samples: cf32, ci16, ci8 or cu8. Default: as the metadata or the suffix say, or cf32.",
 )
+tuning_options = option_group(
+    click.option("--start", type=Number(0), help="Seconds of the recording to skip."),
+    click.option("--duration", type=POSITIVE, help="Seconds to read."),
+    click.option("--freq-offset", type=Number(), help="Hz by which the signal lies above the centre."),
+    click.option("--max-offset", type=Number(0), help="Hz to search to each side. Default: 30000."),
+    click.option("--mirror", is_flag=True, help="Undo a mirrored spectrum, or swapped I and Q."),
+)
 usrp_options = option_group(
     click.option("--usrp", "args", metavar="ARGS", help="A UHD device, such as type=b200."),
     click.option("--freq", type=POSITIVE, help="USRP: the centre frequency in Hz."),

@@ -5,7 +5,6 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +34,7 @@ class Reception(ABC):
     ) -> None:
         self.options, self.usrp, self.stop = options, usrp, stop
         self.link = link
-        self.tuning = Tuning(**self._given(*(field.name for field in fields(Tuning))))
+        self.tuning = Tuning.of(options)
         self.recording: Recording | None = None
         if usrp:
             self.antennas = options["channels"] or link.layers

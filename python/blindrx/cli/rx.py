@@ -13,6 +13,7 @@ from .radio_options import (
     Number,
     format_option,
     link_option,
+    tuning_options,
     usrp_options,
     usrp_settings,
 )
@@ -24,16 +25,12 @@ from .radio_options import (
 @click.option(
     "-o", "--output", type=PATH, help="Write the file that tx sent here, or - for stdout."
 )
-@click.option("--grants", type=PATH, help="With a cell file as --link: its grants, as CSV.")
+@click.option("--grants", type=PATH, help="With a cell file as --link: its grants, as CSV. Default: found.")
 @click.option("--pcap", type=PATH, help="Write a cell's delivered blocks for Wireshark.")
 @json_option
 @click.option("--test-pattern", is_flag=True, help="Score the test pattern that tx sent.")
 @click.option("--aligned", is_flag=True, help="Packets lie back to back from sample 0.")
-@click.option("--start", type=Number(0), help="Seconds of the recording to skip.")
-@click.option("--duration", type=POSITIVE, help="Seconds to decode.")
-@click.option("--freq-offset", type=Number(), help="Hz by which the signal lies above the centre.")
-@click.option("--max-offset", type=Number(0), help="Hz to search to each side. Default: 30000.")
-@click.option("--mirror", is_flag=True, help="Undo a mirrored spectrum, or swapped I and Q.")
+@tuning_options
 @format_option
 @click.option(
     "--channels",

@@ -3,6 +3,8 @@
 import struct
 from typing import Any, BinaryIO
 
+from ..phy.grant_rules import TTIS
+
 # The link type of Wireshark's exported PDUs. Each starts with tags, and one names its dissector.
 _EXPORTED_PDU, _DISSECTOR_TAG = 252, 12
 _DISSECTOR = struct.pack(">HH16sI", _DISSECTOR_TAG, 16, b"mac-lte-framed", 0)
@@ -18,7 +20,7 @@ class MacPcap:
 
     def write(self, transmission: Any, seconds: float) -> None:
         """`seconds` count from the start of the input."""
-        frame, subframe = divmod(transmission.tti, 10)
+        frame, subframe = divmod(transmission.packet % TTIS, 10)
         rnti = transmission.rnti
         tags = struct.pack(
             ">BHBHBHB",

@@ -71,6 +71,10 @@ class Recording:
         )
         return Recording(tuple(files), sample_rate)
 
+    def replayable(self) -> "Recording":
+        """With what its pipes began with in place of the pipes."""
+        return replace(self, files=tuple(file.replayable() for file in self.files))
+
     @property
     def antennas(self) -> int:
         return sum(file.channels for file in self.files)

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..files import StrPath
+import tomli_w
+
+from ..files import StrPath, atomic
 from . import link_files, lte
 from .fields import Fields
 from .link import Link
@@ -72,6 +74,13 @@ class Cell:
         if isinstance(source, Cell):
             return cls(source.settings | changes, source.name) if changes else source
         return link_files.load(source, lambda keys, name: cls(keys | changes, name))
+
+    def save(self, path: StrPath) -> None:
+        """As a cell file."""
+        with atomic(path) as draft:
+            users = "".join(f"\n[[user]]\n{tomli_w.dumps(user)}" for user in self.settings["user"])
+            keys = {name: value for name, value in self.settings.items() if name != "user"}
+            draft.write_text(tomli_w.dumps(keys) + users, encoding="utf-8")
 
     def device(self, rnti: int) -> Device | None:
         """A cell that lists no users has every RNTI."""

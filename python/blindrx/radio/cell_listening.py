@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..blindrx_python import kernels
 from ..files import StrPath
 from ..io.recording import Recording
+from ..phy.cell import Cell
 from ..phy.grant_table import GrantTable
-from ..reception.cell_receiver import CellReceiver
+from ..reception.cell_receiver import CellReceiver, StreamReceiver
 from .listening import Listener, Tuning
 from .monitor import Monitor
 from .resampling import Resampling
@@ -22,6 +23,10 @@ from .resampling import Resampling
 FITS_NOWHERE = (
     "the grant table fits nowhere in the recording: it is of another time, or the sample rate or "
     "the cell's bandwidth_prb, cell_id, cyclic_shift, delta_ss or hopping is wrong"
+)
+NO_PUSCH = (
+    "no PUSCH of this cell was found: the sample rate or the cell's bandwidth_prb, cell_id, "
+    "delta_ss or hopping is wrong, or nobody sent"
 )
 
 
@@ -46,24 +51,34 @@ class CellTally:
         )
 
 
+def cell_receiver_for(
+    grants: GrantTable | Cell, sample_rate: float, antennas: int, **decoding: Any
+) -> tuple[StreamReceiver, Cell]:
+    """By the table, or for a cell by the grants that it finds. It takes the returned cell's rate."""
+    own = grants.at_rate(sample_rate)
+    if isinstance(own, GrantTable):
+        return CellReceiver(own, antennas, **decoding), own.cell
+    from ..analysis.blind_receiver import BlindReceiver
+
+    return BlindReceiver(own, antennas, **decoding), own
+
+
 class CellListener(Listener):
-    """One run of a `CellReceiver`, whose options `decoding` are."""
+    """One run of a receiver for `cell`."""
 
     def __init__(
         self,
-        grants: GrantTable,
-        antennas: int,
+        receiver: StreamReceiver,
+        cell: Cell,
         monitor: Monitor,
         tuning: Tuning,
         stop: threading.Event,
-        **decoding: Any,
     ) -> None:
-        grants = grants.at_rate(monitor.sample_rate)
-        super().__init__(grants.cell, antennas, monitor, tuning, stop)
+        super().__init__(cell, receiver.antennas, monitor, tuning, stop)
         self.tally = CellTally()
         #: Each is called with every list of transmissions.
         self.consumers = [self.tally.add]
-        self._receiver = CellReceiver(grants, antennas, max_offset=tuning.max_offset, **decoding)
+        self._receiver = receiver
 
     def _make_receiver(self) -> Any:
         def push(*antennas: np.ndarray) -> None:
@@ -91,42 +106,46 @@ class CellListener(Listener):
             consume(transmissions)
 
 
+def receive_array(
+    receiver: StreamReceiver, cell: Cell, iq: NDArray[Any], sample_rate: float
+) -> list[Any]:
+    """All of (antennas, samples) through a receiver for `cell`."""
+    if iq.ndim != 2 or iq.dtype.kind != "c":
+        raise ValueError(f"iq must be complex (antennas, samples), not {iq.dtype} {iq.shape}")
+    resampling = Resampling(cell, sample_rate)
+    if resampling.ratio == 1:
+        return receiver.push(iq, last=True)
+    found = receiver.push(resampling.apply(iq.astype(np.complex64)), last=True)
+    return [each._replace(sample=round(each.sample / resampling.ratio)) for each in found]
+
+
 def decode_cell(
     source: StrPath | ArrayLike,
-    grants: GrantTable,
+    grants: GrantTable | Cell,
     sample_rate: float | None = None,
     max_offset: float = kernels.default_max_offset,
     **decoding: Any,
 ) -> list[Any]:
     """A `Transmission` for each of the grants that lie in a recording or in (antennas, samples).
 
-    Without a `sample_rate`, it is that of the recording's metadata, or else the cell's. `decoding`
-    are the options of `CellReceiver`.
+    Given a `Cell` in place of a table, it finds the grants. Without a `sample_rate`, it is that of
+    the recording's metadata, or else the cell's. `decoding` are the options of `CellReceiver` or of
+    `BlindReceiver`.
     """
     found: list[Any] = []
-    usual_rate = grants.cell.sample_rate
+    has_table = isinstance(grants, GrantTable)
+    usual_rate = (grants.cell if isinstance(grants, GrantTable) else grants).sample_rate
+    decoding["max_offset"] = max_offset
     if isinstance(source, str | PathLike):
         recording = Recording.open([Path(source)], usual_rate, 1, sample_rate=sample_rate)
-        monitor, tuning = Monitor(recording.sample_rate, False), Tuning(max_offset=max_offset)
-        listener = CellListener(
-            grants, recording.antennas, monitor, tuning, threading.Event(), **decoding
-        )
+        receiver = cell_receiver_for(grants, recording.sample_rate, recording.antennas, **decoding)
+        monitor = Monitor(recording.sample_rate, False)
+        listener = CellListener(*receiver, monitor, Tuning(), threading.Event())
         listener.consumers.append(found.extend)
         listener.play(recording, lambda: None)
     else:
-        iq = np.atleast_2d(source)
-        if iq.ndim != 2 or iq.dtype.kind != "c":
-            raise ValueError(f"iq must be complex (antennas, samples), not {iq.dtype} {iq.shape}")
-        grants = grants.at_rate(sample_rate or usual_rate)
-        resampling = Resampling(grants.cell, sample_rate or usual_rate)
-        receiver = CellReceiver(grants, len(iq), max_offset=max_offset, **decoding)
-        if resampling.ratio == 1:
-            found = receiver.push(iq, last=True)
-        else:
-            resampled = receiver.push(resampling.apply(iq.astype(np.complex64)), last=True)
-            found = [
-                each._replace(sample=round(each.sample / resampling.ratio)) for each in resampled
-            ]
+        iq, rate = np.atleast_2d(source), sample_rate or usual_rate
+        found = receive_array(*cell_receiver_for(grants, rate, len(iq), **decoding), iq, rate)
     if not any(each.status != "absent" for each in found):
-        raise ValueError(FITS_NOWHERE)
+        raise ValueError(FITS_NOWHERE if has_table else NO_PUSCH)
     return found

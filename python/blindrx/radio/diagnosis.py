@@ -13,7 +13,7 @@ from ..phy.link import Link
 from ..reception.receiver import Receiver
 from .listening import Tuning
 from .monitor import Monitor
-from .occupancy import Occupancy, loudest_place
+from .occupancy import Occupancy, excerpt, loudest_place
 from .packets import Tally
 from .resampling import Resampling, band, rate_limits
 
@@ -111,7 +111,7 @@ def misreading(
     if sender != link.name and sender in Link.presets():
         return f"it was sent with another link: give --link {sender}"
     if any(file.is_pipe for file in recording.files):
-        recording = replace(recording, files=tuple(file.replayable() for file in recording.files))
+        recording = recording.replayable()
         tuning = replace(tuning, start=0)
     first = round(tuning.start * recording.sample_rate)
     stated = Reading(link, recording, tuning, loudest_place(recording, first))
@@ -162,7 +162,7 @@ def _layouts(stated: Recording, first: int) -> list[tuple[Recording, int, Occupa
         byte = strides[0] * loudest_place(layouts[0], first * file.stride // strides[0])
         by_format.append(
             [
-                (each, byte // stride, Occupancy(_excerpt(each, byte // stride, _SEARCHED_SAMPLES)))
+                (each, byte // stride, Occupancy(excerpt(each, byte // stride, _SEARCHED_SAMPLES)))
                 for each, stride in zip(layouts, strides, strict=True)
             ]
         )
@@ -184,17 +184,12 @@ def _rates(link: Link, stated: float, occupancy: Occupancy) -> list[float]:
     return [rate for rate in dict.fromkeys(rates) if least <= rate <= most]
 
 
-def _excerpt(recording: Recording, place: int, count: int) -> np.ndarray:
-    chunks = map(np.array, recording.chunks(place, count))
-    return np.hstack([np.empty((recording.antennas, 0), np.complex64), *chunks])
-
-
 def _confirmed(reading: Reading, max_offset: float) -> Reading | None:
     """The reading with the frequency offset that was found, if a packet passes its CRC."""
     link, recording, tuning = reading.link, reading.recording, reading.tuning
     resampling = Resampling(link, recording.sample_rate, tuning.freq_offset, tuning.mirror)
     count = max(_SEARCHED_SAMPLES, _SEARCHED_PACKETS * link.packet_samples) / resampling.ratio
-    iq = resampling.apply(_excerpt(recording, 0 if tuning.aligned else reading.place, int(count)))
+    iq = resampling.apply(excerpt(recording, 0 if tuning.aligned else reading.place, int(count)))
     if tuning.aligned:
         whole = min(_DECODED, iq.shape[1] // link.packet_samples)
         packets = iq[:, : whole * link.packet_samples].reshape(len(iq), whole, link.packet_samples)

@@ -3,8 +3,8 @@
 import math
 import threading
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,12 @@ class Tuning:
     aligned: bool = False
     #: I and Q are swapped. `freq_offset` holds once that is undone.
     mirror: bool = False
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Tuning":
+        """From those of a command's options that were given."""
+        names = (field.name for field in fields(cls))
+        return cls(**{name: options[name] for name in names if options.get(name) is not None})
 
 
 class Listener:

@@ -12,6 +12,12 @@ _DEEPEST_FADE = 30
 _PROBES, _PROBE_SAMPLES = 100, 2048
 
 
+def excerpt(recording: Recording, place: int, count: int) -> np.ndarray:
+    """(antennas, samples) from `place` on."""
+    chunks = map(np.array, recording.chunks(place, count))
+    return np.hstack([np.empty((recording.antennas, 0), np.complex64), *chunks])
+
+
 def loudest_place(recording: Recording, first: int) -> int:
     """A sample from `first` on, just before the power first comes within 3 dB of its highest."""
     step = max(_PROBE_SAMPLES, int(recording.length - first) // _PROBES)

@@ -18,7 +18,38 @@ from ..routing.router import cell_estimator
 Transmission = namedtuple("Transmission", (*kernels.transmission_fields, "payload"))  # type: ignore[misc]
 
 
-class CellReceiver:
+class StreamReceiver:
+    """Takes a cell's samples piece by piece. Threads may share one."""
+
+    def __init__(self, antennas: int) -> None:
+        self.antennas = antennas
+        self._lock, self._has_ended = Lock(), False
+
+    def push(self, iq: NDArray[Any] | Sequence[NDArray[Any]], last: bool = False) -> list[Any]:
+        """The next (antennas, samples) in, and a `Transmission` out for each grant now decided.
+
+        The `last` ones end the stream, and bring out the rest.
+        """
+        with self._lock:
+            if self._has_ended:
+                raise ValueError("the stream has ended: make a new CellReceiver for another")
+            rows = iq if isinstance(iq, list | tuple) else list(np.atleast_2d(iq))
+            if len(rows) != self.antennas or any(np.ndim(row) != 1 for row in rows):
+                raise ValueError(
+                    f"iq must have shape ({self.antennas}, samples), not {np.shape(iq)}"
+                )
+            self._has_ended = last
+            return self._receive(rows, last)
+
+    def finish(self) -> list[Any]:
+        """Ends the stream."""
+        return self.push(np.empty((self.antennas, 0), np.complex64), last=True)
+
+    def _receive(self, antennas: Sequence[NDArray[Any]], last: bool) -> list[Any]:
+        raise NotImplementedError
+
+
+class CellReceiver(StreamReceiver):
     """Finds where `grants` lie in a stream at their cell's sample rate, and decodes them.
 
     `policy` is "cascade", "fixed:K", or "adaptive" with the `model`, `budget` and `loss` of
@@ -43,28 +74,10 @@ class CellReceiver:
         self._kernel = kernels.cell_receiver(
             grants, antennas, max_offset, chosen, turbo_iterations, threads, success
         )
-        self.antennas = antennas
-        self._lock, self._has_ended = Lock(), False
+        super().__init__(antennas)
 
-    def push(self, iq: NDArray[Any] | Sequence[NDArray[Any]], last: bool = False) -> list[Any]:
-        """The next (antennas, samples) in, and a `Transmission` out for each grant now decided.
-
-        The `last` ones end the stream, and bring out the rest.
-        """
-        with self._lock:
-            if self._has_ended:
-                raise ValueError("the stream has ended: make a new CellReceiver for another")
-            rows = iq if isinstance(iq, list | tuple) else list(np.atleast_2d(iq))
-            if len(rows) != self.antennas or any(np.ndim(row) != 1 for row in rows):
-                raise ValueError(
-                    f"iq must have shape ({self.antennas}, samples), not {np.shape(iq)}"
-                )
-            self._has_ended = last
-            return list(map(Transmission._make, self._kernel.receive(rows, last)))
-
-    def finish(self) -> list[Any]:
-        """Ends the stream."""
-        return self.push(np.empty((self.antennas, 0), np.complex64), last=True)
+    def _receive(self, antennas: Sequence[NDArray[Any]], last: bool) -> list[Any]:
+        return list(map(Transmission._make, self._kernel.receive(antennas, last)))
 
 
 class cell_receiver(gr.hier_block2):

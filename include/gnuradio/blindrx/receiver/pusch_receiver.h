@@ -6,8 +6,17 @@
 #include <gnuradio/blindrx/receiver/transmission.h>
 #include <gnuradio/blindrx/sync/arrival.h>
 
+#include <numbers>
+
 namespace gr::blindrx::receiver
 {
+
+/// Radians a symbol for each Hz.
+constexpr double rotation_per_hertz = 2 * std::numbers::pi * 1e-3 / phy::max_symbols;
+
+/// Copies an allocation's subcarriers out of the carrier's grid.
+void extract_allocation(const float* grid, const phy::carrier& band, int antennas,
+                        const phy::allocation& where, float* item);
 
 /// Decodes the grants of a schedule from its subframes' resource grids, and combines
 /// retransmissions. The results do not depend on when it is flushed.
@@ -21,6 +30,8 @@ public:
 
     /// Takes each allocation out of a subframe's grid, and estimates its channel.
     void add(const float* grid, const sync::arrival& subframe);
+    /// The same for one allocation whose grants are not the schedule's.
+    void add(const float* grid, const sync::arrival& subframe, phy::lte::grant_group group);
     /// Whether enough is waiting for a flush to be efficient.
     bool is_full() const;
     /// Decodes what was added. The transmissions come by subframe, and then by resource block.

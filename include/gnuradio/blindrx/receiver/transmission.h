@@ -21,11 +21,14 @@ struct transmission {
     /// Empty unless it is delivered.
     std::vector<uint8_t> payload = {};
     control_decisions control = {};
+    /// Its grant was found in the signal. The frame number is then not known, nor, unless it has a
+    /// block size, the RNTI and the rv.
+    bool is_detected = false;
 
     /// Nothing if it is unknown, a flag, a number, one of a few names, or bits.
     using value = std::variant<std::monostate, bool, int64_t, double, std::string_view,
                                std::span<const uint8_t>>;
-    static constexpr int field_count = 25;
+    static constexpr int field_count = 29;
 
     /// What users see of it, in PDUs, in Python and in JSON. They refer to this transmission.
     std::array<std::pair<const char*, value>, field_count> fields() const;
