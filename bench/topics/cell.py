@@ -43,8 +43,8 @@ def over_numpy(grants: Any, iq: NDArray[Any], work: str) -> Row:
     )
 
 
-def in_a_flowgraph(grants: Any, iq: NDArray[Any], work: str) -> Row:
-    graph, receiver = gr.top_block(), blindrx.cell_receiver(grants, len(iq))
+def in_a_flowgraph(receiver: Any, subframes: int, iq: NDArray[Any], work: str) -> Row:
+    graph = gr.top_block()
     sources = [blocks.vector_source_c(row) for row in iq]
     for antenna, source in enumerate(sources):
         graph.connect(source, (receiver, antenna))
@@ -54,8 +54,8 @@ def in_a_flowgraph(grants: Any, iq: NDArray[Any], work: str) -> Row:
             source.rewind()
         graph.run()
 
-    speed = grants.subframes / 1e3 / seconds(run, time.perf_counter)
-    return Row(f"`cell_receiver`, {work}, two cores", speed, "times real time")
+    speed = subframes / 1e3 / seconds(run, time.perf_counter)
+    return Row(f"`{receiver.name()}`, {work}, two cores", speed, "times real time")
 
 
 def through_rx(duration: int) -> Iterator[Row]:
@@ -88,6 +88,6 @@ def measure(_peers: Peers) -> Iterator[Row]:
         grants, iq = busy_cell(prb, antennas, snr_db, subframes)
         work = f"{prb} PRB, {antennas} antennas, EVA {snr_db} dB"
         yield over_numpy(grants, iq, work)
-        yield in_a_flowgraph(grants, iq, work)
+        yield in_a_flowgraph(blindrx.cell_receiver(grants, antennas), subframes, iq, work)
     for duration in (6, 60):
         yield from through_rx(duration)

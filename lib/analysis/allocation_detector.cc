@@ -11,19 +11,21 @@ using namespace phy::lte;
 namespace
 {
 
-/// Beyond the log of the number of hypotheses. Noise then gives about one phantom in 10^5 subframes.
+/// Beyond the log of the number of hypotheses. Noise then gives about one phantom in 10^5
+/// subframes.
 constexpr float least_evidence = 8;
 /// The log odds against an allocation that hops, and against a shift that no DCI can signal.
 constexpr float hopping_cost = 2, unsignalled_cost = 3;
-/// What a slot's power may add. The rest must come from the pilots, as other signals have power too.
+/// What a slot's power may add. The rest must come from the pilots, as other signals have power
+/// too.
 constexpr float most_power_evidence = 5;
 constexpr int signalled_shifts = 8;
 /// One half of a hop must be among so many of its slot's best matches.
 constexpr size_t most_hopping_matches = 12;
 constexpr size_t most_rivals = 8;
-/// What a division of a slot pays for each piece, since pieces can follow a fade that a whole cannot.
-/// This and the weights of the evidence found the most allocations on 70 random cells of all
-/// bandwidths, over EPA, EVA and ETU at 6 to 35 dB.
+/// What a division of a slot pays for each piece, since pieces can follow a fade that a whole
+/// cannot. This and the weights of the evidence found the most allocations on 70 random cells of
+/// all bandwidths, over EPA, EVA and ETU at 6 to 35 dB.
 constexpr float piece_cost = 25;
 
 struct slot_pair {
@@ -53,7 +55,8 @@ float tempered(float evidence, int prbs)
 void find_regrets(std::vector<pilot_match>& matches, int prbs, float cost)
 {
     const auto gain = [&](const pilot_match& match) {
-        return tempered(match.best_evidence, match.prb_count) + match.block_evidence + match.power_evidence - cost;
+        return tempered(match.best_evidence, match.prb_count) + match.block_evidence +
+               match.power_evidence - cost;
     };
     for (auto& match : matches)
         match.regret = -gain(match);
@@ -68,7 +71,8 @@ void find_regrets(std::vector<pilot_match>& matches, int prbs, float cost)
     std::ranges::stable_sort(matches, std::greater(), &pilot_match::prb_start);
     next = matches.begin();
     for (int edge = prbs - 1; edge >= 0; --edge)
-        for (above[edge] = above[edge + 1]; next != matches.end() && next->prb_start == edge; ++next)
+        for (above[edge] = above[edge + 1]; next != matches.end() && next->prb_start == edge;
+             ++next)
             above[edge] = std::max(above[edge], above[end_of(*next)] - next->regret);
     for (auto& match : matches)
         match.regret += below[prbs] - below[match.prb_start] - above[end_of(match)];
@@ -91,7 +95,8 @@ slot_pair join(const pilot_match& early, const pilot_match& late, float cost)
     const float one = both(early.evidence(first), late.evidence(first));
     const float two = both(early.evidence(first, second), late.evidence(first, second));
     // Two users explain each slot's shift even if the slots share none.
-    const float evidence = one > 0 ? std::max(one, std::min(two - second_user_cost, 20 * one)) : one;
+    const float evidence =
+        one > 0 ? std::max(one, std::min(two - second_user_cost, 20 * one)) : one;
     const float power = std::min(early.faint_evidence(), most_power_evidence) +
                         std::min(late.faint_evidence(), most_power_evidence);
     return {&early, &late, first,
@@ -99,23 +104,26 @@ slot_pair join(const pilot_match& early, const pilot_match& late, float cost)
 }
 
 /// Those with enough evidence, the likeliest first. The matches are in order of their regret.
-std::vector<slot_pair> pairs_of(std::span<const pilot_match> early, std::span<const pilot_match> late,
-                                float cost, float cost_of_a_hop)
+std::vector<slot_pair> pairs_of(std::span<const pilot_match> early,
+                                std::span<const pilot_match> late, float cost, float cost_of_a_hop)
 {
     std::vector<slot_pair> pairs;
     for (size_t i = 0; i < early.size(); ++i)
         for (size_t k = 0; k < late.size(); ++k) {
             const bool hops = early[i].prb_start != late[k].prb_start;
-            if (early[i].prb_count != late[k].prb_count || (hops && std::min(i, k) >= most_hopping_matches))
+            if (early[i].prb_count != late[k].prb_count ||
+                (hops && std::min(i, k) >= most_hopping_matches))
                 continue;
             slot_pair pair = join(early[i], late[k], cost + hops * cost_of_a_hop);
             // The regrets took each slot at its own best shift, and allowed no hop its cost.
             const float apart = early[i].best_evidence + late[k].best_evidence;
             pair.regret = early[i].regret + late[k].regret + hops * cost_of_a_hop +
                           std::max(0.0f, tempered(apart, 2 * early[i].prb_count) -
-                                             tempered(pair.evidence + cost + hops * cost_of_a_hop, 2 * early[i].prb_count));
+                                             tempered(pair.evidence + cost + hops * cost_of_a_hop,
+                                                      2 * early[i].prb_count));
             // Of two users with one width and shift, only the power tells which hopped where.
-            pair.regret += std::min(std::abs(std::log(early[i].level / late[k].level)), 3.0f) * cost_of_a_hop / 2;
+            pair.regret += std::min(std::abs(std::log(early[i].level / late[k].level)), 3.0f) *
+                           cost_of_a_hop / 2;
             if (pair.evidence > 0)
                 pairs.push_back(pair);
         }
@@ -187,7 +195,8 @@ allocation_detector::allocation_detector(schedule::sptr cell, int antennas)
 {
 }
 
-std::vector<pilot_match> allocation_detector::scan_slot(const float* grid, int64_t subframe, int slot)
+std::vector<pilot_match> allocation_detector::scan_slot(const float* grid, int64_t subframe,
+                                                        int slot)
 {
     std::vector<const float*> rows;
     for (int antenna = 0; antenna < d_layout.antennas(); ++antenna)

@@ -28,16 +28,19 @@ void allocation_equalizer::estimate(const lte::schedule& cell, lte::grant_group 
     d_estimator.from_pilots(received(), d_channel.data());
 }
 
-void allocation_equalizer::load(const lte::schedule& cell, const float* grid, const detected_allocation& found)
+void allocation_equalizer::load(const lte::schedule& cell, const float* grid,
+                                const detected_allocation& found)
 {
     d_level = found.level;
     d_plan = cell.plan_of(found.first.subframe, {&found.first, 1});
     d_item.resize(received().layout.floats());
-    receiver::extract_allocation(grid, cell.carrier(), d_antennas, d_plan.allocation, d_item.data());
+    receiver::extract_allocation(grid, cell.carrier(), d_antennas, d_plan.allocation,
+                                 d_item.data());
 }
 
 /// Leaves their channels estimated.
-std::vector<lte::grant> allocation_equalizer::find_users(const lte::schedule& cell, const float* grid,
+std::vector<lte::grant> allocation_equalizer::find_users(const lte::schedule& cell,
+                                                         const float* grid,
                                                          const detected_allocation& found)
 {
     load(cell, grid, found);
@@ -143,7 +146,8 @@ pilot_reading allocation_equalizer::reading(int user) const
     float power = 0;
     for (size_t hop = 0; hop < d_plan.allocation.hops.size(); ++hop)
         for (int antenna = 0; antenna < d_antennas; ++antenna) {
-            const int row = hop * grid.layout.hop_floats() + grid.layout.channel(antenna, user, level);
+            const int row =
+                hop * grid.layout.hop_floats() + grid.layout.channel(antenna, user, level);
             from_row(&d_channel[row], width, response.data());
             slope += correlate(std::span(response).first(width - 1), &response[1]);
             power += energy(response) / (width * d_plan.allocation.hops.size());
@@ -176,7 +180,8 @@ float allocation_equalizer::comb_odds() const
     // Each free power gains about 0.6 by chance, and costs as much again.
     constexpr float cost = 1.2f, prior = -1.5f;
     const auto gain = [&](float own, float others, int values) {
-        const float ratio = std::clamp(own * (lte::slot_symbols - 1) / (others + 1e-30f), 1e-3f, 1e3f);
+        const float ratio =
+            std::clamp(own * (lte::slot_symbols - 1) / (others + 1e-30f), 1e-3f, 1e3f);
         return values * (ratio - 1 - std::log(ratio)) - cost;
     };
     float by_block = 0;

@@ -37,7 +37,7 @@ public:
 
     /// The rival whose data look most like a constellation. The other members then refer to it.
     std::optional<equalized_allocation> choose(const phy::lte::schedule& cell, const float* grid,
-                                           std::span<const detected_allocation> rivals);
+                                               std::span<const detected_allocation> rivals);
 
     pilot_reading reading(int user) const;
     equalized_user symbols(int user) const;

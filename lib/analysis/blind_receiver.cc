@@ -40,16 +40,17 @@ bool is_leakage(const detection& second, const detection& first)
 bool is_piece(const detection& found)
 {
     constexpr float gaussian_odds = -2.5f;
-    return found.known == detection::allocation && found.symbols.constellation_odds() < gaussian_odds;
+    return found.known == detection::allocation &&
+           found.symbols.constellation_odds() < gaussian_odds;
 }
 
 /// An amplifier's distortion of a Zadoff-Chu sequence is that sequence again, at other frequencies
 /// and shifts. So pilots far below the strongest need a code, a constellation, or a clean floor.
 bool is_spur(const detection& found, float strongest)
 {
-    // A device's adjacent leakage is 30 dB down or more (TS 36.101 6.6.2.3), less some fading. From
-    // 40 dB down, its skirts are the floor.
-    constexpr float suspect = 2e-3f, on_the_skirts = 1e-4f;
+    // Even a saturated amplifier's leakage is 15 dB down. From 40 dB down, its skirts are the
+    // floor.
+    constexpr float suspect = 0.03f, on_the_skirts = 1e-4f;
     // A faint copy of the strong signal has a constellation too, but more distortion beside it.
     constexpr float clear_snr_db = 9, most_excess_noise = 4;
     const auto& [power, snr_db, level, delay, rotation] = found.pilots;
@@ -64,8 +65,9 @@ bool is_spur(const detection& found, float strongest)
 
 blind_receiver::blind_receiver(format_search search, int antennas, const options& chosen)
     : d_search(std::move(search)), d_antennas(antennas), d_options(chosen),
-      d_carrier(d_search.cell()->carrier()), d_demodulator(d_carrier, antennas), d_detector(d_search.cell(), antennas),
-      d_equalizer(antennas), d_samples(antennas * d_carrier.packet_samples())
+      d_carrier(d_search.cell()->carrier()), d_demodulator(d_carrier, antennas),
+      d_detector(d_search.cell(), antennas), d_equalizer(antennas),
+      d_samples(antennas * d_carrier.packet_samples())
 {
 }
 
@@ -91,7 +93,8 @@ void blind_receiver::step(const sync::sync_input& input)
     d_next_arrival = arrival_after(1);
     std::future<subframe> next;
     if (!own.pilots[0].empty() && input.reaches(d_next_arrival.start + length))
-        next = std::async(std::launch::async, &blind_receiver::receive, this, std::cref(input), d_next_arrival);
+        next = std::async(std::launch::async, &blind_receiver::receive, this, std::cref(input),
+                          d_next_arrival);
     ++d_doubtful;
     ++d_gap;
     examine(std::move(own));
@@ -146,13 +149,16 @@ bool blind_receiver::proves_timing(const subframe& own)
 sync::arrival blind_receiver::arrival_after(int subframes) const
 {
     return {uint64_t(d_timing.subframe + subframes),
-            std::llround(d_timing.start) + subframes * d_carrier.packet_samples(), d_timing.freq_offset};
+            std::llround(d_timing.start) + subframes * d_carrier.packet_samples(),
+            d_timing.freq_offset};
 }
 
-blind_receiver::subframe blind_receiver::receive(const sync::sync_input& input, sync::arrival expected)
+blind_receiver::subframe blind_receiver::receive(const sync::sync_input& input,
+                                                 sync::arrival expected)
 {
     const int length = d_carrier.packet_samples();
-    subframe made{expected, aligned_vector<float>(grid_layout(d_carrier, d_antennas).grid_floats()), {}, {}};
+    subframe made{
+        expected, aligned_vector<float>(grid_layout(d_carrier, d_antennas).grid_floats()), {}, {}};
     if (!input.holds(expected.start))
         return made;
     std::vector<const sample*> antennas;
@@ -182,14 +188,16 @@ void blind_receiver::examine(subframe received)
         let_stand();
 }
 
-std::optional<size_t> blind_receiver::take(subframe& own, std::span<const detected_allocation> rivals)
+std::optional<size_t> blind_receiver::take(subframe& own,
+                                           std::span<const detected_allocation> rivals)
 {
     auto best = d_equalizer.choose(*d_search.cell(), own.grid.data(), rivals);
     if (!best)
         return {};
     auto& group = own.groups.emplace_back();
     for (int user = 0; user < std::ssize(best->grants); ++user)
-        group.emplace_back(best->grants[user], std::move(best->symbols[user]), d_equalizer.reading(user));
+        group.emplace_back(best->grants[user], std::move(best->symbols[user]),
+                           d_equalizer.reading(user));
     identify(own, group);
     if (group.size() > 1 && is_leakage(group[1], group[0]))
         group.pop_back();
@@ -244,7 +252,9 @@ void blind_receiver::drop_phantoms(subframe& own)
         for (const detection& each : group)
             strongest = std::max(strongest, each.pilots.power);
     for (auto& group : own.groups)
-        std::erase_if(group, [&](const detection& each) { return is_spur(each, strongest) || is_piece(each); });
+        std::erase_if(group, [&](const detection& each) {
+            return is_spur(each, strongest) || is_piece(each);
+        });
     std::erase_if(own.groups, [](const auto& group) { return group.empty(); });
 }
 
@@ -264,7 +274,8 @@ void blind_receiver::track(const subframe& own)
     const double timing_gain = std::clamp(least_timing_gain * d_gap, settling, 1.0);
     const double late = delay / weights * d_carrier.sample_rate();
     d_timing.start += timing_gain * (own.arrival.start + late - d_timing.start);
-    const double offset = own.arrival.freq_offset + rotation / weights / receiver::rotation_per_hertz;
+    const double offset =
+        own.arrival.freq_offset + rotation / weights / receiver::rotation_per_hertz;
     d_timing.freq_offset += std::max(least_offset_gain, settling) * (offset - d_timing.freq_offset);
 }
 

@@ -93,8 +93,8 @@ private:
     phy::lte::schedule::sptr d_receiver_cell;
 
     cell_timing d_timing{};
-    /// A subframe is received on a second thread while the one before it is examined, and so without
-    /// that one's correction of the timing.
+    /// A subframe is received on a second thread while the one before it is examined, and so
+    /// without that one's correction of the timing.
     sync::arrival d_next_arrival{};
     std::optional<subframe> d_next;
     /// Subframes with a PUSCH at this timing, and those without since the last of them.

@@ -25,7 +25,8 @@ void set_field(grant& granted, control_kind kind, const control_option& option)
     granted.beta[kind] = option.beta;
 }
 
-block_trial::transmission received(const detection& seen, const grant& granted, const schedule& cell)
+block_trial::transmission received(const detection& seen, const grant& granted,
+                                   const schedule& cell)
 {
     block_trial::transmission made{granted, cell.plan_of(granted.subframe, {&granted, 1}), {}, {}};
     made.planes.resize(made.plan.plane_floats());
@@ -47,11 +48,13 @@ std::vector<control_option> close_rivals(const std::vector<control_option>& rank
 }
 
 /// Of the CQIs that have the part's length, the one that fits best.
-control_option likeliest_cqi(const hypothesis& guess, const hypothesis::part& part, int bandwidth_prb)
+control_option likeliest_cqi(const hypothesis& guess, const hypothesis::part& part,
+                             int bandwidth_prb)
 {
     if (!part.cqi.elements)
         return {};
-    auto options = cqi_options(part.grant, guess.block_bits, *guess.sender, bandwidth_prb, part.cqi.prior - decisive_odds);
+    auto options = cqi_options(part.grant, guess.block_bits, *guess.sender, bandwidth_prb,
+                               part.cqi.prior - decisive_odds);
     std::erase_if(options, [&](const auto& each) { return each.elements != part.cqi.elements; });
     std::ranges::stable_sort(options, std::greater(), &control_option::prior);
     // A size whose code fits well is right. No code fits a report that was lost in noise.
@@ -76,12 +79,11 @@ void block_trial::plan(const hypothesis& guess, const schedule& cell, int bandwi
     d_options.clear();
     for (const auto& part : guess.parts()) {
         grant granted = part.grant;
-        set_field(granted, channel_quality,
-                  likeliest_cqi(guess, part, bandwidth_prb));
+        set_field(granted, channel_quality, likeliest_cqi(guess, part, bandwidth_prb));
         auto& own = d_options.emplace_back();
         for (const control_kind kind : {harq_ack, rank_indicator}) {
-            own[kind] =
-                close_rivals(part.bits->indicator_options(kind, granted, guess.block_bits, *guess.sender));
+            own[kind] = close_rivals(
+                part.bits->indicator_options(kind, granted, guess.block_bits, *guess.sender));
             set_field(granted, kind, own[kind][0]);
         }
         d_transmissions.push_back(received(*part.seen, granted, cell));
@@ -125,7 +127,8 @@ float block_trial::compare(transmission& own) const
     const codeword& word = *own.plan.codewords[0];
     own.sent.assign(own.planes.size(), 0);
     for (size_t index = 0; index < word.maps.size(); ++index)
-        word.maps[index].write_bits(&d_block.coded[word.code.blocks()[index].first_coded], own.sent.data());
+        word.maps[index].write_bits(&d_block.coded[word.code.blocks()[index].first_coded],
+                                    own.sent.data());
 
     control_values values{};
     for (const auto& field : word.control) {
@@ -146,7 +149,8 @@ void block_trial::confirm(transmission& own) const
     const codeword& word = *own.plan.codewords[0];
     receiver::agreement test;
     for (size_t index = 0; index < word.maps.size(); ++index)
-        test.add(word.maps[index], own.planes.data(), &d_block.coded[word.code.blocks()[index].first_coded]);
+        test.add(word.maps[index], own.planes.data(),
+                 &d_block.coded[word.code.blocks()[index].first_coded]);
     own.is_confirmed = test.is_confirmed();
 }
 

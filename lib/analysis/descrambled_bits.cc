@@ -18,10 +18,11 @@ namespace
 
 constexpr float nats_per_bit = std::numbers::ln2_v<float>;
 /// Log probabilities of 0, 1 and 2 bits of HARQ-ACK and of RI.
-constexpr std::array<std::array<float, 3>, 2> indicator_priors{{{-0.5f, -1.5f, -1.7f},
-                                                                {-0.15f, -2.2f, -3.5f}}};
+constexpr std::array<std::array<float, 3>, 2> indicator_priors{
+    {{-0.5f, -1.5f, -1.7f}, {-0.15f, -2.2f, -3.5f}}};
 /// Those of no CQI, of a size that is usual in the cell or in any, and of each other size.
-constexpr float no_cqi_prior = -0.25f, usual_cqi_prior = -2.7f, common_cqi_prior = -5, other_cqi_prior = -7.5f;
+constexpr float no_cqi_prior = -0.25f, usual_cqi_prior = -2.7f, common_cqi_prior = -5,
+                other_cqi_prior = -7.5f;
 /// TS 36.212 5.2.2.6 and 5.2.3.3: wideband with a PMI, and by subbands at each bandwidth.
 constexpr std::array common_cqi{6, 7, 8, 11, 12, 18, 22, 24, 30};
 constexpr int largest_cqi = 64, wideband_cqi = 4;
@@ -59,7 +60,8 @@ descrambled_bits::descrambled_bits(std::span<const float> soft, const grant& gue
     for (int column = 0, sent = 0; column < d_columns; ++column)
         for (int row = 0; row < d_rows; ++row)
             for (int bit = 0; bit < d_bits; ++bit, ++sent)
-                d_soft[(row * d_columns + column) * d_bits + bit] = soft[sent] * (1 - 2 * flips[sent]);
+                d_soft[(row * d_columns + column) * d_bits + bit] =
+                    soft[sent] * (1 - 2 * flips[sent]);
 
     read_indicator(harq_ack, soft, flips);
     read_indicator(rank_indicator, soft, flips);
@@ -125,8 +127,8 @@ std::vector<control_option> descrambled_bits::indicator_options(control_kind kin
             guess.control_bits[kind] = bits;
             guess.beta[kind] = beta;
             const int elements = std::min(control_elements(guess, kind, block_bits), 4 * d_rows);
-            const float prior = indicator_priors[kind][bits] + sender.beta_priors[kind][beta] -
-                                bits * nats_per_bit;
+            const float prior =
+                indicator_priors[kind][bits] + sender.beta_priors[kind][beta] - bits * nats_per_bit;
             if (const auto& evidence = d_evidence[kind][bits - 1];
                 elements > 0 && elements < std::ssize(evidence))
                 options.push_back({bits, beta, elements, prior, prior + evidence[elements]});
@@ -146,7 +148,8 @@ float descrambled_bits::cqi_evidence(const control_option& option) const
         return all;
     }();
     const auto& code = codes[option.bits - 1];
-    const auto own = std::span(d_soft).first(std::min<size_t>(option.elements * d_bits, d_soft.size()));
+    const auto own =
+        std::span(d_soft).first(std::min<size_t>(option.elements * d_bits, d_soft.size()));
     std::vector<float> llrs(code.coded_bits());
     for (size_t i = 0; i < own.size(); ++i)
         llrs[i % llrs.size()] -= own[i] * (1 + own[i] * own[i]);
@@ -167,10 +170,14 @@ std::vector<control_option> cqi_options(grant guess, int block_bits, const devic
     std::vector<control_option> options;
     if (no_cqi_prior > least)
         options.push_back({.prior = no_cqi_prior});
-    const std::array usual{wideband_cqi, subband_cqi(prbs), sender.cqi_sizes[0], sender.cqi_sizes[1]};
+    const std::array usual{wideband_cqi, subband_cqi(prbs), sender.cqi_sizes[0],
+                           sender.cqi_sizes[1]};
     const float likeliest_beta = std::ranges::max(sender.beta_priors[channel_quality]);
-    for (uint8_t bits = 1; bits <= largest_cqi && usual_cqi_prior + likeliest_beta > least; ++bits) {
-        const float own = std::ranges::count(usual, bits) ? usual_cqi_prior : std::ranges::count(common_cqi, bits) ? common_cqi_prior : other_cqi_prior;
+    for (uint8_t bits = 1; bits <= largest_cqi && usual_cqi_prior + likeliest_beta > least;
+         ++bits) {
+        const float own = std::ranges::count(usual, bits)        ? usual_cqi_prior
+                          : std::ranges::count(common_cqi, bits) ? common_cqi_prior
+                                                                 : other_cqi_prior;
         for (uint8_t beta = 0; beta < beta_indices && own + likeliest_beta > least; ++beta) {
             const float prior = own + sender.beta_priors[channel_quality][beta];
             if (prior <= least)

@@ -29,8 +29,9 @@ public:
     std::span<const float> first_block(int cqi_elements, int blocks) const;
 
     /// The sizes that HARQ-ACK or RI may have in `guess`, none included, the likeliest first.
-    std::vector<control_option> indicator_options(phy::lte::control_kind kind, phy::lte::grant guess,
-                                                  int block_bits, const device& sender) const;
+    std::vector<control_option> indicator_options(phy::lte::control_kind kind,
+                                                  phy::lte::grant guess, int block_bits,
+                                                  const device& sender) const;
     /// The log-likelihood ratio of a CQI of this size, against data.
     float cqi_evidence(const control_option& option) const;
 

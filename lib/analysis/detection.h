@@ -31,7 +31,8 @@ struct detection {
     const descrambled_bits& bits(const phy::lte::grant& guess, int cell_id)
     {
         const std::array<int, 4> key{guess.rnti, cell_id, guess.bits_per_symbol, guess.shortened};
-        return d_bits.try_emplace(key, soft_bits(guess.bits_per_symbol), guess, cell_id).first->second;
+        return d_bits.try_emplace(key, soft_bits(guess.bits_per_symbol), guess, cell_id)
+            .first->second;
     }
 
     /// About the bits of information that it carries under a modulation.
@@ -41,10 +42,7 @@ struct detection {
         return d_capacities[bits_per_symbol / 2 - 1];
     }
 
-    void forget_bits()
-    {
-        d_bits.clear();
-    }
+    void forget_bits() { d_bits.clear(); }
 
     phy::lte::grant grant;
     equalized_user symbols;
@@ -61,7 +59,8 @@ private:
             soft = symbols.soft_bits(bits_per_symbol);
             // A soft bit's square is within a tenth of a bit of its information.
             d_capacities[bits_per_symbol / 2 - 1] =
-                std::transform_reduce(soft.begin(), soft.end(), soft.begin(), 0.0f) / (surest_soft_bit * surest_soft_bit);
+                std::transform_reduce(soft.begin(), soft.end(), soft.begin(), 0.0f) /
+                (surest_soft_bit * surest_soft_bit);
         }
         return soft;
     }

@@ -151,16 +151,19 @@ void equalized_user::fit_constellations(float comb_odds)
     // No scheduler picks a modulation far below the SNR at which its lowest MCS decodes.
     constexpr std::array<float, modulations> needed_snr_db{lowest_snr_db, 7, 13};
     constexpr float lacking_cost = 0.5f;
-    const float predicted = std::clamp<float>(-10 * std::log10(error), lowest_snr_db, highest_snr_db);
+    const float predicted =
+        std::clamp<float>(-10 * std::log10(error), lowest_snr_db, highest_snr_db);
     // In noise the constellations differ less than an error in the gain makes them seem to.
     const float weight = std::min(1.0f, independent_symbols / (10 * subcarriers())) *
                          std::clamp(predicted / 12, 0.15f, 1.0f);
     std::array<int, modulations> fitted{};
     for (int order = 0; order < modulations; ++order) {
         d_priors[order] = -INFINITY;
-        for (int snr = lowest_snr_db; snr <= std::min<float>(highest_snr_db, predicted + 4); ++snr) {
-            const float score = weight * log_likelihood(counts, order, snr) -
-                                std::max(above_cost * (snr - predicted), below_cost * (predicted - snr));
+        for (int snr = lowest_snr_db; snr <= std::min<float>(highest_snr_db, predicted + 4);
+             ++snr) {
+            const float score =
+                weight * log_likelihood(counts, order, snr) -
+                std::max(above_cost * (snr - predicted), below_cost * (predicted - snr));
             if (score > d_priors[order]) {
                 d_priors[order] = score;
                 fitted[order] = snr;
@@ -189,7 +192,8 @@ bool equalized_user::is_clear() const
 {
     // A part of a spread signal is flatter than a Gaussian, by up to about 0.1 nats a symbol.
     constexpr float least_odds = 0.2f;
-    return d_constellation_odds > least_odds * std::min<float>(independent_symbols, 10 * subcarriers());
+    return d_constellation_odds >
+           least_odds * std::min<float>(independent_symbols, 10 * subcarriers());
 }
 
 float equalized_user::shortened_prior(bool shortened) const

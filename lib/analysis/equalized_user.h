@@ -21,7 +21,8 @@ public:
     /// Radians a symbol that were taken out.
     float rotation() const { return d_rotation; }
 
-    /// The log odds that they are any constellation in the noise that the pilots show, and not Gaussian.
+    /// The log odds that they are any constellation in the noise that the pilots show, and not
+    /// Gaussian.
     float constellation_odds() const { return d_constellation_odds; }
     /// Whether those are higher than any wrong DFT size or place makes them.
     bool is_clear() const;

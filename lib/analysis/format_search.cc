@@ -44,7 +44,8 @@ float format_search::candidate::priority() const
 {
     constexpr float most_of_cqi = 4;
     return guess.score + std::clamp(cqi_evidence.value_or(0), -most_of_cqi, most_of_cqi) -
-           (guess.score < promising_odds ? std::log1p(float(test.steps()) / trellis_test::stride) : 0);
+           (guess.score < promising_odds ? std::log1p(float(test.steps()) / trellis_test::stride)
+                                         : 0);
 }
 
 /// The same pilots under another id.
@@ -140,14 +141,17 @@ void format_search::settle_for_format()
                   [&](size_t index) { return d_candidates[index].guess.score < promising_odds; });
     const hypothesis* best = nullptr;
     float best_odds = decisive_odds, next_odds = 0;
-    for (const size_t index : std::span(d_undecoded).first(std::min<size_t>(d_undecoded.size(), most_trials))) {
+    for (const size_t index :
+         std::span(d_undecoded).first(std::min<size_t>(d_undecoded.size(), most_trials))) {
         auto& [guess, test, may_decode, cqi_evidence] = d_candidates[index];
         while (!test.is_finished() && guess.score > 0)
             guess.score += test.advance();
         // The latest transmission must add to what the earlier ones show by themselves.
-        const float earlier = guess.count > 1 ? guess.parts()[guess.count - 2].seen->format_odds : 0;
+        const float earlier =
+            guess.count > 1 ? guess.parts()[guess.count - 2].seen->format_odds : 0;
         const float odds = guess.score - earlier;
-        const bool is_rival = best && best->parts().back().grant.tbs != guess.parts().back().grant.tbs;
+        const bool is_rival =
+            best && best->parts().back().grant.tbs != guess.parts().back().grant.tbs;
         if (is_rival)
             next_odds = std::max(next_odds, std::min(odds, best_odds));
         if (odds > best_odds) {
@@ -194,7 +198,8 @@ const block_trial::transmission* format_search::identify(hypothesis_space space,
         const bool stands_out = std::ranges::any_of(d_undecoded, [&](size_t index) {
             return d_candidates[index].guess.score >= promising_odds;
         });
-        if (is_decoded || d_steps_left <= 0 || d_trials_left <= 0 || (stands_out && least < slices[1]))
+        if (is_decoded || d_steps_left <= 0 || d_trials_left <= 0 ||
+            (stands_out && least < slices[1]))
             break;
     }
     if (!is_decoded)

@@ -12,13 +12,16 @@ namespace gr::blindrx::analysis
 class format_search
 {
 public:
-    /// `cell_ids` share the cell's pilots, the likeliest first. The first block settles which it is.
+    /// `cell_ids` share the cell's pilots, the likeliest first. The first block settles which it
+    /// is.
     format_search(const phy::lte::cell& settings, std::vector<int> cell_ids,
                   std::vector<device> devices, std::vector<mcs_formats> formats);
 
     /// Fills in the grant of `space.latest`, and of any earlier detections of its block. `busy` are
-    /// the RNTIs that have another grant in the subframe. Returns the transmission if it is decoded.
-    const block_trial::transmission* identify(hypothesis_space space, std::span<const uint16_t> busy);
+    /// the RNTIs that have another grant in the subframe. Returns the transmission if it is
+    /// decoded.
+    const block_trial::transmission* identify(hypothesis_space space,
+                                              std::span<const uint16_t> busy);
 
     /// With the likeliest cell id, and no grants.
     const phy::lte::schedule::sptr& cell() const { return d_cell; }

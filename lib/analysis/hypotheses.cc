@@ -70,8 +70,9 @@ private:
         const auto turn = std::ranges::find(rv_cycle, block->grant.rv) - rv_cycle.begin() + 1;
         for (const int place : {1, 2, 3}) {
             start_part(0, d_space.latest, block->grant, rv_cycle[place]);
-            vary_part(0, prior + (place == turn ? 0 : out_of_turn_prior) +
-                             d_space.latest->symbols.modulation_prior(block->grant.bits_per_symbol));
+            vary_part(0,
+                      prior + (place == turn ? 0 : out_of_turn_prior) +
+                          d_space.latest->symbols.modulation_prior(block->grant.bits_per_symbol));
         }
     }
 
@@ -87,7 +88,8 @@ private:
         for (detection* before : rivals) {
             const bool is_as_wide = before->grant.prb_count == chain.back()->grant.prb_count;
             chain.push_back(before);
-            extend_chain(chain, prior + retransmission_prior + (is_as_wide ? 0 : other_width_prior));
+            extend_chain(chain,
+                         prior + retransmission_prior + (is_as_wide ? 0 : other_width_prior));
             chain.pop_back();
         }
     }
@@ -100,9 +102,11 @@ private:
         for (const auto [tbs, usual_bits] : d_space.formats[first.prb_count - 1])
             for (int bits = std::min(usual_bits, d_guess.sender->most_bits_per_symbol);
                  bits >= std::min(usual_bits, 4); bits -= 2) {
-                const bool is_limited = bits < std::min(usual_bits, d_guess.sender->most_bits_per_symbol);
+                const bool is_limited =
+                    bits < std::min(usual_bits, d_guess.sender->most_bits_per_symbol);
                 // A transmission that failed shows its modulation poorly, so the clearest counts.
-                float clearest = 0, own = prior + mcs_prior + (is_limited ? without_64qam_prior : 0);
+                float clearest = 0,
+                      own = prior + mcs_prior + (is_limited ? without_64qam_prior : 0);
                 for (const detection* each : chain)
                     clearest = std::min(clearest, each->symbols.modulation_prior(bits));
                 own += clearest / chain.size();
@@ -161,7 +165,7 @@ private:
                 if (option.elements != part.cqi.elements) {
                     part.cqi = option;
                     vary_part(index + 1, own + option.prior);
-}
+                }
         }
     }
 

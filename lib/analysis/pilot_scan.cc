@@ -119,10 +119,12 @@ void pilot_scan::measure_powers()
     for (size_t row = 0; row < d_rows.size(); ++row)
         if (row % slot_symbols < measured_symbols)
             for (int k = 0; k < half; ++k)
-                powers[k] += d_rows[row][k] * d_rows[row][k] + d_rows[row][half + k] * d_rows[row][half + k];
+                powers[k] +=
+                    d_rows[row][k] * d_rows[row][k] + d_rows[row][half + k] * d_rows[row][half + k];
     d_powers.resize(d_prbs);
     for (int prb = 0; prb < d_prbs; ++prb)
-        d_powers[prb] = std::reduce(&powers[prb * prb_subcarriers], &powers[prb * prb_subcarriers] + prb_subcarriers);
+        d_powers[prb] = std::reduce(&powers[prb * prb_subcarriers],
+                                    &powers[prb * prb_subcarriers] + prb_subcarriers);
     // The floor is the mean of the blocks that lie within four deviations of the weakest.
     const float limit = std::ranges::min(d_powers) *
                         (1 + 4 / std::sqrt(float(d_antennas * measured_symbols * prb_subcarriers)));
@@ -144,15 +146,19 @@ void pilot_scan::weigh_power(pilot_match& match) const
     constexpr float skirts = 5e-4f;
     const auto own = std::span(d_powers).subspan(match.prb_start, match.prb_count);
     match.level = std::reduce(own.begin(), own.end()) / match.prb_count;
-    const float floor = std::max(1.0f, skirts * match.level), level = std::max(1.0f, match.level / floor);
+    const float floor = std::max(1.0f, skirts * match.level),
+                level = std::max(1.0f, match.level / floor);
     const float values = d_antennas * measured_symbols * prb_subcarriers, base = std::log(level);
-    const auto evidence = [&](float power) { return values * (power / floor * (1 - 1 / level) - base); };
+    const auto evidence = [&](float power) {
+        return values * (power / floor * (1 - 1 / level) - base);
+    };
     const auto is_used = [&](float power) { return evidence(power) > 0; };
     const auto first = std::ranges::find_if(own, is_used);
     const auto end = std::find_if(own.rbegin(), own.rend(), is_used).base();
     for (auto block = own.begin(); block != own.end(); ++block)
         match.power_evidence += std::clamp(
-            evidence(*block), block < first || block >= end ? -most_against_an_end : -most_against, most_for);
+            evidence(*block), block < first || block >= end ? -most_against_an_end : -most_against,
+            most_for);
 }
 
 std::shared_ptr<const pilot_scan::reference> pilot_scan::reference_of(dmrs pilot)
@@ -243,7 +249,8 @@ std::vector<pilot_match> pilot_scan::test(const reference& pilot, std::span<cons
             match.unevenness = std::max(
                 0.0, match.dimensions * (std::log(total / count) - log_mean) - (count - 1) / 2.0);
         const auto [first, second] = strongest_shifts(match.share);
-        match.best_evidence = std::max(match.evidence(first), match.evidence(first, second) - second_user_cost / 2);
+        match.best_evidence =
+            std::max(match.evidence(first), match.evidence(first, second) - second_user_cost / 2);
         matches.push_back(match);
     }
     return matches;
@@ -263,8 +270,11 @@ void pilot_scan::weigh_blocks(const reference& pilot, pilot_match& match) const
     for (int antenna = 0; antenna < d_antennas; ++antenna)
         for (int user = 0; user < users; ++user) {
             const std::span own(&responses[(antenna * users + user) * length], length);
-            multiply(base, &d_pilots[(antenna * d_prbs + match.prb_start) * prb_subcarriers], own.data());
-            rotate(own, 0, (match.prb_count - 1.0) / (2 * length) - double(shifts[user]) / cyclic_shifts, own.data());
+            multiply(base, &d_pilots[(antenna * d_prbs + match.prb_start) * prb_subcarriers],
+                     own.data());
+            rotate(own, 0,
+                   (match.prb_count - 1.0) / (2 * length) - double(shifts[user]) / cyclic_shifts,
+                   own.data());
         }
     const float dimensions = match.dimensions / match.prb_count;
     // The second user has a level only, which hardly overlaps the first one's line.
@@ -283,7 +293,8 @@ void pilot_scan::weigh_blocks(const reference& pilot, pilot_match& match) const
             }
             explained += std::norm(level) / 12 + std::norm(slope) / 143;
             if (users > 1)
-                explained += std::norm(std::reduce(own + length, own + length + prb_subcarriers)) / 12;
+                explained +=
+                    std::norm(std::reduce(own + length, own + length + prb_subcarriers)) / 12;
         }
         const float share = std::clamp(explained / total, chance, 0.99f);
         sum += std::min(most_evidence,

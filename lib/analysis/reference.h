@@ -12,6 +12,7 @@ namespace gr::blindrx::analysis
 /// before the DFT. Those of a delivered block are encoded again, and any others are the
 /// constellation points nearest to the `equalized` ones.
 std::vector<sample> reference_symbols(const phy::lte::schedule& cell,
-                                      const receiver::transmission& sent, const dsp::rows& equalized);
+                                      const receiver::transmission& sent,
+                                      const dsp::rows& equalized);
 
 } // namespace gr::blindrx::analysis

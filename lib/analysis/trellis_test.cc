@@ -68,7 +68,8 @@ float trellis_test::advance()
         std::array<float, 8> next;
         for (int old = 0; old < 4; ++old) {
             next[2 * old] = neither * spectrum[old] + both * spectrum[old ^ systematic ^ parity];
-            next[2 * old + 1] = first * spectrum[old ^ systematic] + second * spectrum[old ^ parity];
+            next[2 * old + 1] =
+                first * spectrum[old ^ systematic] + second * spectrum[old ^ parity];
         }
         // Rounding can leave a refuted guess with less than nothing.
         if (!(next[0] > 1e-6f * neither))

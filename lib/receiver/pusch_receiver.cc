@@ -29,8 +29,8 @@ const policy& without_branches(const policy& chosen)
 
 } // namespace
 
-void extract_allocation(const float* grid, const carrier& band, int antennas, const allocation& where,
-                        float* item)
+void extract_allocation(const float* grid, const carrier& band, int antennas,
+                        const allocation& where, float* item)
 {
     const grid_layout wide(band, antennas);
     const int carrier_half = dsp::half_row(band.subcarriers);
@@ -57,22 +57,23 @@ pusch_receiver::pusch_receiver(lte::schedule::sptr schedule, int antennas, const
 
 void pusch_receiver::add(const float* grid, const sync::arrival& subframe)
 {
-    d_schedule->for_groups(subframe.packet, [&](lte::grant_group group) { add(grid, subframe, group); });
+    d_schedule->for_groups(subframe.packet,
+                           [&](lte::grant_group group) { add(grid, subframe, group); });
 }
 
 void pusch_receiver::add(const float* grid, const sync::arrival& subframe, lte::grant_group group)
 {
-        const size_t first = d_transmissions.size();
-        for (lte::grant granted : group) {
-            // A standing grant names no subframe, and every use of it is a new block.
-            granted.first_subframe += subframe.packet - granted.subframe;
-            granted.subframe = subframe.packet;
-            const user_report absent{
-                .packet = subframe.packet, .snr_db = NAN, .evm = NAN, .status = status::absent};
-            d_transmissions.push_back({granted, d_schedule->cell_id(), absent, subframe.start});
-        }
-        if (header<grid_header>(grid).usable)
-            add_group(grid, subframe, group, first);
+    const size_t first = d_transmissions.size();
+    for (lte::grant granted : group) {
+        // A standing grant names no subframe, and every use of it is a new block.
+        granted.first_subframe += subframe.packet - granted.subframe;
+        granted.subframe = subframe.packet;
+        const user_report absent{
+            .packet = subframe.packet, .snr_db = NAN, .evm = NAN, .status = status::absent};
+        d_transmissions.push_back({granted, d_schedule->cell_id(), absent, subframe.start});
+    }
+    if (header<grid_header>(grid).usable)
+        add_group(grid, subframe, group, first);
 }
 
 void pusch_receiver::add_group(const float* grid, const sync::arrival& subframe,
@@ -88,7 +89,7 @@ void pusch_receiver::add_group(const float* grid, const sync::arrival& subframe,
         own.item = aligned_vector<float>();
     own.item.resize(layout.floats());
     extract_allocation(grid, d_schedule->carrier(), d_grid.antennas(), own.plan.allocation,
-            own.item.data());
+                       own.item.data());
 
     per_layer<float> rotation{};
     for (size_t user = 0; user < group.size(); ++user)

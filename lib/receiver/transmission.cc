@@ -20,7 +20,9 @@ transmission::fields() const
     };
     const bool has_format = grant.tbs || !is_detected;
     const auto of_format = [&](int64_t number) { return has_format ? value(number) : value(); };
-    const auto tti = [&](int64_t subframe) { return is_detected ? value() : value(subframe % ttis); };
+    const auto tti = [&](int64_t subframe) {
+        return is_detected ? value() : value(subframe % ttis);
+    };
     return {{
         {"packet", whole(grant.subframe)},
         {"tti", tti(grant.subframe)},
@@ -31,7 +33,8 @@ transmission::fields() const
         {"prb_start", whole(grant.prb_start[0])},
         {"prb_start_2", whole(grant.prb_start[1])},
         {"prb_count", whole(grant.prb_count)},
-        {"modulation", grant.tbs || is_detected ? value(modulations.at(grant.bits_per_symbol / 2 - 1)) : value()},
+        {"modulation",
+         grant.tbs || is_detected ? value(modulations.at(grant.bits_per_symbol / 2 - 1)) : value()},
         {"tbs", grant.tbs ? whole(grant.tbs) : value()},
         {"rv", of_format(grant.rv)},
         {"first_tti", tti(grant.first_subframe)},

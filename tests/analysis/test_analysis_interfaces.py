@@ -34,9 +34,13 @@ def test_the_saved_files_are_those_that_rx_takes(cli, capture):
     result = cli("analyze", capture, *RNTIS, *saved)
     for text in "Cell 301: 15 resource blocks, group hopping", "3.84 Msps", "A CRC confirms":
         assert text in result.stdout
-    assert payloads(cli("rx", capture, "--link", "a.toml", "--grants", "a.csv", "--json")) == PAYLOADS
+    assert (
+        payloads(cli("rx", capture, "--link", "a.toml", "--grants", "a.csv", "--json")) == PAYLOADS
+    )
     assert payloads(cli("rx", capture, "--link", "a.toml", "--json")) == PAYLOADS
-    assert {bytes.fromhex(row["payload"][2:]) for row in rows_of(capture.with_name("m.csv"))} == PAYLOADS
+    assert {
+        bytes.fromhex(row["payload"][2:]) for row in rows_of(capture.with_name("m.csv"))
+    } == PAYLOADS
     assert capture.with_name("a.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -55,7 +59,9 @@ def test_any_sample_rate_and_a_signal_off_centre(cli, capture):
     iq = signal.resample_poly(np.fromfile(capture, np.complex64), 125, 48)
     iq = iq * np.exp(2j * np.pi * 0.11 * np.arange(len(iq)))
     iq.conj().astype(np.complex64).tofile(capture)
-    result = cli("analyze", capture, *RNTIS, "--json", "--rate", 10e6, "--mirror", "--freq-offset", 1.1e6)
+    result = cli(
+        "analyze", capture, *RNTIS, "--json", "--rate", 10e6, "--mirror", "--freq-offset", 1.1e6
+    )
     assert payloads(result) == PAYLOADS
     first = records(result)[0]
     assert first["sample"] == pytest.approx(1000 * 125 / 48, abs=12)
@@ -103,7 +109,9 @@ def test_rx_says_which_setting_of_a_link_is_wrong(cli, tmp_path, change, advice)
     blindrx.Channel(link, "awgn", 1).apply(iq, 25).tofile(capture)
 
     name = change.split()[0]
-    kept = (change if line.startswith(f"{name} =") else line for line in path.read_text().splitlines())
+    kept = (
+        change if line.startswith(f"{name} =") else line for line in path.read_text().splitlines()
+    )
     path.write_text("\n".join(kept))
     result = cli("rx", capture, "--link", path, "--channels", 1, status=1)
     assert advice in result.stderr
@@ -114,7 +122,10 @@ def test_rx_says_which_setting_of_a_cell_is_wrong(cli, capture):
     blindrx.Cell.load(GRANTS.cell, delta_ss=8).save(capture.with_name("a.toml"))
     GRANTS.save(capture.with_name("a.csv"))
     for table in (), ("--grants", "a.csv"):
-        assert "its delta_ss is 7, not 8" in cli("rx", capture, "--link", "a.toml", *table, status=1).stderr
+        assert (
+            "its delta_ss is 7, not 8"
+            in cli("rx", capture, "--link", "a.toml", *table, status=1).stderr
+        )
 
 
 def test_the_block_delivers_to_the_end_of_each_run():

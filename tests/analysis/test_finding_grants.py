@@ -46,13 +46,20 @@ def clean(grants, contents, snr_db=30):
     [
         (6, 1, "epa", {"cell_id": 503}),
         (25, 2, "eva", {"cell_id": 301, "delta_ss": 7, "group_hopping": True, "beta_cqi": 9}),
-        (50, 2, "etu", {"cell_id": 88, "cyclic_shift": 5, "sequence_hopping": True, "beta_ack": 10}),
+        (
+            50,
+            2,
+            "etu",
+            {"cell_id": 88, "cyclic_shift": 5, "sequence_hopping": True, "beta_ack": 10},
+        ),
     ],
 )
 def test_a_cell_decodes_about_as_well_as_with_its_table(target, prbs, antennas, profile, keys):
     own = cell(prbs, user=USERS, **keys)
     grants = blindrx.GrantTable.random(own, 25, prbs, pairing=0.3 * (antennas > 1))
-    iq = air(grants, 22, profile, antennas, 777, -21e3, power_db=(0, -4, -2), offset_hz=(90, -150, 0))
+    iq = air(
+        grants, 22, profile, antennas, 777, -21e3, power_db=(0, -4, -2), offset_hz=(90, -150, 0)
+    )
     told = blocks(grants, blindrx.decode_cell(iq, grants), 777)
     assert len(told) > 50
 
@@ -98,7 +105,10 @@ def test_srsran_cells(name, count):
         assert sum(not each.repeat for each in good) >= least * count
 
     granted = Counter(
-        (int(r["tti"]) - int(truth[0]["tti"]), *(int(r[k]) for k in ("prb_start", "prb_start_2", "prb_count")))
+        (
+            int(r["tti"]) - int(truth[0]["tti"]),
+            *(int(r[k]) for k in ("prb_start", "prb_start_2", "prb_count")),
+        )
         for r in rows_of(meta.with_suffix(".grants.csv"))
     )
     seen = Counter(
@@ -178,8 +188,12 @@ def test_it_finds_the_cell_again_after_lost_samples_or_a_silence(cut):
     parts = iq[:middle], np.zeros(max(0, -cut), np.complex64), iq[middle + max(0, cut) :]
     found = blindrx.decode_cell(np.concatenate(parts), grants.cell)
     moved = [e._replace(sample=e.sample + cut * (e.sample > middle - 2000)) for e in found]
-    whole = {block for block in blocks(grants, blindrx.decode_cell(iq, grants))}
-    lost = {(rnti, first) for rnti, first in whole if 0 <= first - grants.first_subframe - 20 < cut / 3840}
+    whole = blocks(grants, blindrx.decode_cell(iq, grants))
+    lost = {
+        (rnti, first)
+        for rnti, first in whole
+        if 0 <= first - grants.first_subframe - 20 < cut / 3840
+    }
     assert blocks(grants, moved) >= whole - lost
     assert np.all(np.diff([each.packet for each in found]) >= 0)
 
@@ -196,7 +210,9 @@ def ofdm(rng):
     bins = np.zeros((700, 512), complex)
     bins[:, np.arange(-150, 150)] = np.exp(0.5j * np.pi * (rng.integers(4, size=(700, 300)) + 0.5))
     symbols = np.fft.ifft(bins)
-    return np.concatenate([np.r_[row[-36 - 4 * (i % 7 == 0) :], row] for i, row in enumerate(symbols)])
+    return np.concatenate(
+        [np.r_[row[-36 - 4 * (i % 7 == 0) :], row] for i, row in enumerate(symbols)]
+    )
 
 
 @pytest.mark.parametrize(

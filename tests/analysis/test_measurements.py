@@ -128,3 +128,11 @@ def test_a_shortened_subframe_has_no_last_symbol():
     assert each.constellation.shape == (11, 72)
     assert np.isnan(each.evm_by_symbol).tolist() == [False] * 13 + [True]
     assert each.evm < 0.01
+
+
+@pytest.mark.parametrize("mcs", [5, 15, 24])
+def test_a_saturated_amplifiers_spurs_are_no_devices(mcs):
+    iq = blindrx.Impairments(backoff_db=0).apply(sent(mcs=mcs), RATE)
+    found = analyzed(iq, rntis=()).transmissions
+    assert [(each.prb_start, each.prb_count) for each in found] == [(2, 6)] * 20
+    assert all(0.05 < each.evm < 0.15 for each in found)

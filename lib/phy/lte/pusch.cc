@@ -152,7 +152,8 @@ int control_elements(const grant& granted, control_kind kind, int block_bits)
     constexpr int crc_bits = 8;
     const int own = granted.control_bits[kind];
     const double bits = own + (own > fec::control_code::max_block_bits ? crc_bits : 0);
-    return std::ceil(bits * granted.initial_elements * beta_offset(kind, granted.beta[kind]) / block_bits);
+    return std::ceil(bits * granted.initial_elements * beta_offset(kind, granted.beta[kind]) /
+                     block_bits);
 }
 
 int indicator_column(control_kind kind, int element)

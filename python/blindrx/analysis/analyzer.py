@@ -2,8 +2,8 @@
 
 from collections import defaultdict, namedtuple
 from collections.abc import Iterable, Sequence
-from itertools import groupby
-from typing import Any
+from itertools import chain, groupby
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,9 @@ from ..reception.cell_receiver import StreamReceiver, Transmission
 from .follower import Follower, Found
 from .measurements import Figures, Group, measure
 
+_FIELDS = tuple(dict.fromkeys((*Transmission._fields, "bandwidth_prb", *Figures._fields)))
 #: The fields of a `Transmission`, and the measurements. docs/analysis.md explains them.
-Measurement = namedtuple("Measurement", dict.fromkeys((*Transmission._fields, "bandwidth_prb", *Figures._fields)))  # type: ignore[misc]
+Measurement = cast(Any, namedtuple)("Measurement", _FIELDS, module=__name__)
 
 #: Subframes that are measured together. The first so many also decide the bandwidth.
 _BATCH_SUBFRAMES = 100
@@ -28,7 +29,9 @@ def unknown_cell(sample_rate: float, rntis: Iterable[int] = ()) -> Cell:
     """The widest cell that fits in the sample rate, with these users."""
     size = sample_rate / lte.SUBCARRIER_SPACING
     fitting = [
-        prbs for prbs in lte.FFT_SIZES if lte.is_fft_size(size, 12 * prbs) or 12 * prbs <= 0.8 * size
+        prbs
+        for prbs in lte.FFT_SIZES
+        if lte.is_fft_size(size, 12 * prbs) or 12 * prbs <= 0.8 * size
     ]
     if not fitting:
         raise ValueError(f"{sample_rate / 1e6:g} Msps is too slow for LTE's narrowest band")
@@ -95,14 +98,18 @@ class Analyzer(StreamReceiver):
             for rnti, betas in self._follower.betas.items()
         ]
         if self._is_known:
-            users = [own | new for own, new in zip(self._given.settings["user"], users, strict=True)]
+            users = [
+                own | new for own, new in zip(self._given.settings["user"], users, strict=True)
+            ]
         keys = {"frame": "lte", "bandwidth_prb": self._bandwidth, **settings._asdict()}
         return Cell(keys | {"user": users}, "found")
 
     def _receive(self, antennas: Sequence[NDArray[Any]], last: bool) -> list[Any]:
         measured, length = [], self._given.packet_samples
         for first in range(0, len(antennas[0]), _BATCH_SUBFRAMES * length):
-            chunk = np.array([each[first:][: _BATCH_SUBFRAMES * length] for each in antennas], np.complex64)
+            chunk = np.array(
+                [each[first:][: _BATCH_SUBFRAMES * length] for each in antennas], np.complex64
+            )
             self._found += self._follower.push(list(chunk), False)
             self._chunks.append(chunk)
             self._end += chunk.shape[1]
@@ -134,15 +141,20 @@ class Analyzer(StreamReceiver):
         batches = defaultdict(list)
         for group, places in _groups(transmissions, found, self._bandwidth):
             own = group.transmissions[0]
-            batches[own.prb_count, len(places), own.prb_start == own.prb_start_2].append((group, places))
+            batches[own.prb_count, len(places), own.prb_start == own.prb_start_2].append(
+                (group, places)
+            )
         measured: list[Any] = [None] * len(found)
         step = max(1, _BATCH_SUBCARRIERS // (self.antennas * self._given.fft_size))
         for batch in batches.values():
             for first in range(0, len(batch), step):
                 groups, places = zip(*batch[first : first + step], strict=True)
                 results = measure(iq, self._first, groups, self._given.fft_size, self._bandwidth)
-                for place, figures in zip(sum(places, []), sum(results, []), strict=True):
-                    measured[place] = Measurement(**transmissions[place]._asdict() | figures._asdict(), bandwidth_prb=self._bandwidth)
+                for place, figures in zip(chain(*places), chain(*results), strict=True):
+                    measured[place] = Measurement(
+                        **transmissions[place]._asdict() | figures._asdict(),
+                        bandwidth_prb=self._bandwidth,
+                    )
         return measured
 
     def _in_bandwidth(self, transmissions: list[Any], widest: int) -> list[Any]:

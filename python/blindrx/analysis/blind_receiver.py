@@ -41,8 +41,9 @@ class BlindReceiver(StreamReceiver):
 
 
 class blind_receiver(kernels.durable_sink):
-    """One stream for each antenna in, at `cell.sample_rate`. Its ports are those of `cell_receiver`,
-    and its arguments those of `BlindReceiver`.
+    """One stream for each antenna in, at `cell.sample_rate`.
+
+    Its ports are those of `cell_receiver`, and its arguments those of `BlindReceiver`.
     """
 
     def __init__(

@@ -15,7 +15,7 @@ from ..reception.cell_receiver import Transmission
 from .pilot_search import Candidates, PilotSettings, all_cells, find_pilots
 from .timing_search import Band, SlotTiming, TimingSearch
 
-#: Subframes without proof of the timing after which they are searched, in case the timing has jumped.
+#: Subframes without proof of the timing after which they are searched, in case it has jumped.
 _PATIENCE = 8
 #: The pilots of this many subframes name a cell that is not known.
 _SURVEYED = 24
@@ -66,12 +66,21 @@ class Follower:
     """
 
     def __init__(
-        self, cell: Cell, is_known: bool, antennas: int, max_offset: float, policy: str = "cascade", turbo_iterations: int = 4, keeps_symbols: bool = False,
+        self,
+        cell: Cell,
+        is_known: bool,
+        antennas: int,
+        max_offset: float,
+        policy: str = "cascade",
+        turbo_iterations: int = 4,
+        keeps_symbols: bool = False,
     ) -> None:
         if not 0 <= max_offset <= 150e3:
             raise ValueError(f"max_offset must be 0 to 150000 Hz, not {max_offset:g}")
         if policy != "cascade" and not policy.startswith("fixed:"):
-            raise ValueError(f"without a grant table, the policy is cascade or fixed:K, not {policy}")
+            raise ValueError(
+                f"without a grant table, the policy is cascade or fixed:K, not {policy}"
+            )
         self._cell, self._is_known, self._antennas = cell, is_known, antennas
         self._decoding = kernels.policy(policy), turbo_iterations, keeps_symbols
         self._length = cell.packet_samples
@@ -122,7 +131,10 @@ class Follower:
     def _collect(self, everything: bool) -> None:
         if self.lock:
             prbs = self.lock.prbs
-            self._found += [Found(*each, prbs) for each in self._receiver.collect(everything)]
+            self._found += [
+                Found(record, symbols, prbs)
+                for record, symbols in self._receiver.collect(everything)
+            ]
 
     def _run(self) -> None:
         while self._search_next() if self._must_search else self._follow():
@@ -216,7 +228,10 @@ class Follower:
     def _has_same_pilots(self, lock: Lock) -> bool:
         """But for the cell's cyclic shift, which the receiver can do without."""
         pilots = (
-            (each.prbs, each.settings.with_id(each.settings.cell_id // 30 * 30)._replace(cyclic_shift=0))
+            (
+                each.prbs,
+                each.settings.with_id(each.settings.cell_id // 30 * 30)._replace(cyclic_shift=0),
+            )
             for each in (lock, self.lock)
             if each
         )
@@ -224,30 +239,40 @@ class Follower:
 
     def _new_receiver(self, lock: Lock) -> Any:
         devices = [
-            kernels.device(rnti, device.most_bits_per_symbol, device.betas if self._is_known else None)
+            kernels.device(
+                rnti, device.most_bits_per_symbol, device.betas if self._is_known else None
+            )
             for rnti, device in self._cell.devices.items()
         ]
-        cell = kernels.cell(bandwidth_prb=lock.prbs, fft_size=self._cell.fft_size, **lock.settings._asdict())
+        cell = kernels.cell(
+            bandwidth_prb=lock.prbs, fft_size=self._cell.fft_size, **lock.settings._asdict()
+        )
         cell_ids = lock.settings.aliases()[: 1 if self._is_known or self.is_confirmed else None]
         formats = _formats()[: lock.prbs]
-        return kernels.blind_receiver(cell, cell_ids, devices, formats, self._antennas, *self._decoding)
+        return kernels.blind_receiver(
+            cell, cell_ids, devices, formats, self._antennas, *self._decoding
+        )
 
     def _try(self, trial: Any, lock: Lock) -> float:
-        """The capacity of the transmissions that it finds, until one decodes or there are enough."""
+        """The capacity of the transmissions found, until one decodes or there are enough."""
         trial.timing = lock.timing
         found: list[Any] = []
         end = self._origin + _SURVEYED * self._length
         while trial.timing[0] < end and len(found) < _PATIENCE and not trial.is_confirmed:
             trial.step(self._stream)
             found += [Transmission._make(record) for record, _ in trial.collect(True)]
-        return sum(each.prb_count * math.log1p(10 ** (each.snr_db / 10)) for each in found[:_PATIENCE])
+        return sum(
+            each.prb_count * math.log1p(10 ** (each.snr_db / 10)) for each in found[:_PATIENCE]
+        )
 
     def _take(self, lock: Lock) -> None:
         start, number, offset = lock.timing
         if self.lock:
             # Subframes count on, by the time that has passed and their number in the frame.
             was, subframe, _ = self._receiver.timing
-            passed = subframe + round((max(self._heard, start - 10 * self._length) - was) / self._length)
+            passed = subframe + round(
+                (max(self._heard, start - 10 * self._length) - was) / self._length
+            )
             estimate = max(passed, subframe + round((start - was) / self._length) - 4)
             number = estimate + (number - estimate) % 10
             self._receiver.timing = start, number, offset

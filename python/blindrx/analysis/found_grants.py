@@ -52,5 +52,6 @@ class FoundGrants:
         columns["dci_cyclic_shift"] = indices[best]
         is_kept = indices[best] < len(CELL_SHIFTS)
         return GrantTable(
-            Cell.load(cell, cyclic_shift=best), {name: each[is_kept] for name, each in columns.items()}
+            Cell.load(cell, cyclic_shift=best),
+            {name: each[is_kept] for name, each in columns.items()},
         )

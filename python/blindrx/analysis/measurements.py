@@ -14,7 +14,15 @@ from scipy import fft
 
 from ..blindrx_python import kernels
 from ..phy.lte import SUBCARRIER_SPACING
-from .spectra import PILOT_SYMBOL, PRB_SUBCARRIERS, SLOT_SYMBOLS, phasors, power, prefix_ends, spectra
+from .spectra import (
+    PILOT_SYMBOL,
+    PRB_SUBCARRIERS,
+    SLOT_SYMBOLS,
+    phasors,
+    power,
+    prefix_ends,
+    spectra,
+)
 
 #: Subcarriers to either side of the centre that hold 99% of a carrier's leakage.
 _LEAKAGE_REACH = 24
@@ -100,7 +108,9 @@ class _Batch:
         middle = np.broadcast_to(middle, (*self.places.shape[:2], len(middle)))
         pattern = self.unexplained(leakage, leak_rest, middle)
         energy = power(pattern).sum(axis=(2, 3, 4))
-        seen = np.sum(pattern.conj() * self.unexplained(self.grid, self.residual, middle), (2, 3, 4))
+        seen = np.sum(
+            pattern.conj() * self.unexplained(self.grid, self.residual, middle), (2, 3, 4)
+        )
         self.has_leakage = energy[0] > power(leakage).sum() / 2
         self.leakage = self.has_leakage * seen / (energy + _TINY)
         self.residual -= self.leakage[..., None, None, None] * leak_rest
@@ -250,7 +260,9 @@ def _emission(batch: _Batch, blocks: NDArray[Any], is_alone: NDArray[Any]) -> li
     the PUCCH, which is taken to lie in the outer tenths.
     """
     prbs = np.arange(blocks.shape[2])
-    is_own = (prbs >= batch.first_prbs[..., None]) & (prbs < batch.first_prbs[..., None] + batch.prb_count)
+    is_own = (prbs >= batch.first_prbs[..., None]) & (
+        prbs < batch.first_prbs[..., None] + batch.prb_count
+    )
     from_centre = np.abs(2 * prbs + 1 - len(prbs))
     is_free = ~is_own & ~is_own[..., ::-1] & (from_centre > 1) & (from_centre < 0.8 * len(prbs))
     strongest = np.max(blocks * is_free, axis=2).mean(axis=1)

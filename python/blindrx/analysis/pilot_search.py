@@ -28,6 +28,7 @@ _SPUR_LEVEL = 3e-3
 _LEAST_FLATNESS = 0.1
 #: The share of the pilots found that are taken to be wrong, or another cell's.
 _STRAYS = 0.04
+_HALF_TURN_COST = 1.5
 #: Most schedulers leave the DCI's shift at 0 unless they pair users.
 _SHIFT_ODDS = np.array([0.3, *[0.1] * 7, *[_STRAYS / 4] * 4])[np.argsort(DCI_SHIFTS)]
 
@@ -101,7 +102,11 @@ class Candidates:
         for shift in self._shifts:
             odds = _SHIFT_ODDS[(rests - shift) % CYCLIC_SHIFTS]
             odds = np.where(is_second, np.where(agrees, 0.8, 0.2 * odds), odds)
-            scores.append(np.log(_STRAYS + fits * odds * GROUPS * CYCLIC_SHIFTS).sum(axis=1))
+            # The DCI's shifts are the same set half a symbol on, so a tie goes to the lower.
+            prior = -_HALF_TURN_COST * (shift >= CYCLIC_SHIFTS // 2)
+            scores.append(
+                prior + np.log(_STRAYS + fits * odds * GROUPS * CYCLIC_SHIFTS).sum(axis=1)
+            )
         # A subframe has both of its slots.
         busy = np.isin(np.arange(pilots["slot"].max() + 3) - 1, pilots["slot"])
         lone = np.array([np.sum(np.diff(busy.astype(int))[1 - odd :: 2] != 0) for odd in (0, 1)])
@@ -152,9 +157,13 @@ def _slot_pilots(grid: NDArray[Any], bases: Sequence[tuple[int, int]]) -> Iterat
         return
     first, end = max(0, used[0] - 2), used[-1] + 3
     least = _LEAST_EVIDENCE + np.log(len(bases))
-    matches = kernels.scan_slot(grid[..., PRB_SUBCARRIERS * first : PRB_SUBCARRIERS * end], bases, least)
+    matches = kernels.scan_slot(
+        grid[..., PRB_SUBCARRIERS * first : PRB_SUBCARRIERS * end], bases, least
+    )
     is_taken = np.zeros(len(powers), bool)
-    for start, count, *rest in matches[np.argsort(-matches[:, 0], kind="stable"), 1:].astype(int).tolist():
+    for start, count, *rest in (
+        matches[np.argsort(-matches[:, 0], kind="stable"), 1:].astype(int).tolist()
+    ):
         own = slice(first + start, first + start + count)
         if not is_taken[own].any() and is_spur[own].mean() < 0.5:
             is_taken[own] = True

@@ -10,8 +10,8 @@ from matplotlib.collections import PatchCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
-#: The picture shows this many subframes from the first transmission on.
-SUBFRAMES = 60
+from .summary import PLOTTED_SUBFRAMES
+
 _OUTCOMES = {
     "CRC holds": "#009e73",
     "Repeat of a delivered block": "#56b4e9",
@@ -23,7 +23,9 @@ _MOST_POINTS, _RANGE_DB = 4000, 40
 
 
 def plot_analysis(measurements: Sequence[Any], title: str) -> Figure:
-    shown = [each for each in measurements if each.packet < measurements[0].packet + SUBFRAMES]
+    shown = [
+        each for each in measurements if each.packet < measurements[0].packet + PLOTTED_SUBFRAMES
+    ]
     busiest = [rnti for rnti, _ in Counter(each.rnti for each in shown).most_common(4)]
     devices = {
         "RNTI not known" if rnti is None else f"RNTI {rnti}": [e for e in shown if e.rnti == rnti]
@@ -31,7 +33,7 @@ def plot_analysis(measurements: Sequence[Any], title: str) -> Figure:
     }
     figure = Figure((12, 9), layout="constrained")
     figure.suptitle(title.replace("$", r"\$"))
-    top, middle, bottom = figure.subfigures(3, height_ratios=(1.25, 0.95, 1))
+    top, middle, bottom = np.ravel(np.array(figure.subfigures(3, height_ratios=(1.25, 0.95, 1))))
     _allocations(top.add_subplot(), shown)
     by_symbol, by_subcarrier, channels = bottom.subplots(1, 3)
     panels = middle.subplots(1, len(devices), squeeze=False)[0]
@@ -75,7 +77,9 @@ def _allocations(axes: Axes, shown: Sequence[Any]) -> None:
         for slot, start in enumerate(starts):
             corner = time + slot / 2 + inset / len(starts), start + moved + inset
             size = (1 - 2 * inset) / len(starts), each.prb_count - 2 * inset
-            outlines.append(Rectangle(corner, *size, fill=False, ec=_OUTCOMES[_outcome(each)], lw=1.3))
+            outlines.append(
+                Rectangle(corner, *size, fill=False, ec=_OUTCOMES[_outcome(each)], lw=1.3)
+            )
     image = axes.imshow(
         powers.T - np.nanmax(powers),
         "Greys",
@@ -91,24 +95,34 @@ def _allocations(axes: Axes, shown: Sequence[Any]) -> None:
     axes.set(xlabel="Time from the first PUSCH (ms)", ylabel="Resource block")
     axes.figure.colorbar(image, ax=axes, label="Power (dB)", pad=0.01)
     outcomes = {_outcome(each) for each in shown}
-    handles = [Patch(fill=False, ec=c, lw=1.5, label=n) for n, c in _OUTCOMES.items() if n in outcomes]
+    handles = [
+        Patch(fill=False, ec=c, lw=1.5, label=n) for n, c in _OUTCOMES.items() if n in outcomes
+    ]
     axes.legend(handles=handles, ncol=4, loc="lower left", bbox_to_anchor=(0, 1), frameon=False)
 
 
 def _constellation(axes: Axes, name: str, own: Sequence[Any], colour: str) -> None:
-    modulation = Counter(each.modulation for each in own).most_common(1)[0][0]
+    counts = Counter(each.modulation for each in own)
+    # The highest that is no rarity.
+    modulation = next(name for name in ("64qam", "16qam", "qpsk") if 3 * counts[name] >= len(own))
     own = [each for each in own if each.modulation == modulation]
     points = np.concatenate([each.constellation.ravel() for each in own])
     points = points[:: 1 + len(points) // _MOST_POINTS]
     evm = _rms([[each.evm] for each in own])[0]
-    axes.plot(points.real, points.imag, ".", ms=1.5 if evm > 0.02 else 5, color=colour, rasterized=True)
+    axes.plot(
+        points.real, points.imag, ".", ms=1.5 if evm > 0.02 else 5, color=colour, rasterized=True
+    )
     axes.set_title(f"{name}: {modulation.upper()}, EVM {evm:.1%}", fontsize="medium", color=colour)
-    axes.set(xlim=(-1.6, 1.6), ylim=(-1.6, 1.6), aspect="equal", xticks=[-1, 0, 1], yticks=[-1, 0, 1])
+    axes.set(
+        xlim=(-1.6, 1.6), ylim=(-1.6, 1.6), aspect="equal", xticks=[-1, 0, 1], yticks=[-1, 0, 1]
+    )
 
 
 def _across_band(evm: Axes, channel: Axes, own: Sequence[Any], prbs: int, style: Any) -> None:
     def places(each: Any) -> Any:
-        return 12 * each.prb_start + 6 * (prbs - each.bandwidth_prb) + np.arange(12 * each.prb_count)
+        return (
+            12 * each.prb_start + 6 * (prbs - each.bandwidth_prb) + np.arange(12 * each.prb_count)
+        )
 
     megahertz = (np.arange(12 * prbs) - 6 * prbs + 0.5) * 0.015
     rows = np.full((len(own), 12 * prbs), np.nan)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from math import log10, sqrt
 from typing import Any
 
+#: A picture shows this many subframes from the first transmission on.
+PLOTTED_SUBFRAMES = 60
 _Pair = tuple[Callable[[float], float], Callable[[float], float]]
 _PLAIN: _Pair = (float, float)
 _POWER: _Pair = (lambda db: 10 ** (db / 10), lambda mean: 10 * log10(mean))

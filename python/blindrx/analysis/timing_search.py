@@ -117,7 +117,9 @@ class TimingSearch:
         }
         ranked = sorted(gains, key=lambda band: (-gains[band], abs(band.shift)))
         best = gains[ranked[0]]
-        return [band for band in ranked[:_MOST_GRIDS] if gains[band] >= min(best, _RIVAL_SHARE * best)]
+        return [
+            band for band in ranked[:_MOST_GRIDS] if gains[band] >= min(best, _RIVAL_SHARE * best)
+        ]
 
 
 def _by_block(values: NDArray[Any]) -> NDArray[Any]:

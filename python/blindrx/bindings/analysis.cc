@@ -49,9 +49,9 @@ array<float> scan_slot(const array<sample>& spectra, const std::vector<std::arra
             for (const bool has_twin = sequence && std::ranges::count(bases, std::array{group, 0});
                  const auto& match : scan.scan(group, sequence, has_twin ? two_sequence_prbs : 1))
                 if (match.best_evidence > least_evidence)
-                    found.push_back({match.best_evidence + match.block_evidence, float(match.prb_start),
-                                     float(match.prb_count), float(group), float(sequence),
-                                     float(strongest_shifts(match.share)[0])});
+                    found.push_back({match.best_evidence + match.block_evidence,
+                                     float(match.prb_start), float(match.prb_count), float(group),
+                                     float(sequence), float(strongest_shifts(match.share)[0])});
     });
     return array<float>({found.size(), size_t(6)}, reinterpret_cast<float*>(found.data()));
 }
@@ -105,13 +105,15 @@ void bind_analysis(py::module& kernels)
         .def("samples", &samples_of, "first"_a, "count"_a);
     py::class_<sync::prefix_correlator>(kernels, "prefix_correlator")
         .def(py::init([](const cell& settings, int spare) {
-                 return sync::prefix_correlator(schedule::table(settings, {})->carrier(), spare, true);
+                 return sync::prefix_correlator(schedule::table(settings, {})->carrier(), spare,
+                                                true);
              }),
              "cell"_a, "spare"_a)
         .def_property_readonly("decimation", &sync::prefix_correlator::decimation)
         .def("correlate", [](sync::prefix_correlator& kernel, const sync_input& input,
                              int64_t origin, int subframes) {
-            return array_of(without_gil([&] { return kernel.correlate(input, origin, subframes); }));
+            return array_of(
+                without_gil([&] { return kernel.correlate(input, origin, subframes); }));
         });
 
     py::class_<device>(kernels, "device")
@@ -120,15 +122,17 @@ void bind_analysis(py::module& kernels)
         .def_readonly("rnti", &device::rnti)
         .def_property_readonly("betas", &device::likeliest_betas);
     py::class_<blind_receiver>(kernels, "blind_receiver")
-        .def(py::init([](const cell& settings, std::vector<int> cell_ids, std::vector<device> devices,
-                         std::vector<mcs_formats> formats, int antennas,
-                         const receiver::policy& policy, int turbo_iterations, bool keeps_symbols) {
-                 return std::make_unique<blind_receiver>(
-                     format_search(settings, std::move(cell_ids), std::move(devices), std::move(formats)),
-                     antennas, blind_receiver::options{policy, turbo_iterations, keeps_symbols});
-             }),
-             "cell"_a, "cell_ids"_a, "devices"_a, "formats"_a, "antennas"_a, "policy"_a,
-             "turbo_iterations"_a, "keeps_symbols"_a)
+        .def(
+            py::init([](const cell& settings, std::vector<int> cell_ids,
+                        std::vector<device> devices, std::vector<mcs_formats> formats, int antennas,
+                        const receiver::policy& policy, int turbo_iterations, bool keeps_symbols) {
+                return std::make_unique<blind_receiver>(
+                    format_search(settings, std::move(cell_ids), std::move(devices),
+                                  std::move(formats)),
+                    antennas, blind_receiver::options{policy, turbo_iterations, keeps_symbols});
+            }),
+            "cell"_a, "cell_ids"_a, "devices"_a, "formats"_a, "antennas"_a, "policy"_a,
+            "turbo_iterations"_a, "keeps_symbols"_a)
         .def_property(
             "timing",
             [](const blind_receiver& kernel) {
@@ -138,10 +142,12 @@ void bind_analysis(py::module& kernels)
             [](blind_receiver& kernel, std::tuple<double, int64_t, double> timing) {
                 kernel.set_timing(std::make_from_tuple<cell_timing>(timing));
             })
-        .def_property_readonly("cell_id",
-                               [](const blind_receiver& kernel) { return kernel.search().cell()->cell_id(); })
-        .def_property_readonly("is_confirmed",
-                               [](const blind_receiver& kernel) { return kernel.search().is_confirmed(); })
+        .def_property_readonly(
+            "cell_id",
+            [](const blind_receiver& kernel) { return kernel.search().cell()->cell_id(); })
+        .def_property_readonly(
+            "is_confirmed",
+            [](const blind_receiver& kernel) { return kernel.search().is_confirmed(); })
         .def_property_readonly("devices",
                                [](const blind_receiver& kernel) {
                                    const auto all = kernel.search().devices();

@@ -47,8 +47,9 @@ private:
         const int count = std::ranges::min(available);
         py::list ports;
         for (const void* items : in)
-            ports.append(array<uint8_t>(py::ssize_t{count} * input_signature()->sizeof_stream_item(0),
-                                        static_cast<const uint8_t*>(items)));
+            ports.append(
+                array<uint8_t>(py::ssize_t{count} * input_signature()->sizeof_stream_item(0),
+                               static_cast<const uint8_t*>(items)));
         if (count > 0)
             py::cast(this).attr("take_items")(*ports);
         else if (needs(0) == 0) {

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import sys
 import threading
 from collections.abc import Callable
@@ -15,7 +16,7 @@ import click
 
 from ..analysis.analyzer import Analyzer, Measurement
 from ..analysis.found_grants import FoundGrants
-from ..analysis.summary import Summary
+from ..analysis.summary import PLOTTED_SUBFRAMES, Summary
 from ..files import check_plot, check_writable, save_figure
 from ..io.streams import STANDARD_STREAM, open_output, refuse_overwriting
 from ..phy.cell import Cell
@@ -26,8 +27,8 @@ from .console import print_rows, progress, say
 from .radio_options import INTERRUPTED
 
 _ARRAYS = ("evm_by_symbol", "evm_by_subcarrier", "constellation", "channel", "block_powers_db")
-#: The table lists this many transmissions, and the picture needs no more than that.
-_LISTED, _PLOTTED_SUBFRAMES = 20, 60
+#: The table lists this many transmissions.
+_LISTED = 20
 _GRANT = {"sample": "Sample", "subframe": "Subframe", "rnti": "RNTI", "tbs": "TBS", "rv": "rv"}
 _FIGURES = {
     "evm": ("EVM", ".2%"),
@@ -42,11 +43,13 @@ _FIGURES = {
 
 
 def _shown(value: Any, form: str = "") -> str:
-    return "-" if value is None else format(value, form)
+    return "-" if value is None else re.sub(r"^-(?=[0.]*$)", "", format(value, form))
 
 
 def _figures(values: dict[str, Any], count: int | None = None) -> dict[str, str]:
-    return {title: _shown(values[name], form) for name, (title, form) in list(_FIGURES.items())[:count]}
+    return {
+        title: _shown(values[name], form) for name, (title, form) in list(_FIGURES.items())[:count]
+    }
 
 
 def device_rows(summary: Summary) -> list[dict[str, str]]:
@@ -89,7 +92,9 @@ def _record(each: Any, arrays: bool) -> dict[str, Any]:
 
 
 class AnalysisReport:
-    def __init__(self, paths: tuple[Path, ...], options: dict[str, Any], stop: threading.Event) -> None:
+    def __init__(
+        self, paths: tuple[Path, ...], options: dict[str, Any], stop: threading.Event
+    ) -> None:
         self._options, self._stop = options, stop
         if options["as_json"] and options["csv"] == STANDARD_STREAM:
             raise click.UsageError("only one of --json and --csv can have stdout")
@@ -98,11 +103,15 @@ class AnalysisReport:
         if options["save_grants"] and not self._has_rntis:
             raise click.UsageError("--save-grants needs an --rnti, since a grant is a device's")
         check_plot(options["plot"])
-        outputs = [options[name] for name in ("csv", "plot", "save_link", "save_grants") if options[name]]
+        outputs = [
+            options[name] for name in ("csv", "plot", "save_link", "save_grants") if options[name]
+        ]
         check_writable(*outputs)
         self._tuning = Tuning.of(options)
         overrides = options["sample_format"], options["channels"], options["rate"]
-        self._recording, self._rate_was_found = open_uplink(paths, self._known, self._tuning, *overrides)
+        self._recording, self._rate_was_found = open_uplink(
+            paths, self._known, self._tuning, *overrides
+        )
         refuse_overwriting(outputs, self._recording.paths + [options["link"]] * bool(self._known))
         self._summary, self._grants = Summary(), FoundGrants()
         self._first: list[Any] = []
@@ -113,7 +122,10 @@ class AnalysisReport:
         consumers: list[Callable[[list[Any]], None]] = [self._summary.add, self._keep_first]
         consumers += [self._grants.add] * bool(options["save_grants"])
         consumers += [self._print_json] * options["as_json"]
-        wanted = min(recording.length - tuning.start * recording.sample_rate, (tuning.duration or 1e99) * recording.sample_rate)
+        wanted = min(
+            recording.length - tuning.start * recording.sample_rate,
+            (tuning.duration or 1e99) * recording.sample_rate,
+        )
         with ExitStack() as stack:
             output = options["csv"] and stack.enter_context(open_output(options["csv"]))
             consumers += [lambda batch: self._write_csv(output.file, batch)] * bool(output)
@@ -138,12 +150,16 @@ class AnalysisReport:
             sys.exit(INTERRUPTED)
         advice = "Try without --link" if self._known else "Is its --rate right, and is it centred?"
         raise click.ClickException(
-            f"{self._recording.files[0].path}: {NO_UPLINK} at {self._recording.sample_rate / 1e6:g} Msps. {advice}"
+            f"{self._recording.files[0].path}: {NO_UPLINK} at "
+            f"{self._recording.sample_rate / 1e6:g} Msps. {advice}"
         )
 
     def _keep_first(self, batch: list[Any]) -> None:
         for each in batch:
-            if len(self._first) < _LISTED or each.packet < self._first[0].packet + _PLOTTED_SUBFRAMES:
+            if (
+                len(self._first) < _LISTED
+                or each.packet < self._first[0].packet + PLOTTED_SUBFRAMES
+            ):
                 self._first.append(each)
 
     def _print_json(self, batch: list[Any]) -> None:
@@ -156,8 +172,14 @@ class AnalysisReport:
             writer.writeheader()
         for each in batch:
             # A spreadsheet would take bits or hex digits for a number, and drop zeros or round it.
-            marked = {name: "0b" + bits for name in ("ack", "ri", "cqi") if (bits := getattr(each, name))}
-            writer.writerow(_record(each, False) | marked | {"payload": each.payload and "0x" + each.payload.hex()})
+            marked = {
+                name: "0b" + bits for name in ("ack", "ri", "cqi") if (bits := getattr(each, name))
+            }
+            writer.writerow(
+                _record(each, False)
+                | marked
+                | {"payload": each.payload and "0x" + each.payload.hex()}
+            )
         file.write(text.getvalue().encode())
 
     def _report(self, analyzer: Analyzer) -> None:
@@ -165,10 +187,16 @@ class AnalysisReport:
         assert cell
         table = self._grants.table(cell) if len(self._grants) else None
         cell = table.cell if table else cell
-        click.echo("\n".join([describe_cell(cell), *self._assumptions(analyzer), ""]), err=self._on_stderr)
+        click.echo(
+            "\n".join([describe_cell(cell), *self._assumptions(analyzer), ""]), err=self._on_stderr
+        )
         total = sum(each["transmissions"] for each in self._summary.devices.values())
         if not self._on_stderr:
-            title = f"The first {_LISTED} of {total:,} transmissions" if total > _LISTED else "Transmissions"
+            title = (
+                f"The first {_LISTED} of {total:,} transmissions"
+                if total > _LISTED
+                else "Transmissions"
+            )
             print_rows([_row(each) for each in self._first[:_LISTED]], title, False)
             click.echo()
         print_rows(device_rows(self._summary), "Devices", self._on_stderr)
@@ -182,7 +210,7 @@ class AnalysisReport:
         if options["save_grants"] and not self._is_cut_short:
             (table or self._grants.table(cell)).save(options["save_grants"])
             if left := total - len(self._grants):
-                say(f"{options['save_grants']} lacks the {left:,} transmissions whose RNTI is not known")
+                say(f"{options['save_grants']} lacks {left:,} transmissions with no RNTI")
 
     def _assumptions(self, analyzer: Analyzer) -> list[str]:
         notes = [f"The sample rate was found to be {self._recording.sample_rate / 1e6:g} Msps."]
@@ -192,7 +220,19 @@ class AnalysisReport:
         if analyzer.is_confirmed:
             notes.append("A CRC confirms the cell id.")
         else:
-            reason = "No block decodes for the given RNTIs" if self._has_rntis else "With no --rnti there is no CRC"
-            notes.append(f"{reason}, so the cell id is assumed: the pilots fit 30 ids, each with its own delta_ss.")
-            notes += ["There are few pilots, and they fit other cells too."] * (not analyzer.is_clear)
-        return [*notes, "The bandwidth and cyclic_shift are assumed, as the likeliest that fit the allocations."]
+            reason = (
+                "No block decodes for the given RNTIs"
+                if self._has_rntis
+                else "With no --rnti there is no CRC"
+            )
+            notes.append(
+                f"{reason}, so the cell id is assumed: the pilots fit 30 ids, "
+                "each with its own delta_ss."
+            )
+            notes += ["There are few pilots, and they fit other cells too."] * (
+                not analyzer.is_clear
+            )
+        return [
+            *notes,
+            "The bandwidth and cyclic_shift are assumed: the likeliest that fit the allocations.",
+        ]

@@ -32,7 +32,9 @@ class _Rnti(click.ParamType):
 @click.option("--save-grants", type=PATH, help="Write the grants that were found, for rx --grants.")
 @tuning_options
 @format_option
-@click.option("--channels", type=click.IntRange(1, 4), help="Antennas in a file. Default: metadata, or 1.")
+@click.option(
+    "--channels", type=click.IntRange(1, 4), help="Antennas in a file. Default: metadata, or 1."
+)
 @click.option("--rate", type=POSITIVE, help="Samples a second. Default: metadata, or else found.")
 def command(recordings: tuple[Path, ...], **options: Any) -> None:
     """Say what an LTE uplink RECORDING holds, and how well it was sent.

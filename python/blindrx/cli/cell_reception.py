@@ -47,8 +47,8 @@ class CellReception(Reception):
         rntis = self.link.devices or (self.grants.rntis if self.grants else [])
         if not rntis:
             raise click.UsageError(
-                f"{options['link_name']} lists no [[user]] to decode for: add one with its rnti, or "
-                "give --grants. `blindrx analyze` measures without an RNTI"
+                f"{options['link_name']} lists no [[user]] to decode for: add one with its rnti, "
+                "or give --grants. `blindrx analyze` measures without an RNTI"
             )
         self._users = {rnti: i for i, rnti in enumerate(rntis)}
         routing = self._given("model", "budget", "loss")
@@ -94,7 +94,9 @@ class CellReception(Reception):
         from ..radio.cell_diagnosis import wrong_settings
 
         rntis = list(self._users)
-        if self.recording and (found := wrong_settings(self.link, rntis, self.recording, self.tuning)):
+        if self.recording and (
+            found := wrong_settings(self.link, rntis, self.recording, self.tuning)
+        ):
             return f"{self.recording.files[0].path}: {found}"
         if not self.listener.tally.statuses["failed"]:
             return f"{self.options['grants']}: {FITS_NOWHERE}" if self.grants else NO_PUSCH

@@ -10,20 +10,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import blindrx_python as blocks
+from ..analysis.summary import Summary
+from ..experiments.cell_sweep import cell_air
 from ..experiments.point import Point
 from ..experiments.polar_streams import over_awgn, random_bits
+from ..experiments.scenario import Scenario
 from ..experiments.sweep_plot import plot_sweep
 from ..files import check_plot, save_figure
 from ..io.streams import stop_on_signals
+from ..phy.cell import Cell
 from ..phy.channel import Channel
 from ..phy.front_end import equalize
+from ..phy.grant_table import GrantTable
 from ..phy.link import Link, Status
 from ..phy.nr_polar import nr_polar_code
+from ..radio.cell_analysis import analyze
 from ..radio.flow import Flow
 from ..reception.packet_receiver import packet_receiver
 from ..recognition.recognize import recognize_polar
 from ..routing.router import Router
-from .console import print_table, progress, say
+from .analysis_report import describe_cell, device_rows
+from .console import print_rows, print_table, progress, say
 
 _SNRS_DB = (8, 11, 14, 17, 20)
 # Each policy, its `loss`, and what it does.
@@ -71,10 +78,12 @@ def command(packets: int, plot: Path, seed: int) -> None:
 
     title = f"2x2 SC-FDMA over EVA fading, {_SNRS_DB[0]} to {_SNRS_DB[-1]} dB"
     print_table(_COLUMNS, rows, f"1. {title}. Rates include transmitter and channel.")
+    cell_plot = plot.with_stem(f"{plot.stem}-cell")
+    _analyse(seed, cell_plot)
     _recognise(seed)
     _recognise_nr(seed)
     save_figure(plot, plot_sweep(points, title))
-    say(f"\nSaved {plot}")
+    say(f"\nSaved {plot} and {cell_plot}")
 
 
 def _run(
@@ -113,6 +122,22 @@ def _count(name: str, snr_db: float, payloads: NDArray[np.uint8], reports: NDArr
     )
 
 
+def _analyse(seed: int, plot: Path) -> None:
+    """The analyser gets the samples and two of the three devices' RNTIs, and no more."""
+    users = [{"rnti": rnti} for rnti in (61, 62, 63)]
+    keys = {"frame": "lte", "bandwidth_prb": 25, "cell_id": 301, "group_hopping": True}
+    cell = Cell(keys | {"user": users})
+    grants = GrantTable.random(cell, 40, seed)
+    options = {"power_db": (0, -9, -14), "delay_us": (0, 0.8, -0.4), "offset_hz": (900, 1100, 750)}
+    iq = np.hstack(list(cell_air(Scenario(cell, ("epa",), 2, seed, options), grants, 26)))
+    found = analyze(iq, (61, 62), sample_rate=cell.sample_rate)
+
+    click.echo(f"\n2. An LTE uplink of {len(grants)} transmissions, with only two RNTIs known.")
+    click.echo(f"   Sent:  {describe_cell(cell)}\n   Found: {describe_cell(found.cell)}")
+    print_rows(device_rows(Summary(found.transmissions)), "", False)
+    save_figure(plot, found.plot(describe_cell(found.cell)))
+
+
 def _recognise(seed: int) -> None:
     """The recogniser gets the equaliser's soft bits from the middle of a word on, and no more."""
     link, snr_db, skipped = Link.load("paper-polar"), 14, 333
@@ -122,7 +147,7 @@ def _recognise(seed: int) -> None:
     found, code = recognize_polar(soft), link.polar_code
 
     click.echo(
-        f"\n2. A polar code over the same channel at {snr_db} dB, undisclosed to the receiver."
+        f"\n3. A polar code over the same channel at {snr_db} dB, undisclosed to the receiver."
     )
     click.echo(
         f"   Sent: ({code.length}, {code.info_bits}), {link.settings['construction']}, {code.crc}"
@@ -142,7 +167,7 @@ def _recognise_nr(seed: int) -> None:
     soft = over_awgn(code.encode(sent), es_n0_db, rng).ravel()[77:]
     found = recognize_polar(soft)
 
-    click.echo(f"\n3. A 5G NR control channel in noise at {es_n0_db} dB, with nothing known.")
+    click.echo(f"\n4. A 5G NR control channel in noise at {es_n0_db} dB, with nothing known.")
     click.echo(
         f"   Sent: {code.payload_bits} bits of DCI in {code.sent_bits}, RNTI 0x4601, scrambled"
     )

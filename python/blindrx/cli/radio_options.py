@@ -51,7 +51,9 @@ format_option = click.option(
 tuning_options = option_group(
     click.option("--start", type=Number(0), help="Seconds of the recording to skip."),
     click.option("--duration", type=POSITIVE, help="Seconds to read."),
-    click.option("--freq-offset", type=Number(), help="Hz by which the signal lies above the centre."),
+    click.option(
+        "--freq-offset", type=Number(), help="Hz by which the signal lies above the centre."
+    ),
     click.option("--max-offset", type=Number(0), help="Hz to search to each side. Default: 30000."),
     click.option("--mirror", is_flag=True, help="Undo a mirrored spectrum, or swapped I and Q."),
 )

@@ -25,7 +25,9 @@ from .radio_options import (
 @click.option(
     "-o", "--output", type=PATH, help="Write the file that tx sent here, or - for stdout."
 )
-@click.option("--grants", type=PATH, help="With a cell file as --link: its grants, as CSV. Default: found.")
+@click.option(
+    "--grants", type=PATH, help="With a cell file as --link: its grants, as CSV. Default: found."
+)
 @click.option("--pcap", type=PATH, help="Write a cell's delivered blocks for Wireshark.")
 @json_option
 @click.option("--test-pattern", is_flag=True, help="Score the test pattern that tx sent.")

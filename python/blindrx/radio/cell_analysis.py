@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -128,10 +128,13 @@ def analyze(
     `rntis`. An array needs a `sample_rate` or a `cell`. Raises a ValueError if there is none.
     """
     known = Cell.load(cell) if cell else None
-    tuning, found = replace(Tuning(), max_offset=max_offset), []
+    tuning = Tuning(max_offset=max_offset)
+    found: list[Any] = []
     if isinstance(source, str | PathLike):
         recording, _ = open_uplink([Path(source)], known, tuning, None, None, sample_rate)
-        analyzer = analyze_recording(recording, known, rntis, tuning, threading.Event(), [found.extend])
+        analyzer = analyze_recording(
+            recording, known, rntis, tuning, threading.Event(), [found.extend]
+        )
     elif rate := sample_rate or (known and known.sample_rate):
         iq = np.atleast_2d(source)
         analyzer, own = new_analyzer(known, rntis, rate, len(iq), max_offset)

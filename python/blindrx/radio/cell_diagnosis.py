@@ -17,9 +17,12 @@ from .listening import Tuning
 from .occupancy import excerpt, loudest_place
 
 _SECONDS = 0.1
+_USE_A_CELL = "so give a cell file, whose users have no mcs or tbs"
 
 
-def wrong_settings(link: Carrier, rntis: list[int], recording: Recording, tuning: Tuning) -> str | None:
+def wrong_settings(
+    link: Carrier, rntis: list[int], recording: Recording, tuning: Tuning
+) -> str | None:
     """By an analysis of the recording's loudest part. None if that finds nothing to change."""
     rate = recording.sample_rate
     if any(file.is_pipe for file in recording.files):
@@ -81,7 +84,7 @@ def _grant_faults(link: Link, found: Analysis) -> Iterator[str]:
     allocations = Counter((e.prb_start, e.prb_start_2, e.prb_count) for e in found.transmissions)
     (start, second, count), times = allocations.most_common(1)[0]
     if start != second or 2 * times <= len(found.transmissions):
-        yield "its grants change, so give a cell file, whose users have no mcs or tbs"
+        yield f"its grants change, {_USE_A_CELL}"
         return
     yield from _differ("prb_start", start + int(margin) * (margin % 1 == 0), settings["prb_start"])
     yield from _differ("prb_count", count, settings["prb_count"])
@@ -96,7 +99,9 @@ def _user_faults(user: Any, link: Any, sent: Any, cell_shift: int) -> Iterator[s
     sizes = [lte.mcs_format(mcs, sent.prb_count) for mcs in range(lte.HIGHEST_MCS + 1)]
     fitting = [mcs for mcs, size in enumerate(sizes) if size == (sent.tbs, bits)]
     if "mcs" in user and fitting:
-        yield from _differ("mcs", user["mcs"] if user["mcs"] in fitting else fitting[0], user["mcs"])
+        yield from _differ(
+            "mcs", user["mcs"] if user["mcs"] in fitting else fitting[0], user["mcs"]
+        )
     else:
         yield from _differ("tbs", sent.tbs, user.get("tbs") or int(sizes[user["mcs"]][0]))
         yield from _differ("modulation", sent.modulation, user["modulation"])
@@ -104,6 +109,9 @@ def _user_faults(user: Any, link: Any, sent: Any, cell_shift: int) -> Iterator[s
         yield from _differ("rv", sent.rv, user["rv"][0])
     total = CELL_SHIFTS[cell_shift] + DCI_SHIFTS[sent.dci_cyclic_shift]
     if (total - CELL_SHIFTS[link["cyclic_shift"]] - DCI_SHIFTS[user["dci_cyclic_shift"]]) % 12:
-        yield f"its pilots are those of cyclic_shift {cell_shift} with dci_cyclic_shift {sent.dci_cyclic_shift}"
+        yield (
+            f"its pilots are those of cyclic_shift {cell_shift} with "
+            f"dci_cyclic_shift {sent.dci_cyclic_shift}"
+        )
     if sent.shortened or sent.ack_bits or sent.ri_bits or sent.cqi_bits:
-        yield "it has control information or SRS, so give a cell file, whose users have no mcs or tbs"
+        yield f"it has control information or SRS, {_USE_A_CELL}"

@@ -54,7 +54,7 @@ class CellTally:
 def cell_receiver_for(
     grants: GrantTable | Cell, sample_rate: float, antennas: int, **decoding: Any
 ) -> tuple[StreamReceiver, Cell]:
-    """By the table, or for a cell by the grants that it finds. It takes the returned cell's rate."""
+    """By the table, or else by the grants that it finds. It takes the returned cell's rate."""
     own = grants.at_rate(sample_rate)
     if isinstance(own, GrantTable):
         return CellReceiver(own, antennas, **decoding), own.cell

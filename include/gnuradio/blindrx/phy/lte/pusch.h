@@ -8,10 +8,12 @@ namespace gr::blindrx::phy::lte
 /// The offset behind an index of TS 36.213 8.6.3, or 0 if that is reserved.
 double beta_offset(control_kind kind, int index);
 
-/// Q' of TS 36.212 5.2.2.6, before its upper limit. `block_bits` is the sum of the code blocks' sizes.
+/// Q' of TS 36.212 5.2.2.6, before its upper limit. `block_bits` is the sum of the code blocks'
+/// sizes.
 int control_elements(const grant& granted, control_kind kind, int block_bits);
 
-/// The channel interleaver's column for an element of HARQ-ACK or RI. They fill rows from the bottom.
+/// The channel interleaver's column for an element of HARQ-ACK or RI. They fill rows from the
+/// bottom.
 int indicator_column(control_kind kind, int element);
 
 /// c_init of TS 36.211 5.3.1. `number` is the subframe's in its frame.
