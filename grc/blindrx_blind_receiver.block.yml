@@ -47,6 +47,6 @@ templates:
 documentation: |-
     Decodes an LTE uplink whose grants are not known. Cell is the path of a cell file in quotes, or a blindrx.Cell. The block takes one stream for each antenna, at the cell's sample rate and any gain, finds each PUSCH, and decodes those of the cell's users. It searches for no other RNTI.
 
-    Each transport block comes out of pdus once, up to 60 ms after its subframe. Every transmission gives a PDU on reports, which is empty unless its CRC holds. The metadata are those of the Cell Receiver, without tti.
+    Each transport block comes out of pdus once, up to 70 ms after its subframe. Every transmission gives a PDU on reports, which is empty unless its CRC holds. The metadata are those of the Cell Receiver, without tti.
 
 file_format: 1

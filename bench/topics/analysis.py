@@ -149,10 +149,11 @@ def random_cells(snr_db: int) -> Iterator[Row]:
 
 
 def measure(_peers: Peers) -> Iterator[Row]:
+    # These come first, since a child's peak memory starts from its parent's.
+    for duration in (2, 20):
+        yield through_the_command(duration)
     for shape in (6, 1, 1000), (25, 1, 1000), (100, 2, 100):
         yield from speeds(*shape)
     yield no_uplink()
-    for duration in (2, 20):
-        yield through_the_command(duration)
     for snr_db in (6, 12, 25):
         yield from random_cells(snr_db)

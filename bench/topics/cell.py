@@ -79,6 +79,9 @@ def through_rx(duration: int) -> Iterator[Row]:
 
 
 def measure(_peers: Peers) -> Iterator[Row]:
+    # These come first, since a child's peak memory starts from its parent's.
+    for duration in (6, 60):
+        yield from through_rx(duration)
     for prb, antennas, snr_db, subframes in (
         (6, 1, 25, 1000),
         (25, 1, 25, 500),
@@ -89,5 +92,3 @@ def measure(_peers: Peers) -> Iterator[Row]:
         work = f"{prb} PRB, {antennas} antennas, EVA {snr_db} dB"
         yield over_numpy(grants, iq, work)
         yield in_a_flowgraph(blindrx.cell_receiver(grants, antennas), subframes, iq, work)
-    for duration in (6, 60):
-        yield from through_rx(duration)

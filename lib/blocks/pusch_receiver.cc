@@ -34,8 +34,6 @@ pusch_receiver::pusch_receiver(const phy::lte::schedule::sptr& grants, int anten
       d_kernel(grants, antennas, policy, turbo_iterations, success),
       d_grid_bytes(input_signature()->sizeof_stream_item(0))
 {
-    for (const auto& [name, value] : receiver::transmission{}.fields())
-        d_keys.push_back(pmt::intern(name));
     message_port_register_out(d_pdus);
     message_port_register_out(d_reports);
 }
@@ -54,15 +52,25 @@ void pusch_receiver::run(int, const gr_vector_int& available, const gr_vector_co
     take(1, added);
 }
 
-/// The metadata are the transmission's fields, without those that are unknown.
-void pusch_receiver::publish(const receiver::transmission& sent)
+pmt::pmt_t pdu_of(const receiver::transmission& sent)
 {
+    static const auto keys = [] {
+        std::vector<pmt::pmt_t> all;
+        for (const auto& [name, value] : receiver::transmission{}.fields())
+            all.push_back(pmt::intern(name));
+        return all;
+    }();
     pmt::pmt_t fields = pmt::make_dict();
     const auto values = sent.fields();
     for (size_t i = values.size(); i-- > 0;)
         if (const auto held = std::visit(to_pmt(), values[i].second))
-            fields = pmt::dcons(pmt::cons(d_keys[i], held), fields);
-    const auto pdu = pmt::cons(fields, pmt::init_u8vector(sent.payload.size(), sent.payload));
+            fields = pmt::dcons(pmt::cons(keys[i], held), fields);
+    return pmt::cons(fields, pmt::init_u8vector(sent.payload.size(), sent.payload));
+}
+
+void pusch_receiver::publish(const receiver::transmission& sent)
+{
+    const auto pdu = pdu_of(sent);
     if (sent.report.status == receiver::status::delivered && !sent.report.repeat)
         message_port_pub(d_pdus, pdu);
     message_port_pub(d_reports, pdu);

@@ -42,6 +42,7 @@ requirements:
     - sigmf >=1.4
     - threadpoolctl
     - tomli
+    - tomli-w
 
 tests:
   - script:

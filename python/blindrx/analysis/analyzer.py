@@ -2,6 +2,7 @@
 
 from collections import defaultdict, namedtuple
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, groupby
 from typing import Any, cast
 
@@ -74,6 +75,8 @@ class Analyzer(StreamReceiver):
         self._first = self._due = -cell.packet_samples
         self._chunks = [np.zeros((antennas, cell.packet_samples), np.complex64)]
         self._end = 0
+        self._worker = ThreadPoolExecutor(1)
+        self._batch: Future[list[Any]] | None = None
         #: By the width of the band that was searched: the margin that allocations have left.
         self._margins: dict[int, int] = {}
         self._bandwidth = cell.bandwidth_prb
@@ -114,29 +117,39 @@ class Analyzer(StreamReceiver):
             self._chunks.append(chunk)
             self._end += chunk.shape[1]
             if self._end >= self._due + _BATCH_SUBFRAMES * length:
-                measured += self._measure()
+                measured += self._measure(False)
         if last:
             self._found += self._follower.push([np.empty(0)] * self.antennas, True)
             self._chunks.append(np.zeros((self.antennas, length), np.complex64))
-            measured += self._measure()
+            measured += self._measure(True)
         return measured
 
-    def _measure(self) -> list[Any]:
+    def _measure(self, last: bool) -> list[Any]:
+        """Starts on what has been found, beside the search, and returns the batch before it."""
         iq = np.hstack(self._chunks)
-        if not np.isfinite(iq.view(np.float32).sum()):
-            iq = np.where(np.isfinite(iq), iq, np.complex64(0))
         found, self._found = self._found, []
-        measured = [
-            each
-            for prbs, own in groupby(found, lambda each: each.prbs)
-            for each in self._measure_band(iq, list(own), prbs)
-        ]
+        measured = self._batch.result() if self._batch else []
+        self._batch = self._worker.submit(self._measure_batch, iq, self._first, found)
         kept = min(max(self._first, self._follower.oldest_sample), self._end)
         self._chunks = [iq[:, kept - self._first :]]
         self._first, self._due = kept, self._end
+        if last:
+            measured += self._batch.result()
+            self._worker.shutdown()
         return measured
 
-    def _measure_band(self, iq: NDArray[Any], found: list[Found], widest: int) -> list[Any]:
+    def _measure_batch(self, iq: NDArray[Any], first: int, found: list[Found]) -> list[Any]:
+        if found and not np.isfinite(iq.view(np.float32).sum()):
+            iq = np.where(np.isfinite(iq), iq, np.complex64(0))
+        return [
+            each
+            for prbs, own in groupby(found, lambda each: each.prbs)
+            for each in self._measure_band(iq, first, list(own), prbs)
+        ]
+
+    def _measure_band(
+        self, iq: NDArray[Any], first_sample: int, found: list[Found], widest: int
+    ) -> list[Any]:
         transmissions = self._in_bandwidth([Transmission._make(e.record) for e in found], widest)
         batches = defaultdict(list)
         for group, places in _groups(transmissions, found, self._bandwidth):
@@ -149,7 +162,7 @@ class Analyzer(StreamReceiver):
         for batch in batches.values():
             for first in range(0, len(batch), step):
                 groups, places = zip(*batch[first : first + step], strict=True)
-                results = measure(iq, self._first, groups, self._given.fft_size, self._bandwidth)
+                results = measure(iq, first_sample, groups, self._given.fft_size, self._bandwidth)
                 for place, figures in zip(chain(*places), chain(*results), strict=True):
                     measured[place] = Measurement(
                         **transmissions[place]._asdict() | figures._asdict(),

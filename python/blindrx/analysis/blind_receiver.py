@@ -13,13 +13,13 @@ from ..files import StrPath
 from ..phy.cell import Cell
 from ..python_block import keep_alive
 from ..reception.cell_receiver import StreamReceiver, Transmission
-from .follower import Follower
+from .follower import Follower, Found
 
 
 class BlindReceiver(StreamReceiver):
     """Finds each PUSCH in a stream at the cell's sample rate, and decodes those of its users.
 
-    It is used as a `CellReceiver` is. A transmission comes out up to 60 ms after its subframe.
+    It is used as a `CellReceiver` is. A transmission comes out up to 70 ms after its subframe.
     """
 
     def __init__(
@@ -54,40 +54,29 @@ class blind_receiver(kernels.durable_sink):
         max_offset: float = kernels.default_max_offset,
     ) -> None:
         cell = Cell.load(cell)
-        self._new_receiver = lambda: BlindReceiver(cell, antennas, policy, max_offset=max_offset)
-        self._receiver: BlindReceiver | None = self._new_receiver()
+        self._new_follower = lambda: Follower(
+            cell, True, antennas, max_offset, policy, makes_pdus=True
+        )
+        self._follower: Follower | None = self._new_follower()
         super().__init__("blind_receiver", gr.sizeof_gr_complex, antennas)
         keep_alive(self)
+        self._antennas = antennas
         self._pdus, self._reports = pmt.intern("pdus"), pmt.intern("reports")
-        self._keys = [pmt.intern(name) for name in kernels.transmission_fields]
         self.message_port_register_out(self._pdus)
         self.message_port_register_out(self._reports)
 
     def take_items(self, *antennas: NDArray[np.uint8]) -> None:
-        self._receiver = self._receiver or self._new_receiver()
-        self._publish(self._receiver.push([each.view(np.complex64) for each in antennas]))
+        self._follower = self._follower or self._new_follower()
+        self._publish(self._follower.push([each.view(np.complex64) for each in antennas], False))
 
     def ended(self) -> None:
-        receiver, self._receiver = self._receiver, None
-        self._publish(receiver.finish() if receiver else [])
+        follower, self._follower = self._follower, None
+        if follower:
+            self._publish(follower.push([np.empty(0)] * self._antennas, True))
 
-    def _publish(self, transmissions: list[Any]) -> None:
-        for each in transmissions:
-            metadata = pmt.make_dict()
-            for key, name, value in zip(self._keys, each._fields, each, strict=False):
-                if value is not None:
-                    metadata = pmt.dcons(pmt.cons(key, _to_pmt(name, value)), metadata)
-            payload = list(each.payload or b"")
-            pdu = pmt.cons(metadata, pmt.init_u8vector(len(payload), payload))
-            if each.crc_ok and not each.repeat:
-                self.message_port_pub(self._pdus, pdu)
-            self.message_port_pub(self._reports, pdu)
-
-
-_CONVERTERS = {bool: pmt.from_bool, int: pmt.from_long, float: pmt.from_double, str: pmt.intern}
-
-
-def _to_pmt(name: str, value: Any) -> Any:
-    if name in ("ack", "ri", "cqi"):
-        return pmt.init_u8vector(len(value), list(map(int, value)))
-    return _CONVERTERS[type(value)](value)
+    def _publish(self, found: list[Found]) -> None:
+        for each in found:
+            transmission: Any = Transmission._make(each.record)
+            if transmission.crc_ok and not transmission.repeat:
+                self.message_port_pub(self._pdus, each.pdu)
+            self.message_port_pub(self._reports, each.pdu)

@@ -23,7 +23,8 @@ _SURVEYED = 24
 _CLOSE_SCORE, _MOST_TRIALS = 7.0, 48
 #: Two pilots that agree in all give about 10.
 _LEAST_SCORE, _SURE_SCORE = 5.0, 20.0
-_PUSH_SUBFRAMES = 32
+#: Subframes are dealt with some at a time, which fills the decoder and keeps a second thread busy.
+_GATHERED_SUBFRAMES, _PUSH_SUBFRAMES = 10, 32
 
 
 class Lock(NamedTuple):
@@ -42,6 +43,7 @@ class Found(NamedTuple):
 
     record: tuple[Any, ...]
     symbols: NDArray[np.complex64]
+    pdu: Any
     prbs: int
 
 
@@ -74,6 +76,7 @@ class Follower:
         policy: str = "cascade",
         turbo_iterations: int = 4,
         keeps_symbols: bool = False,
+        makes_pdus: bool = False,
     ) -> None:
         if not 0 <= max_offset <= 150e3:
             raise ValueError(f"max_offset must be 0 to 150000 Hz, not {max_offset:g}")
@@ -83,7 +86,7 @@ class Follower:
             )
         self._cell, self._is_known, self._antennas = cell, is_known, antennas
         self._decoding = kernels.policy(policy), turbo_iterations, keeps_symbols
-        self._length = cell.packet_samples
+        self._length, self._makes_pdus = cell.packet_samples, makes_pdus
         reach = round(max_offset / lte.SUBCARRIER_SPACING + 0.1)
         widths = [cell.bandwidth_prb] if is_known else widest_bands(cell.subcarriers)
         bands = [Band(prbs, shift) for prbs in widths for shift in range(-reach, reach + 1)]
@@ -96,6 +99,7 @@ class Follower:
         self._origin, self._heard = 0, -self._length // 2
         self._must_search, self._unsearched = True, 0
         self._found: list[Found] = []
+        self._gathered = 0
 
     @property
     def settings(self) -> PilotSettings | None:
@@ -120,7 +124,9 @@ class Follower:
         step = _PUSH_SUBFRAMES * self._length
         for first in range(0, len(antennas[0]), step):
             self._stream.push([each[first : first + step] for each in antennas])
-            self._run()
+            self._gathered += min(step, len(antennas[0]) - first)
+            if self._gathered >= _GATHERED_SUBFRAMES * self._length:
+                self._run()
         if last:
             self._stream.finish()
             self._run()
@@ -131,12 +137,11 @@ class Follower:
     def _collect(self, everything: bool) -> None:
         if self.lock:
             prbs = self.lock.prbs
-            self._found += [
-                Found(record, symbols, prbs)
-                for record, symbols in self._receiver.collect(everything)
-            ]
+            decided = self._receiver.collect(everything, self._makes_pdus)
+            self._found += [Found._make((*each, prbs)) for each in decided]
 
     def _run(self) -> None:
+        self._gathered = 0
         while self._search_next() if self._must_search else self._follow():
             pass
         self._stream.release(self._origin - (_PATIENCE + 2) * self._length)
@@ -260,7 +265,7 @@ class Follower:
         end = self._origin + _SURVEYED * self._length
         while trial.timing[0] < end and len(found) < _PATIENCE and not trial.is_confirmed:
             trial.step(self._stream)
-            found += [Transmission._make(record) for record, _ in trial.collect(True)]
+            found += [Transmission._make(record) for record, *_ in trial.collect(True)]
         return sum(
             each.prb_count * math.log1p(10 ** (each.snr_db / 10)) for each in found[:_PATIENCE]
         )

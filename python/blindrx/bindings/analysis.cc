@@ -3,6 +3,7 @@
 
 #include "analysis/blind_receiver.h"
 
+#include <gnuradio/blindrx/blocks/pusch_receiver.h>
 #include <gnuradio/blindrx/sync/prefix_correlator.h>
 
 namespace
@@ -68,12 +69,13 @@ std::vector<std::array<int, 3>> pilot_pattern(const cell& settings)
     return slots;
 }
 
-/// Each transmission's record, and (14, subcarriers) of what it sent if that was asked for.
-py::list collect(blind_receiver& kernel, bool all)
+/// Each transmission's record, what it sent if that was asked for, and with `pdus` its PDU.
+py::list collect(blind_receiver& kernel, bool all, bool pdus)
 {
     py::list found;
     for (const auto& sent : without_gil([&] { return kernel.collect(all); }))
-        found.append(py::make_tuple(record_of(sent), array_of(sent.symbols)));
+        found.append(py::make_tuple(record_of(sent), array_of(sent.symbols),
+                                    pdus ? py::cast(pdu_of(sent)) : py::none()));
     return found;
 }
 
@@ -156,5 +158,5 @@ void bind_analysis(py::module& kernels)
         .def_property_readonly("heard", &blind_receiver::heard)
         .def("step", &blind_receiver::step, "input"_a, released)
         .def("follow", &blind_receiver::follow, "input"_a, "patience"_a, released)
-        .def("collect", &collect, "all"_a);
+        .def("collect", &collect, "all"_a, "pdus"_a = false);
 }

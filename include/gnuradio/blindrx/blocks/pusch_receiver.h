@@ -6,6 +6,9 @@
 namespace gr::blindrx
 {
 
+/// Its metadata are the transmission's fields, without those that are unknown.
+pmt::pmt_t pdu_of(const receiver::transmission& sent);
+
 /// A cell's resource grids in, and their arrivals from `burst_sync`. Each transport block comes
 /// out of "pdus" once, when it is delivered, and every grant gives a PDU on "reports".
 class pusch_receiver : public durable_block
@@ -24,7 +27,6 @@ private:
     receiver::pusch_receiver d_kernel;
     int d_grid_bytes;
     const pmt::pmt_t d_pdus = pmt::intern("pdus"), d_reports = pmt::intern("reports");
-    std::vector<pmt::pmt_t> d_keys;
 };
 
 } // namespace gr::blindrx
