@@ -75,7 +75,6 @@ private:
     void let_stand();
     std::optional<size_t> take(subframe& own, std::span<const detected_allocation> rivals);
     void identify(subframe& own, std::vector<detection>& group);
-    static void drop_phantoms(subframe& own);
     void track(const subframe& own);
     bool is_decided(const subframe& own) const;
     void release(const subframe& own);

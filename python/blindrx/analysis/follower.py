@@ -278,7 +278,7 @@ class Follower:
             passed = subframe + round(
                 (max(self._heard, start - 10 * self._length) - was) / self._length
             )
-            estimate = max(passed, subframe + round((start - was) / self._length) - 4)
+            estimate = max(0, passed, subframe + round((start - was) / self._length) - 4)
             number = estimate + (number - estimate) % 10
             self._receiver.timing = start, number, offset
         if self.lock and self._has_same_pilots(lock):

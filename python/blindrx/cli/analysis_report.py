@@ -65,7 +65,7 @@ def describe_cell(cell: Cell) -> str:
     kinds = [kind for kind in ("group", "sequence") if settings[f"{kind}_hopping"]] or ["no pilot"]
     return (
         f"Cell {settings['cell_id']}: {cell.bandwidth_prb} resource blocks, {kinds[0]} hopping, "
-        f"delta_ss {settings['delta_ss']}, cyclic_shift {settings['cyclic_shift']}"
+        f"delta_ss {settings['delta_ss']}"
     )
 
 
@@ -188,7 +188,8 @@ class AnalysisReport:
         table = self._grants.table(cell) if len(self._grants) else None
         cell = table.cell if table else cell
         click.echo(
-            "\n".join([describe_cell(cell), *self._assumptions(analyzer), ""]), err=self._on_stderr
+            "\n".join([describe_cell(cell), *self._assumptions(analyzer, cell), ""]),
+            err=self._on_stderr,
         )
         total = sum(each["transmissions"] for each in self._summary.devices.values())
         if not self._on_stderr:
@@ -212,7 +213,7 @@ class AnalysisReport:
             if left := total - len(self._grants):
                 say(f"{options['save_grants']} lacks {left:,} transmissions with no RNTI")
 
-    def _assumptions(self, analyzer: Analyzer) -> list[str]:
+    def _assumptions(self, analyzer: Analyzer, cell: Cell) -> list[str]:
         notes = [f"The sample rate was found to be {self._recording.sample_rate / 1e6:g} Msps."]
         notes *= self._rate_was_found
         if self._known:
@@ -234,5 +235,6 @@ class AnalysisReport:
             )
         return [
             *notes,
-            "The bandwidth and cyclic_shift are assumed: the likeliest that fit the allocations.",
+            f"The bandwidth and a cyclic_shift of {cell.settings['cyclic_shift']} are assumed, "
+            "as the likeliest that fit the allocations.",
         ]
