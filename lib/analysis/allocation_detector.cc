@@ -226,7 +226,7 @@ allocation_detector::matches allocation_detector::scan(const float* grid, int64_
 
 void allocation_detector::detect(matches found, int64_t subframe, const judge& take) const
 {
-    auto& [early, late] = found;
+    auto early = std::move(found[0]), late = std::move(found[1]);
     const float places = std::log(float(d_prbs));
     // There are about as many widths as the bandwidth's root, times three.
     const float cost = least_evidence + 1.5f * places + std::log(3.0f * signalled_shifts);

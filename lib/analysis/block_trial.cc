@@ -183,7 +183,7 @@ bool block_trial::decode(const hypothesis& guess, const schedule& cell)
     for (size_t tried = 1; !guess.repeated && !decode_block(); ++tried) {
         if (tried == ranks.size() || !(d_decoding.blocks[0].decoded || guess.score > 0))
             return false;
-        std::ranges::rotate(ranks, ranks.begin() + 1);
+        std::rotate(ranks.begin(), ranks.begin() + 1, ranks.end());
         grant granted = d_transmissions.back().grant;
         set_field(granted, rank_indicator, ranks[0]);
         d_transmissions.back() = received(*guess.parts().back().seen, granted, cell);

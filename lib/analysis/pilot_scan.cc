@@ -310,9 +310,8 @@ void pilot_scan::drop_pucch(const reference& pilot, std::vector<pilot_match>& ma
 {
     // The PUCCH's other symbols have all of the pilot's evidence, and data about 2 nats.
     constexpr float most_share = 0.45f;
-    std::vector<int> starts;
-    for (const auto& match : matches)
-        starts.push_back(match.prb_start);
+    std::vector<int> starts(matches.size());
+    std::ranges::transform(matches, starts.begin(), &pilot_match::prb_start);
     std::vector<float> elsewhere(d_prbs);
     for (int symbol = 0; symbol < slot_symbols && !starts.empty(); ++symbol)
         if (symbol != pilot_symbol)

@@ -135,7 +135,7 @@ def test_the_block_delivers_to_the_end_of_each_run():
     for antenna, source in enumerate(sources):
         graph.connect(source, (receiver, antenna))
     graph.msg_connect(receiver, "pdus", store, "store")
-    for runs in 1, 2:
+    for runs in range(1, 6):
         for source in sources:
             source.rewind()
         graph.run()

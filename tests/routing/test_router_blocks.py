@@ -205,4 +205,4 @@ def test_a_short_soak_accounts_for_every_packet_in_flat_memory():
     soak = Path(__file__).parents[2] / "tools" / "soak.py"
     counts = json.loads(python(soak, "--packets", "60000"))
     assert counts["found"] > 0.95 * counts["sent"]
-    assert counts["delivered"] > 0
+    assert counts["delivered"] > max(20 * counts["failed"], 0.25 * counts["found"])

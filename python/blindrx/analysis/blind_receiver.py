@@ -58,7 +58,7 @@ class blind_receiver(kernels.durable_sink):
             cell, True, antennas, max_offset, policy, makes_pdus=True
         )
         self._follower: Follower | None = self._new_follower()
-        super().__init__("blind_receiver", gr.sizeof_gr_complex, antennas)
+        super().__init__("blind_receiver", gr.sizeof_gr_complex, antennas, tells_end=True)
         keep_alive(self)
         self._antennas = antennas
         self._pdus, self._reports = pmt.intern("pdus"), pmt.intern("reports")

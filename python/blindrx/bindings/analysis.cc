@@ -142,7 +142,8 @@ void bind_analysis(py::module& kernels)
                 return std::tuple(start, subframe, offset);
             },
             [](blind_receiver& kernel, std::tuple<double, int64_t, double> timing) {
-                kernel.set_timing(std::make_from_tuple<cell_timing>(timing));
+                const auto [start, subframe, offset] = timing;
+                kernel.set_timing({start, subframe, offset});
             })
         .def_property_readonly(
             "cell_id",

@@ -8,14 +8,15 @@
 namespace
 {
 
-/// Calls its Python half's `take_items`, with the bytes of each port, and `started`, `stopped` and
-/// `ended` if it has them. Messages sent from `ended` still arrive.
+/// Calls its Python half's `take_items` with the bytes of each port, and `started` and `stopped` if
+/// it has them. If it `tells_end` it also calls `ended`, from which messages still arrive.
 class durable_sink : public gr::blindrx::durable_block
 {
 public:
-    durable_sink(const std::string& name, int item_size, int ports)
+    durable_sink(const std::string& name, int item_size, int ports, bool tells_end)
         : durable_block(name, gr::io_signature::make(ports, ports, item_size),
-                        gr::io_signature::make(0, 0, 0))
+                        gr::io_signature::make(0, 0, 0)),
+          d_tells_end(tells_end)
     {
     }
 
@@ -44,34 +45,27 @@ private:
              gr_vector_void_star&) override
     {
         const py::gil_scoped_acquire held;
-        const int count = std::ranges::min(available);
+        int count = std::ranges::min(available);
+        bool is_last = false;
+        for (int port = 0; port < std::ssize(in); ++port)
+            is_last |= items_to_end(port) == count;
+        count -= d_tells_end && !is_last;
         py::list ports;
         for (const void* items : in)
             ports.append(
                 array<uint8_t>(py::ssize_t{count} * input_signature()->sizeof_stream_item(0),
                                static_cast<const uint8_t*>(items)));
-        if (count > 0)
-            py::cast(this).attr("take_items")(*ports);
-        else if (needs(0) == 0) {
-            d_has_ended = true;
+        py::cast(this).attr("take_items")(*ports);
+        if (d_tells_end && is_last)
             call("ended");
-        }
         for (int port = 0; port < std::ssize(in); ++port)
             take(port, count);
     }
 
-    /// A block that needs no input is run once more after the input has ended.
-    int needs(int) const override
-    {
-        for (int port = 0; !d_has_ended && port < input_signature()->min_streams(); ++port)
-            if (items_to_end(port) == 0)
-                return 0;
-        return 1;
-    }
+    /// GNU Radio does not run a sink whose input has ended and is empty, so one item is kept back.
+    int needs(int port) const override { return 1 + (d_tells_end && !items_to_end(port)); }
 
-    void begin_stream() override { d_has_ended = false; }
-
-    bool d_has_ended = false;
+    bool d_tells_end;
 };
 
 } // namespace
@@ -80,8 +74,8 @@ void bind_durable_sink(py::module& kernels)
 {
     py::class_<durable_sink, gr::block, gr::basic_block, std::shared_ptr<durable_sink>>(
         kernels, "durable_sink")
-        .def(py::init([](const std::string& name, int item_size, int ports) {
-                 return gnuradio::make_block_sptr<durable_sink>(name, item_size, ports);
+        .def(py::init([](const std::string& name, int item_size, int ports, bool tells_end) {
+                 return gnuradio::make_block_sptr<durable_sink>(name, item_size, ports, tells_end);
              }),
-             "name"_a, "item_size"_a, "ports"_a = 1);
+             "name"_a, "item_size"_a, "ports"_a = 1, "tells_end"_a = false);
 }
