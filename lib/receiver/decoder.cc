@@ -49,7 +49,7 @@ void decoder::start(const fec::transport_code& code, user_decoding& decoding)
     // The last block is the largest.
     decoding.state_stride = queue_for(code, code.blocks().back()).kernel->state_size();
     decoding.state.resize(code.blocks().size() * decoding.state_stride);
-    std::memset(decoding.state.data(), 0, decoding.state.size());
+    std::ranges::fill(decoding.state, int8_t{0});
     decoding.control.confidence = {};
     decoding.turbo_iterations = 0;
     decoding.repeat = decoding.is_not_zeros = false;

@@ -48,8 +48,8 @@ std::span<const grant> schedule::grants_in(int64_t subframe) const
 {
     if (d_standing)
         return d_grants;
-    const auto found = std::ranges::equal_range(d_grants, subframe, {}, &grant::subframe);
-    return {found.begin(), found.end()};
+    return {std::ranges::lower_bound(d_grants, subframe, {}, &grant::subframe),
+            std::ranges::upper_bound(d_grants, subframe, {}, &grant::subframe)};
 }
 
 int schedule::number_of(int64_t subframe) const
