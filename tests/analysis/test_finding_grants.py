@@ -198,7 +198,7 @@ def test_it_finds_the_cell_again_after_lost_samples_or_a_silence(cut):
     assert np.all(np.diff([each.packet for each in found]) >= 0)
 
 
-def test_the_results_do_not_depend_on_how_the_stream_is_cut():
+def test_two_threads_at_once_give_the_same_however_the_stream_is_cut():
     grants = blindrx.GrantTable.random(cell(6, user=USERS), 60, 8)
     iq = air(grants, 10, "eva", lead=30_000)
     receiver = blindrx.BlindReceiver(grants.cell)

@@ -215,7 +215,7 @@ def test_ctrl_c_ends_a_live_run_cleanly(tmp_path, options):
         assert sigmf.fromfile(tmp_path / "r.sigmf-meta").sample_count > 100_000
 
 
-def test_a_sink_that_takes_all_at_once_gets_no_gaps_either(tmp_path):
+def test_a_sink_that_takes_a_whole_train_gets_no_gaps_either(tmp_path):
     """As in a flowgraph of the user's own, without `prepare`."""
     script = f"""
 from gnuradio import blindrx, gr, uhd
