@@ -1,4 +1,4 @@
-#include "allocation_detector.h"
+#include "analysis/allocation_detector.h"
 
 #include <algorithm>
 #include <numeric>

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "pilot_scan.h"
+#include "analysis/pilot_scan.h"
 
-#include <gnuradio/blindrx/phy/lte/schedule.h>
-#include <gnuradio/blindrx/phy/packet.h>
+#include "phy/lte/schedule.h"
+#include "phy/packet.h"
 
 #include <functional>
 #include <optional>

@@ -1,8 +1,8 @@
-#include "allocation_equalizer.h"
+#include "analysis/allocation_equalizer.h"
 
-#include <gnuradio/blindrx/dsp/samples.h>
-#include <gnuradio/blindrx/receiver/loop.h>
-#include <gnuradio/blindrx/receiver/pusch_receiver.h>
+#include "dsp/samples.h"
+#include "receiver/loop.h"
+#include "receiver/pusch_receiver.h"
 
 namespace gr::blindrx::analysis
 {

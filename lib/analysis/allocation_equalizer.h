@@ -1,10 +1,10 @@
 #pragma once
 
-#include "allocation_detector.h"
-#include "equalized_user.h"
+#include "analysis/allocation_detector.h"
+#include "analysis/equalized_user.h"
 
-#include <gnuradio/blindrx/receiver/equalizer.h>
-#include <gnuradio/blindrx/receiver/presence.h>
+#include "receiver/equalizer.h"
+#include "receiver/presence.h"
 
 namespace gr::blindrx::analysis
 {

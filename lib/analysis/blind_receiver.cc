@@ -1,9 +1,9 @@
-#include "blind_receiver.h"
+#include "analysis/blind_receiver.h"
 
-#include "phantoms.h"
-#include "reference.h"
+#include "analysis/phantoms.h"
+#include "analysis/reference.h"
 
-#include <gnuradio/blindrx/dsp/samples.h>
+#include "dsp/samples.h"
 
 #include <future>
 #include <utility>

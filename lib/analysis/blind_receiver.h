@@ -1,10 +1,10 @@
 #pragma once
 
-#include "format_search.h"
+#include "analysis/format_search.h"
 
-#include <gnuradio/blindrx/phy/scfdma.h>
-#include <gnuradio/blindrx/receiver/pusch_receiver.h>
-#include <gnuradio/blindrx/sync/sync_input.h>
+#include "phy/scfdma.h"
+#include "receiver/pusch_receiver.h"
+#include "sync/sync_input.h"
 
 #include <deque>
 

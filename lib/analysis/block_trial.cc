@@ -1,6 +1,6 @@
-#include "block_trial.h"
+#include "analysis/block_trial.h"
 
-#include <gnuradio/blindrx/receiver/agreement.h>
+#include "receiver/agreement.h"
 
 #include <cmath>
 

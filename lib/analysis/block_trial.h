@@ -1,9 +1,9 @@
 #pragma once
 
-#include "hypotheses.h"
+#include "analysis/hypotheses.h"
 
-#include <gnuradio/blindrx/phy/lte/schedule.h>
-#include <gnuradio/blindrx/receiver/decoder.h>
+#include "phy/lte/schedule.h"
+#include "receiver/decoder.h"
 
 namespace gr::blindrx::analysis
 {

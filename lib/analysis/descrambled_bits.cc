@@ -1,9 +1,9 @@
-#include "descrambled_bits.h"
+#include "analysis/descrambled_bits.h"
 
-#include "equalized_user.h"
+#include "analysis/equalized_user.h"
 
-#include <gnuradio/blindrx/fec/gold.h>
-#include <gnuradio/blindrx/phy/lte/pusch.h>
+#include "fec/gold.h"
+#include "phy/lte/pusch.h"
 
 #include <cmath>
 #include <numbers>

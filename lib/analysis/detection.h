@@ -1,7 +1,7 @@
 #pragma once
 
-#include "allocation_equalizer.h"
-#include "descrambled_bits.h"
+#include "analysis/allocation_equalizer.h"
+#include "analysis/descrambled_bits.h"
 
 #include <map>
 #include <numeric>

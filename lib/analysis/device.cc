@@ -1,6 +1,6 @@
-#include "device.h"
+#include "analysis/device.h"
 
-#include <gnuradio/blindrx/phy/lte/pusch.h>
+#include "phy/lte/pusch.h"
 
 #include <cmath>
 

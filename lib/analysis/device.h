@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gnuradio/blindrx/phy/link.h>
+#include "phy/link.h"
 #include <gnuradio/blindrx/phy/lte/grant.h>
 
 #include <optional>

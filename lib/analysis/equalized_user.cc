@@ -1,6 +1,6 @@
-#include "equalized_user.h"
+#include "analysis/equalized_user.h"
 
-#include <gnuradio/blindrx/phy/lte/dmrs.h>
+#include "phy/lte/dmrs.h"
 
 #include <algorithm>
 #include <cmath>

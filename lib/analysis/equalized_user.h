@@ -1,7 +1,7 @@
 #pragma once
 
+#include "receiver/soft_symbols.h"
 #include <gnuradio/blindrx/phy/lte/grant.h>
-#include <gnuradio/blindrx/receiver/soft_symbols.h>
 
 namespace gr::blindrx::analysis
 {

@@ -1,6 +1,6 @@
-#include "format_search.h"
+#include "analysis/format_search.h"
 
-#include <gnuradio/blindrx/fec/rate_matching.h>
+#include "fec/rate_matching.h"
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "block_trial.h"
+#include "analysis/block_trial.h"
 
 namespace gr::blindrx::analysis
 {

@@ -1,6 +1,6 @@
-#include "hypotheses.h"
+#include "analysis/hypotheses.h"
 
-#include <gnuradio/blindrx/cache.h>
+#include "cache.h"
 
 #include <cmath>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "detection.h"
-#include "trellis_test.h"
+#include "analysis/detection.h"
+#include "analysis/trellis_test.h"
 
 #include <functional>
 

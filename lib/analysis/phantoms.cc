@@ -1,4 +1,4 @@
-#include "phantoms.h"
+#include "analysis/phantoms.h"
 
 #include <cmath>
 

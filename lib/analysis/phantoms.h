@@ -1,7 +1,7 @@
 // Pilots that are no user's. A detection that decodes is never one of them.
 #pragma once
 
-#include "detection.h"
+#include "analysis/detection.h"
 
 namespace gr::blindrx::analysis
 {

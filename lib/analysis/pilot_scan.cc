@@ -1,7 +1,7 @@
-#include "pilot_scan.h"
+#include "analysis/pilot_scan.h"
 
-#include <gnuradio/blindrx/cache.h>
-#include <gnuradio/blindrx/dsp/samples.h>
+#include "cache.h"
+#include "dsp/samples.h"
 
 #include <algorithm>
 #include <numeric>

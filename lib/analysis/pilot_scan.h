@@ -1,7 +1,7 @@
 #pragma once
 
-#include <gnuradio/blindrx/dsp/dft.h>
-#include <gnuradio/blindrx/phy/lte/dmrs.h>
+#include "dsp/dft.h"
+#include "phy/lte/dmrs.h"
 
 #include <span>
 

@@ -1,6 +1,6 @@
-#include "reference.h"
+#include "analysis/reference.h"
 
-#include <gnuradio/blindrx/phy/encoder.h>
+#include "phy/encoder.h"
 
 namespace gr::blindrx::analysis
 {

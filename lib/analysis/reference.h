@@ -1,9 +1,9 @@
 #pragma once
 
-#include "equalized_user.h"
+#include "analysis/equalized_user.h"
 
-#include <gnuradio/blindrx/phy/lte/schedule.h>
-#include <gnuradio/blindrx/receiver/transmission.h>
+#include "phy/lte/schedule.h"
+#include "receiver/transmission.h"
 
 namespace gr::blindrx::analysis
 {

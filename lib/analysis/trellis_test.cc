@@ -1,7 +1,7 @@
-#include "trellis_test.h"
+#include "analysis/trellis_test.h"
 
-#include <gnuradio/blindrx/cache.h>
-#include <gnuradio/blindrx/fec/rate_matching.h>
+#include "cache.h"
+#include "fec/rate_matching.h"
 
 #include <cmath>
 

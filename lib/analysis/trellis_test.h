@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gnuradio/blindrx/fec/transport_code.h>
+#include "fec/transport_code.h"
 
 #include <array>
 

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/blocks/branch_switch.h>
+#include "blocks/branch_switch.h"
 
 #include <gnuradio/io_signature.h>
 

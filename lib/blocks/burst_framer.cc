@@ -1,7 +1,7 @@
-#include <gnuradio/blindrx/blocks/burst_framer.h>
+#include "blocks/burst_framer.h"
 
-#include <gnuradio/blindrx/dsp/samples.h>
-#include <gnuradio/blindrx/phy/paper/preamble.h>
+#include "dsp/samples.h"
+#include "phy/paper/preamble.h"
 #include <gnuradio/blindrx/require.h>
 
 namespace gr::blindrx

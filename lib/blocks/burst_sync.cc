@@ -1,6 +1,6 @@
-#include <gnuradio/blindrx/blocks/burst_sync.h>
+#include "blocks/burst_sync.h"
 
-#include <gnuradio/blindrx/receiver/cell_receiver.h>
+#include "receiver/cell_receiver.h"
 #include <gnuradio/io_signature.h>
 
 namespace gr::blindrx

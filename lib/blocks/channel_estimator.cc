@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/blocks/channel_estimator.h>
+#include "blocks/channel_estimator.h"
 
 namespace gr::blindrx
 {

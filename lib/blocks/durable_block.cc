@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/blocks/durable_block.h>
+#include "blocks/durable_block.h"
 
 #include <gnuradio/block_detail.h>
 #include <gnuradio/buffer.h>

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/blocks/fading_channel.h>
+#include "blocks/fading_channel.h"
 
 namespace gr::blindrx
 {

@@ -7,8 +7,8 @@
 //                 input size. It drops the bits beyond the last whole byte.
 //   PDU of bits   is alike if set_frame_size returns true. If not, it asks for the input size and
 //                 goes word by word; its decoder then overruns a buffer with a frame above the MTU.
-#include <gnuradio/blindrx/aligned.h>
-#include <gnuradio/blindrx/blocks/fec_api.h>
+#include "blocks/fec_api.h"
+#include "aligned.h"
 #include <gnuradio/blindrx/require.h>
 
 #include <algorithm>

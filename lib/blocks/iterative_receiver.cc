@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/blocks/iterative_receiver.h>
+#include "blocks/iterative_receiver.h"
 
 namespace gr::blindrx
 {

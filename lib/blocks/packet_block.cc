@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/blocks/packet_block.h>
+#include "blocks/packet_block.h"
 
 #include <gnuradio/io_signature.h>
 

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/blocks/packet_decoder.h>
+#include "blocks/packet_decoder.h"
 
 namespace gr::blindrx
 {

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/blocks/packet_encoder.h>
+#include "blocks/packet_encoder.h"
 
 namespace gr::blindrx
 {

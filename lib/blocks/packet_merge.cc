@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/blocks/packet_merge.h>
+#include "blocks/packet_merge.h"
 
 #include <gnuradio/io_signature.h>
 

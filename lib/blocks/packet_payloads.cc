@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/blocks/packet_payloads.h>
+#include "blocks/packet_payloads.h"
 
 #include <gnuradio/io_signature.h>
 

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/blocks/packet_predictor.h>
+#include "blocks/packet_predictor.h"
 
 namespace gr::blindrx
 {

@@ -1,7 +1,7 @@
 // The backlog is GNU Radio's own input buffer, made large and consumed late. Words are decoded
 // where they lie, and their tags stay with them.
-#include <gnuradio/blindrx/blocks/polar_decoder.h>
-#include <gnuradio/blindrx/blocks/polar_message.h>
+#include "blocks/polar_decoder.h"
+#include "blocks/polar_message.h"
 #include <gnuradio/blindrx/require.h>
 
 #include <gnuradio/block_detail.h>

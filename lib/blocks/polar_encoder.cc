@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/blocks/polar_encoder.h>
+#include "blocks/polar_encoder.h"
 #include <gnuradio/blindrx/require.h>
 
 namespace gr::blindrx

@@ -1,5 +1,5 @@
-#include <gnuradio/blindrx/blocks/polar_framing.h>
-#include <gnuradio/blindrx/blocks/polar_message.h>
+#include "blocks/polar_message.h"
+#include "blocks/polar_framing.h"
 #include <gnuradio/blindrx/require.h>
 
 #include <utility>

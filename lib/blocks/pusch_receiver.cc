@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/blocks/pusch_receiver.h>
+#include "blocks/pusch_receiver.h"
 
 #include <gnuradio/io_signature.h>
 

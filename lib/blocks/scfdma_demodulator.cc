@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/blocks/scfdma_demodulator.h>
+#include "blocks/scfdma_demodulator.h"
 
 namespace gr::blindrx
 {

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/blocks/scfdma_modulator.h>
+#include "blocks/scfdma_modulator.h"
 
 namespace gr::blindrx
 {

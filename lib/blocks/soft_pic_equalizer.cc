@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/blocks/soft_pic_equalizer.h>
+#include "blocks/soft_pic_equalizer.h"
 
 namespace gr::blindrx
 {

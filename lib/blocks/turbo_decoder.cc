@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/blocks/turbo_decoder.h>
+#include "blocks/turbo_decoder.h"
 #include <gnuradio/blindrx/require.h>
 
 namespace gr::blindrx

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/blocks/turbo_encoder.h>
+#include "blocks/turbo_encoder.h"
 
 namespace gr::blindrx
 {

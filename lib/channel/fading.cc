@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/channel/fading.h>
+#include "channel/fading.h"
 #include <gnuradio/blindrx/require.h>
 
 #include <numbers>

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/dsp/dft.h>
+#include "dsp/dft.h"
 #include <gnuradio/blindrx/require.h>
 
 #include <numbers>

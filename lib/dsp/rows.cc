@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/dsp/rows.h>
+#include "dsp/rows.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "dsp/rows.cc"

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/dsp/sample_packing.h>
+#include "dsp/sample_packing.h"
 
 #include <gnuradio/blindrx/require.h>
 

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/dsp/samples.h>
+#include "dsp/samples.h"
 
 #include <fftw3.h>
 #include <gnuradio/fft/fft.h>

@@ -1,7 +1,7 @@
-#include <gnuradio/blindrx/fec/control_code.h>
+#include "fec/control_code.h"
 
+#include "fec/rate_matching.h"
 #include <gnuradio/blindrx/fec/crc.h>
-#include <gnuradio/blindrx/fec/rate_matching.h>
 #include <gnuradio/blindrx/require.h>
 
 #include <algorithm>

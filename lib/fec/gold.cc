@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/fec/gold.h>
+#include "fec/gold.h"
 
 #include <gnuradio/blindrx/fec/bits.h>
 

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/fec/quantize.h>
+#include "fec/quantize.h"
 
 #include <algorithm>
 #include <cfloat>

@@ -1,5 +1,5 @@
-#include <gnuradio/blindrx/cache.h>
-#include <gnuradio/blindrx/fec/rate_matching.h>
+#include "fec/rate_matching.h"
+#include "cache.h"
 #include <gnuradio/blindrx/require.h>
 
 #include <algorithm>

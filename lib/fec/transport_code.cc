@@ -1,6 +1,6 @@
-#include <gnuradio/blindrx/cache.h>
+#include "fec/transport_code.h"
+#include "cache.h"
 #include <gnuradio/blindrx/fec/bits.h>
-#include <gnuradio/blindrx/fec/transport_code.h>
 #include <gnuradio/blindrx/require.h>
 
 #include <algorithm>

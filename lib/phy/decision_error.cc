@@ -1,5 +1,5 @@
 // How far noisy symbols lie from the nearest point of their constellation.
-#include <gnuradio/blindrx/phy/mapping.h>
+#include "phy/mapping.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/phy/encoder.h>
+#include "phy/encoder.h"
 
 namespace gr::blindrx::phy
 {

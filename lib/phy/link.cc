@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/phy/link.h>
+#include "phy/link.h"
 
 #include <gnuradio/blindrx/require.h>
 

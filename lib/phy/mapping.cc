@@ -1,7 +1,7 @@
 // Each axis carries 1, 2 or 3 bits. With t = 1 - 2 bit, its level is t0, t0 (2 - t1) or
 // t0 (4 - t1 (2 - t2)). Mapping evaluates that from the inside, and demapping unfolds it.
-#include <gnuradio/blindrx/dsp/rows.h>
-#include <gnuradio/blindrx/phy/mapping.h>
+#include "phy/mapping.h"
+#include "dsp/rows.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "phy/mapping.cc"

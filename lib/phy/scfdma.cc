@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/phy/scfdma.h>
+#include "phy/scfdma.h"
 
 #include <numbers>
 

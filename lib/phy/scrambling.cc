@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/phy/scrambling.h>
+#include "phy/scrambling.h"
 
 namespace gr::blindrx::phy
 {

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/receiver/agreement.h>
+#include "receiver/agreement.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
-#include <gnuradio/blindrx/receiver/block_decoder.h>
+#include "receiver/block_decoder.h"
 
-#include <gnuradio/blindrx/aligned.h>
+#include "aligned.h"
 #include <gnuradio/blindrx/fec/bits.h>
 #include <gnuradio/blindrx/fec/polar_decoder.h>
 

@@ -1,7 +1,7 @@
-#include <gnuradio/blindrx/receiver/cell_receiver.h>
+#include "receiver/cell_receiver.h"
 
-#include <gnuradio/blindrx/sync/preamble_sync.h>
-#include <gnuradio/blindrx/sync/subframe_sync.h>
+#include "sync/preamble_sync.h"
+#include "sync/subframe_sync.h"
 
 namespace gr::blindrx::receiver
 {

@@ -1,6 +1,6 @@
-#include <gnuradio/blindrx/receiver/decoder.h>
+#include "receiver/decoder.h"
 
-#include <gnuradio/blindrx/receiver/agreement.h>
+#include "receiver/agreement.h"
 #include <gnuradio/blindrx/require.h>
 
 namespace gr::blindrx::receiver

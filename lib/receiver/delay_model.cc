@@ -1,8 +1,8 @@
-#include <gnuradio/blindrx/receiver/delay_model.h>
+#include "receiver/delay_model.h"
 
-#include <gnuradio/blindrx/cache.h>
-#include <gnuradio/blindrx/channel/profiles.h>
-#include <gnuradio/blindrx/phy/lte/dmrs.h>
+#include "cache.h"
+#include "channel/profiles.h"
+#include "phy/lte/dmrs.h"
 
 #include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/receiver/equalizer.h>
+#include "receiver/equalizer.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "receiver/equalizer.cc"

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/receiver/error_count.h>
+#include "receiver/error_count.h"
 
 #include <bit>
 

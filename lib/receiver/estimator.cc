@@ -1,10 +1,10 @@
-#include <gnuradio/blindrx/receiver/estimator.h>
+#include "receiver/estimator.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "receiver/estimator.cc"
 #include <hwy/foreach_target.h>
 
-#include "simd/matrix-inl.h"
+#include "dsp/matrix-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gr::blindrx::receiver::HWY_NAMESPACE

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/receiver/harq_pool.h>
+#include "receiver/harq_pool.h"
 
 namespace gr::blindrx::receiver
 {

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/receiver/link_receiver.h>
+#include "receiver/link_receiver.h"
 
 namespace gr::blindrx::receiver
 {

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/receiver/load_shedder.h>
+#include "receiver/load_shedder.h"
 
 #include <numeric>
 

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/receiver/loop.h>
+#include "receiver/loop.h"
 
 #include <atomic>
 #include <future>

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/receiver/presence.h>
+#include "receiver/presence.h"
 
 namespace gr::blindrx::receiver
 {

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/receiver/pusch_receiver.h>
+#include "receiver/pusch_receiver.h"
 
 #include <utility>
 

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/receiver/scheduler.h>
+#include "receiver/scheduler.h"
 
 #include <set>
 

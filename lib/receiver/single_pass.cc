@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/receiver/single_pass.h>
+#include "receiver/single_pass.h"
 
 namespace gr::blindrx::receiver
 {

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/receiver/smoother.h>
+#include "receiver/smoother.h"
 
 #include <numeric>
 
@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "receiver/smoother.cc"
 #include <hwy/foreach_target.h>
 
-#include "simd/matrix-inl.h"
+#include "dsp/matrix-inl.h"
 #include <hwy/contrib/math/math-inl.h>
 
 HWY_BEFORE_NAMESPACE();

@@ -4,7 +4,7 @@
 // are on the scale of the samples, and LLRs are those of the constellation's bits, still scrambled.
 #pragma once
 
-#include <gnuradio/blindrx/receiver/equalizer.h>
+#include "receiver/equalizer.h"
 
 namespace gr::blindrx::receiver
 {

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/receiver/success_estimate.h>
+#include "receiver/success_estimate.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "receiver/success_estimate.cc"

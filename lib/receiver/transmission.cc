@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/receiver/transmission.h>
+#include "receiver/transmission.h"
 
 namespace gr::blindrx::receiver
 {

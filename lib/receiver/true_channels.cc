@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/receiver/true_channels.h>
+#include "receiver/true_channels.h"
 
 #include "receiver/stage_arrays.h"
 

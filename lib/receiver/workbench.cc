@@ -1,6 +1,6 @@
 #include "receiver/workbench.h"
 
-#include <gnuradio/blindrx/receiver/single_pass.h>
+#include "receiver/single_pass.h"
 
 #include <numeric>
 #include <utility>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <gnuradio/blindrx/phy/scfdma.h>
-#include <gnuradio/blindrx/receiver/equalizer.h>
-#include <gnuradio/blindrx/receiver/estimator.h>
+#include "phy/scfdma.h"
+#include "receiver/equalizer.h"
+#include "receiver/estimator.h"
 
 namespace gr::blindrx::receiver
 {

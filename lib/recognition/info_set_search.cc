@@ -1,5 +1,5 @@
 #include "recognition/info_set_search.h"
-#include <gnuradio/blindrx/aligned.h>
+#include "aligned.h"
 #include <gnuradio/blindrx/require.h>
 
 #include <algorithm>

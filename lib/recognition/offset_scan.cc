@@ -1,6 +1,6 @@
 #include "recognition/offset_scan.h"
 
-#include <gnuradio/blindrx/aligned.h>
+#include "aligned.h"
 #include <gnuradio/blindrx/require.h>
 
 #include <algorithm>

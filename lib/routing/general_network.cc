@@ -1,6 +1,6 @@
-#include <gnuradio/blindrx/routing/general_network.h>
+#include "routing/general_network.h"
 
-#include <gnuradio/blindrx/routing/features.h>
+#include "routing/features.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "routing/general_network.cc"

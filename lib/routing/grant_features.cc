@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/routing/grant_features.h>
+#include "routing/grant_features.h"
 
 namespace gr::blindrx::routing
 {

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/routing/features.h>
+#include "routing/features.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "routing/pilot_features.cc"

@@ -1,6 +1,6 @@
-#include <gnuradio/blindrx/routing/router.h>
+#include "routing/router.h"
 
-#include <gnuradio/blindrx/routing/features.h>
+#include "routing/features.h"
 
 namespace gr::blindrx::routing
 {

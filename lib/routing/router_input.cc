@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/routing/features.h>
+#include "routing/features.h"
 
 namespace gr::blindrx::routing
 {

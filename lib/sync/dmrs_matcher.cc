@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/sync/dmrs_matcher.h>
+#include "sync/dmrs_matcher.h"
 
 #include <algorithm>
 #include <numeric>

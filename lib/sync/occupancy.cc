@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/sync/occupancy.h>
+#include "sync/occupancy.h"
 
 #include <numeric>
 

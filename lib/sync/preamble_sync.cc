@@ -1,6 +1,6 @@
-#include <gnuradio/blindrx/sync/preamble_sync.h>
+#include "sync/preamble_sync.h"
 
-#include <gnuradio/blindrx/phy/paper/preamble.h>
+#include "phy/paper/preamble.h"
 
 #include <algorithm>
 #include <numeric>

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/sync/prefix_correlator.h>
+#include "sync/prefix_correlator.h"
 
 #include <gnuradio/blindrx/phy/lte/grant.h>
 

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/sync/subframe_search.h>
+#include "sync/subframe_search.h"
 
 #include <algorithm>
 #include <numeric>

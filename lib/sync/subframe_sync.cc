@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/sync/subframe_sync.h>
+#include "sync/subframe_sync.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/sync/sync_input.h>
+#include "sync/sync_input.h"
 
 #include <algorithm>
 

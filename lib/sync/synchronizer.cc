@@ -1,6 +1,6 @@
-#include <gnuradio/blindrx/sync/synchronizer.h>
+#include "sync/synchronizer.h"
 
-#include <gnuradio/blindrx/dsp/samples.h>
+#include "dsp/samples.h"
 #include <gnuradio/blindrx/require.h>
 
 namespace gr::blindrx::sync

@@ -1,4 +1,4 @@
-#include <gnuradio/blindrx/sync/tone_canceller.h>
+#include "sync/tone_canceller.h"
 
 #include <gnuradio/blindrx/phy/carrier.h>
 

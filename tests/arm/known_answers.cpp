@@ -1,6 +1,6 @@
 // Checks the codecs and the DFT against their definitions, and prints digests of what the decoders
 // make of noisy words. Those must be the same on every processor.
-#include <gnuradio/blindrx/dsp/dft.h>
+#include "dsp/dft.h"
 #include <gnuradio/blindrx/fec/polar_decoder.h>
 #include <gnuradio/blindrx/fec/turbo_codec.h>
 #include <gnuradio/blindrx/require.h>

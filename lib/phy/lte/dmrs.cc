@@ -1,6 +1,6 @@
-#include <gnuradio/blindrx/cache.h>
-#include <gnuradio/blindrx/fec/gold.h>
-#include <gnuradio/blindrx/phy/lte/dmrs.h>
+#include "phy/lte/dmrs.h"
+#include "cache.h"
+#include "fec/gold.h"
 #include <gnuradio/blindrx/require.h>
 
 #include <array>

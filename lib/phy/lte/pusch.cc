@@ -1,7 +1,7 @@
-#include <gnuradio/blindrx/phy/lte/pusch.h>
+#include "phy/lte/pusch.h"
 
-#include <gnuradio/blindrx/cache.h>
-#include <gnuradio/blindrx/fec/rate_matching.h>
+#include "cache.h"
+#include "fec/rate_matching.h"
 #include <gnuradio/blindrx/require.h>
 
 #include <cmath>

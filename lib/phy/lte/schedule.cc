@@ -1,10 +1,10 @@
-#include <gnuradio/blindrx/phy/lte/schedule.h>
+#include "phy/lte/schedule.h"
 
-#include <gnuradio/blindrx/dsp/dft.h>
-#include <gnuradio/blindrx/dsp/samples.h>
-#include <gnuradio/blindrx/fec/gold.h>
-#include <gnuradio/blindrx/phy/lte/pusch.h>
-#include <gnuradio/blindrx/phy/scrambling.h>
+#include "dsp/dft.h"
+#include "dsp/samples.h"
+#include "fec/gold.h"
+#include "phy/lte/pusch.h"
+#include "phy/scrambling.h"
 #include <gnuradio/blindrx/require.h>
 
 namespace gr::blindrx::phy::lte

@@ -1,8 +1,8 @@
-#include <gnuradio/blindrx/phy/paper/frame.h>
+#include "phy/paper/frame.h"
 
-#include <gnuradio/blindrx/fec/gold.h>
-#include <gnuradio/blindrx/fec/rate_matching.h>
-#include <gnuradio/blindrx/phy/scrambling.h>
+#include "fec/gold.h"
+#include "fec/rate_matching.h"
+#include "phy/scrambling.h"
 #include <gnuradio/blindrx/require.h>
 
 #include <numeric>

@@ -1,6 +1,6 @@
-#include <gnuradio/blindrx/phy/paper/preamble.h>
+#include "phy/paper/preamble.h"
 
-#include <gnuradio/blindrx/dsp/samples.h>
+#include "dsp/samples.h"
 
 #include <algorithm>
 #include <random>

@@ -3,8 +3,8 @@
 
 #include "analysis/blind_receiver.h"
 
-#include <gnuradio/blindrx/blocks/pusch_receiver.h>
-#include <gnuradio/blindrx/sync/prefix_correlator.h>
+#include "blocks/pusch_receiver.h"
+#include "sync/prefix_correlator.h"
 
 namespace
 {

@@ -1,9 +1,9 @@
 // LTE cells: schedules, and the kernels and blocks that follow their grants.
 #include "cell.h"
 
-#include <gnuradio/blindrx/blocks/pusch_receiver.h>
-#include <gnuradio/blindrx/phy/lte/transmitter.h>
-#include <gnuradio/blindrx/receiver/cell_receiver.h>
+#include "blocks/pusch_receiver.h"
+#include "phy/lte/transmitter.h"
+#include "receiver/cell_receiver.h"
 
 namespace
 {

@@ -3,7 +3,7 @@
 
 #include "bindings.h"
 
-#include <gnuradio/blindrx/receiver/transmission.h>
+#include "receiver/transmission.h"
 
 /// To each antenna's samples, which must be equally many.
 std::vector<const gr::blindrx::sample*>

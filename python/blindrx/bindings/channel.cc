@@ -1,8 +1,8 @@
 // The fading channel.
 #include "bindings.h"
 
-#include <gnuradio/blindrx/channel/fading.h>
-#include <gnuradio/blindrx/channel/profiles.h>
+#include "channel/fading.h"
+#include "channel/profiles.h"
 #include <gnuradio/blindrx/require.h>
 
 namespace gr::blindrx::channel

@@ -2,7 +2,7 @@
 // GNU Radio's own base for Python blocks has no call at which the waiting items could be saved.
 #include "bindings.h"
 
-#include <gnuradio/blindrx/blocks/durable_block.h>
+#include "blocks/durable_block.h"
 #include <gnuradio/io_signature.h>
 
 namespace

@@ -1,13 +1,13 @@
 // Links, and the kernels between payloads and samples.
 #include "bindings.h"
 
-#include <gnuradio/blindrx/fec/gold.h>
-#include <gnuradio/blindrx/fec/rate_matching.h>
-#include <gnuradio/blindrx/phy/encoder.h>
-#include <gnuradio/blindrx/phy/lte/pusch.h>
-#include <gnuradio/blindrx/phy/paper/frame.h>
-#include <gnuradio/blindrx/phy/scfdma.h>
-#include <gnuradio/blindrx/receiver/report.h>
+#include "fec/gold.h"
+#include "fec/rate_matching.h"
+#include "phy/encoder.h"
+#include "phy/lte/pusch.h"
+#include "phy/paper/frame.h"
+#include "phy/scfdma.h"
+#include "receiver/report.h"
 
 namespace gr::blindrx::phy
 {

@@ -1,16 +1,16 @@
 // The blocks between payloads and reports.
 #include "bindings.h"
 
-#include <gnuradio/blindrx/blocks/branch_switch.h>
-#include <gnuradio/blindrx/blocks/channel_estimator.h>
-#include <gnuradio/blindrx/blocks/fading_channel.h>
-#include <gnuradio/blindrx/blocks/iterative_receiver.h>
-#include <gnuradio/blindrx/blocks/packet_decoder.h>
-#include <gnuradio/blindrx/blocks/packet_encoder.h>
-#include <gnuradio/blindrx/blocks/packet_merge.h>
-#include <gnuradio/blindrx/blocks/scfdma_demodulator.h>
-#include <gnuradio/blindrx/blocks/scfdma_modulator.h>
-#include <gnuradio/blindrx/blocks/soft_pic_equalizer.h>
+#include "blocks/branch_switch.h"
+#include "blocks/channel_estimator.h"
+#include "blocks/fading_channel.h"
+#include "blocks/iterative_receiver.h"
+#include "blocks/packet_decoder.h"
+#include "blocks/packet_encoder.h"
+#include "blocks/packet_merge.h"
+#include "blocks/scfdma_demodulator.h"
+#include "blocks/scfdma_modulator.h"
+#include "blocks/soft_pic_equalizer.h"
 
 namespace
 {

@@ -1,7 +1,7 @@
 #include "polar.h"
 
-#include <gnuradio/blindrx/blocks/polar_decoder.h>
-#include <gnuradio/blindrx/blocks/polar_encoder.h>
+#include "blocks/polar_decoder.h"
+#include "blocks/polar_encoder.h"
 #include <gnuradio/blindrx/require.h>
 
 using namespace gr::blindrx;

@@ -1,6 +1,6 @@
 #include "polar.h"
 
-#include <gnuradio/blindrx/blocks/polar_decoder.h>
+#include "blocks/polar_decoder.h"
 #include <gnuradio/blindrx/require.h>
 
 using namespace gr::blindrx;

@@ -1,9 +1,9 @@
 // Routers: their input, and their networks, which may be Python functions.
 #include "routing.h"
 
-#include <gnuradio/blindrx/blocks/packet_predictor.h>
-#include <gnuradio/blindrx/receiver/cell_receiver.h>
-#include <gnuradio/blindrx/routing/general_network.h>
+#include "blocks/packet_predictor.h"
+#include "receiver/cell_receiver.h"
+#include "routing/general_network.h"
 
 #include <pybind11/functional.h>
 

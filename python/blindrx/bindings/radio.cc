@@ -1,11 +1,11 @@
 #include "bindings.h"
 
-#include <gnuradio/blindrx/blocks/burst_framer.h>
-#include <gnuradio/blindrx/blocks/burst_sync.h>
-#include <gnuradio/blindrx/blocks/packet_payloads.h>
-#include <gnuradio/blindrx/dsp/sample_packing.h>
-#include <gnuradio/blindrx/phy/paper/preamble.h>
-#include <gnuradio/blindrx/receiver/cell_receiver.h>
+#include "blocks/burst_framer.h"
+#include "blocks/burst_sync.h"
+#include "blocks/packet_payloads.h"
+#include "dsp/sample_packing.h"
+#include "phy/paper/preamble.h"
+#include "receiver/cell_receiver.h"
 
 using namespace gr::blindrx;
 using sync::arrival, sync::synchronizer;

@@ -2,9 +2,9 @@
 #include "routing.h"
 #include "stages.h"
 
-#include <gnuradio/blindrx/phy/scfdma.h>
-#include <gnuradio/blindrx/receiver/link_receiver.h>
-#include <gnuradio/blindrx/receiver/single_pass.h>
+#include "phy/scfdma.h"
+#include "receiver/link_receiver.h"
+#include "receiver/single_pass.h"
 
 namespace gr::blindrx::receiver
 {

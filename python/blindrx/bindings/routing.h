@@ -3,7 +3,7 @@
 
 #include "bindings.h"
 
-#include <gnuradio/blindrx/receiver/scheduler.h>
+#include "receiver/scheduler.h"
 
 namespace gr::blindrx::receiver
 {

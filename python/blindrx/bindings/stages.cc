@@ -4,7 +4,7 @@
 #include "receiver/stage_arrays.h"
 #include "receiver/workbench.h"
 
-#include <gnuradio/blindrx/receiver/single_pass.h>
+#include "receiver/single_pass.h"
 
 #include <utility>
 

@@ -1,7 +1,7 @@
 #include "bindings.h"
 
-#include <gnuradio/blindrx/blocks/turbo_decoder.h>
-#include <gnuradio/blindrx/blocks/turbo_encoder.h>
+#include "blocks/turbo_decoder.h"
+#include "blocks/turbo_encoder.h"
 #include <gnuradio/blindrx/require.h>
 
 #include <numeric>

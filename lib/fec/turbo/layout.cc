@@ -1,0 +1,103 @@
+#include "fec/turbo/layout.h"
+
+#include <algorithm>
+
+namespace gr::blindrx::fec::turbo
+{
+namespace
+{
+
+/// More windows decode a lone block sooner, and longer ones lose less at their edges.
+/// Each count divides all the LTE sizes that it serves.
+int windows_for(int block_size)
+{
+    constexpr std::pair<int, int> from_size[] = {
+        {4096, 64}, {1280, 32}, {512, 16}, {256, 8}, {128, 4}};
+    for (const auto& [size, windows] : from_size)
+        if (block_size >= size)
+            return windows;
+    return 2;
+}
+
+/// Where a position of a block lies.
+struct place {
+    int window, row;
+};
+
+std::vector<place> places_of(const layout& layout)
+{
+    std::vector<place> places;
+    places.reserve(layout.windows * layout.steps);
+    for (int window = 0; window < layout.windows; ++window)
+        for (int step = 0; step < layout.steps; ++step)
+            places.push_back({window, window % 2 == 0 ? step : layout.steps - 1 - step});
+    return places;
+}
+
+/// Plans the interleaver and its inverse. A cell has up to 188 block sizes, so on a short recording
+/// this takes as long as decoding does.
+void plan_interleavers(const turbo_code& code, layout& layout)
+{
+    std::array<std::array<uint8_t, row_lanes>, row_lanes> lanes;
+    for (int window = 0; window < layout.windows; ++window)
+        for (int slot = 0; slot < layout.slots; ++slot)
+            lanes[window][slot] = layout.lane(slot, window);
+    for (permutation* each : {&layout.interleave, &layout.deinterleave})
+        *each = {rows(layout.steps), std::vector<part_starts>(layout.steps)};
+    const auto move = [&](permutation& plan, place source, place target) {
+        row& order = plan.order[source.row];
+        part_starts& targets = plan.targets[source.row];
+        for (int slot = 0, slots = layout.slots; slot < slots; ++slot) {
+            const unsigned from = lanes[source.window][slot], to = lanes[target.window][slot];
+            const unsigned part = from / part_lanes, within = to % part_lanes;
+            order.lane[part * part_lanes + within] = from % part_lanes;
+            targets[part] = target.row * row_lanes + to - within;
+        }
+    };
+    const auto places = places_of(layout);
+    const auto sources = code.interleaver();
+    for (size_t position = 0; position < places.size(); ++position) {
+        move(layout.interleave, places[sources[position]], places[position]);
+        move(layout.deinterleave, places[position], places[sources[position]]);
+    }
+}
+
+} // namespace
+
+layout::layout(const turbo_code& code, int least_slots)
+    : windows(std::min(windows_for(code.block_size()), row_lanes / least_slots)),
+      steps(code.block_size() / windows), slots(row_lanes / windows)
+{
+    for (int slot = 0; slot < slots; ++slot) {
+        for (int window = 0; window < windows; ++window) {
+            const int own = lane(slot, window);
+            const int neighbour = lane(slot, (window + (window % 2 ? 1 : windows - 1)) % windows);
+            lanes_of[slot] |= lane_set{1} << own;
+            slot_of[own] = slot;
+            neighbour_parts[own / part_lanes] = neighbour - neighbour % part_lanes;
+            neighbour_order.lane[own] = neighbour % part_lanes;
+        }
+        first_windows |= lane_set{1} << lane(slot, 0);
+        last_windows |= lane_set{1} << lane(slot, windows - 1);
+    }
+    plan_interleavers(code, *this);
+}
+
+int layout::lane(int slot, int window) const
+{
+    if (windows == row_lanes)
+        return window % 4 * part_lanes + window / 4;
+    const int pair = (slot * windows + window) / 2;
+    return (pair / part_lanes * 2 + window % 2) * part_lanes + pair % part_lanes;
+}
+
+lane_offsets layout::offsets(int stride) const
+{
+    lane_offsets result{};
+    for (int slot = 0; slot < slots; ++slot)
+        for (int window = 0; window < windows; ++window)
+            result[lane(slot, window)] = slot * stride + window * steps;
+    return result;
+}
+
+} // namespace gr::blindrx::fec::turbo

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "phy/mapping.h"
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+#include <vector>
+
+namespace gr::blindrx::phy
+{
+
+/// Between a coded block and a user's LLR planes: rate matching and channel interleaver in one
+/// step.
+struct bit_map {
+    /// For each bit that is sent, its index in the coded block and its position in the planes.
+    std::vector<uint16_t> sources;
+    std::vector<uint32_t> positions;
+    /// Whether any coded bit is sent twice.
+    bool repeats = false;
+
+    /// Hard coded bits become LLRs of the given size.
+    void write_bits(const uint8_t* coded, float* planes, float size = certain) const
+    {
+        const float llr[] = {-size, size};
+        for_each([&](int source, uint32_t position) { planes[position] = llr[coded[source]]; });
+    }
+
+    void write_soft(const int8_t* coded, float step, float* planes) const
+    {
+        for_each([&](int source, uint32_t position) { planes[position] = coded[source] * step; });
+    }
+
+    /// Each coded bit's LLR: the sum of those received and, if there is one, the `earlier` one.
+    void collect(const float* planes, const float* earlier, std::span<float> coded) const
+    {
+        if (earlier)
+            std::copy_n(earlier, coded.size(), coded.begin());
+        else
+            std::ranges::fill(coded, 0.0f);
+        float* const sums = coded.data();
+        if (earlier || repeats)
+            return for_each(
+                [=](int source, uint32_t position) { sums[source] += planes[position]; });
+        // As bytes, which keeps the copy out of the slower floating-point unit.
+        for_each([=](int source, uint32_t position) {
+            std::memcpy(sums + source, planes + position, sizeof(float));
+        });
+    }
+
+    template <class Visit>
+    void for_each(Visit visit) const
+    {
+        const auto* const from = sources.data();
+        const auto* const to = positions.data();
+#pragma GCC unroll 8
+        for (size_t i = 0, count = sources.size(); i < count; ++i)
+            visit(from[i], to[i]);
+    }
+};
+
+} // namespace gr::blindrx::phy

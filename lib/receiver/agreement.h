@@ -1,0 +1,40 @@
+#pragma once
+
+#include "phy/bit_map.h"
+
+#include <array>
+
+namespace gr::blindrx::receiver
+{
+
+/// Tests whether received LLRs are those of a given coded word.
+///
+/// A CRC cannot say so in two cases. Zeros pass every CRC, and a payload that is mostly zeros
+/// decodes to them under a wrong block size. And a retransmission of a delivered block is not
+/// decoded at all.
+class agreement
+{
+public:
+    /// One block's LLRs in a user's planes. `coded` has one bit a byte, and null stands for zeros.
+    void add(const phy::bit_map& map, const float* planes, const uint8_t* coded);
+
+    /// Whether another word, which differs in one bit of twelve, explains the LLRs far better.
+    bool is_refuted() const;
+    /// Whether it is not refuted, and explains them far better than an unrelated word does.
+    bool is_confirmed() const;
+
+private:
+    /// LLRs are capped, so that a few distorted symbols do not decide, and counted in steps.
+    static constexpr int cap = 8, steps = 8;
+
+    /// The log-likelihood ratio of a word with this share of other bits, against the word itself.
+    double rival_score(double share) const;
+
+    /// By the LLR against the word's bit.
+    std::array<int, 2 * cap * steps + 1> d_counts{};
+};
+
+/// A glance at a few LLRs, which rules zeros out for nearly every block of other data.
+bool may_be_zeros(const phy::bit_map& map, const float* planes);
+
+} // namespace gr::blindrx::receiver

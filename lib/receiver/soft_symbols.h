@@ -1,0 +1,37 @@
+#pragma once
+
+#include "phy/plan.h"
+
+namespace gr::blindrx::receiver
+{
+
+using phy::per_layer;
+
+/// What the loop holds about one packet's data symbols. Row `layer * data_count + index` of each
+/// member is one SC-FDMA symbol.
+struct soft_symbols {
+    struct symbol_moments {
+        /// Of the prior: the mean of |mean|^2, and the mean variance.
+        float energy = 0, variance = 1;
+        /// Of the estimate: the filter's gain, and the variance of the error.
+        float gain = 0, error = 0;
+    };
+
+    /// For a new packet.
+    void start(const phy::allocation& where)
+    {
+        moments.resize(where.layers * where.data_count());
+        for (auto* each : {&mean, &spectrum, &estimate})
+            each->reshape(std::ssize(moments), where.subcarriers);
+        has_prior = has_estimate = false;
+    }
+
+    /// The prior from the decoder, and its DFT.
+    dsp::rows mean, spectrum;
+    /// The equaliser's unbiased output.
+    dsp::rows estimate;
+    std::vector<symbol_moments> moments;
+    bool has_prior = false, has_estimate = false;
+};
+
+} // namespace gr::blindrx::receiver
