@@ -66,7 +66,7 @@ int durable_block::general_work(int room, gr_vector_int& available,
 {
     for (int port = 0; port < std::ssize(d_ports); ++port)
         if (auto& own = d_ports[port]; own.count > 0) {
-            save(port, std::clamp(needs(port) - own.count, 0, available[port]));
+            save(port, std::clamp(prefers(port) - own.count, 0, available[port]));
             available[port] = own.count;
             items[port] = own.bytes.data();
         }

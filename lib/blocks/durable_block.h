@@ -27,6 +27,8 @@ protected:
 
     /// Items that `run` needs on a port.
     virtual int needs(int /*port*/) const { return 1; }
+    /// Items that it would rather get at once. Saved ones are topped up to this number.
+    virtual int prefers(int port) const { return needs(port); }
     /// As `general_work`, but it calls `take` in place of `consume`, and always `produce`.
     virtual void run(int room, const gr_vector_int& available, const gr_vector_const_void_star& in,
                      gr_vector_void_star& out) = 0;

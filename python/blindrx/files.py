@@ -63,6 +63,11 @@ def read_json(path: StrPath, object_hook: Callable[[dict[str, Any]], Any] | None
         raise ValueError(f"{path} is not JSON that can be read: {error}") from error
 
 
+def checkpoint_path(output: Path, settings: Any) -> Path:
+    """Named after the settings too, so that it replaces no other file, nor another run's."""
+    return output.with_name(f"{output.name}.{_checksum(settings)[:12]}.partial")
+
+
 def save_checkpoint(path: StrPath, content: dict[str, Any]) -> None:
     """`content` has the `settings` that it was made with. A checksum is added."""
     save_json(path, content | {"sha256": _checksum(content)})

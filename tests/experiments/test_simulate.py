@@ -65,16 +65,18 @@ def test_results_do_not_depend_on_the_workers():
 
 def test_a_killed_sweep_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr(sweep, "_CHECKPOINT_SECONDS", -1)
-    checkpoint, progress = tmp_path / "partial", []
+    output, progress = tmp_path / "per.json", []
+    (foreign := tmp_path / "per.json.partial").write_text("not ours")
 
     def kill(done):
         if done > 0:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        points(1, checkpoint=checkpoint, on_progress=kill)
-    assert points(2, checkpoint=checkpoint, on_progress=progress.append) == points(1)
+        points(1, output=output, on_progress=kill)
+    assert points(2, output=output, on_progress=progress.append) == points(1)
     assert progress[0] > 0
+    assert foreign.read_text() == "not ours"
 
 
 @pytest.mark.parametrize(("errors", "trials"), [(0, 50), (7, 1000), (30, 30)])

@@ -6,6 +6,7 @@ import time
 import numpy as np
 import pmt
 import pytest
+from flowgraph import Sink
 from gnuradio import blindrx, blocks, gr
 
 PAPER, LTE = blindrx.Link.load("paper"), blindrx.Link.load("lte-1.4mhz")
@@ -17,17 +18,6 @@ def tag(offset, key):
 
 def tags_of(sink):
     return [(each.offset, str(each.key), pmt.to_python(each.value)) for each in sink.tags()]
-
-
-class Sink(blindrx.kernels.durable_sink):
-    """GNU Radio's own sinks miss what waits for them when the flowgraph is unlocked."""
-
-    def __init__(self):
-        super().__init__("sink", 1)
-        self.received = b""
-
-    def take_items(self, items):
-        self.received += items.tobytes()
 
 
 def through(link, source, *, parallel=False):

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 import pytest
-from flowgraph import run_to_end
+from flowgraph import Sink, run_to_end
 from gnuradio import blindrx, blocks, gr
 from radio import air
 from radio.air import META, load, wait_for
@@ -135,6 +135,39 @@ def test_the_timer_starts_a_new_train_after_a_lock_and_forgets_the_time_after_a_
     top.stop()
     top.wait()
     assert gr.tag_to_python(sink.current_tags()[earlier]).value[0] < 1e9
+
+
+def locked_thrice(top, sink):
+    top.start()
+    for _ in range(3):
+        wait_for(lambda before=sink.received: sink.received != before)
+        top.lock()
+        top.unlock()
+    top.wait()
+
+
+def test_statistics_count_the_reports_that_wait_at_a_lock(link):
+    made = np.zeros(20_000, link.report_dtype)
+    made["snr_db"] = np.arange(len(made)) // 10
+    top, sink = gr.top_block(), Sink(gr.sizeof_float, pause=0.02)
+    statistics = blindrx.packet_statistics(link, 10)
+    top.connect(report_source(link, made), statistics)
+    for port in range(2):
+        top.connect((statistics, port), blocks.null_sink(gr.sizeof_float))
+    top.connect((statistics, 2), sink)
+    locked_thrice(top, sink)
+    assert np.array_equal(np.frombuffer(sink.received, np.float32)[::16], range(2000))
+
+
+def test_the_timer_sends_the_samples_that_wait_at_a_lock():
+    link = load("lte-1.4mhz")
+    counting = np.arange(1, 1 + 1000 * link.burst_samples, dtype=np.complex64)
+    top, sink = gr.top_block(), Sink(gr.sizeof_gr_complex)
+    timer = blindrx.burst_timer(link, time.monotonic, lead=0.02)
+    top.connect(blocks.vector_source_c(counting), timer, sink)
+    locked_thrice(top, sink)
+    sent = np.frombuffer(sink.received, np.complex64)
+    assert np.array_equal(sent[sent != 0], counting)
 
 
 def test_a_file_crosses_a_link_that_is_locked_again_and_again(link, tmp_path, rng):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from gnuradio import blindrx
 from gnuradio.blindrx.experiments.dataset import ChunkFolder, DataSet
+from gnuradio.blindrx.experiments.sweep import Sweep
 from gnuradio.blindrx.files import load_checkpoint, save_checkpoint
 
 DATASET = "dataset", "-o", "a.npz", "--packets", 60, "--snr", "8,20", "--workers", 1
@@ -33,10 +34,14 @@ def test_a_damaged_checkpoint_counts_as_none(tmp_path, damage):
     assert load_checkpoint(path, {"seed": (1,)}) is None
 
 
-def test_a_sweep_with_an_empty_checkpoint_is_redone(run, tmp_path):
-    (tmp_path / "a.json.partial").touch()
+def test_a_sweep_with_an_empty_checkpoint_is_redone(run, tmp_path, monkeypatch):
+    (checkpoint := tmp_path / "empty").touch()
+    monkeypatch.setattr(Sweep, "checkpoint", lambda *_: checkpoint)
+    (foreign := tmp_path / "a.json.partial").write_text("not ours")
     run("simulate", "--snr", 10, "--max-packets", 20, "-o", "a.json")
     assert json.loads((tmp_path / "a.json").read_text())["points"][0]["packets"] == 20
+    assert not checkpoint.exists()
+    assert foreign.read_text() == "not ours"
 
 
 @pytest.mark.parametrize(

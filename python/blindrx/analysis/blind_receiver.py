@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..blindrx_python import kernels
 from ..files import StrPath
 from ..phy.cell import Cell
-from ..python_block import keep_alive
+from ..python_block import Ports, Sink
 from ..reception.cell_receiver import StreamReceiver, Transmission
 from .follower import Follower, Found
 
@@ -40,7 +40,7 @@ class BlindReceiver(StreamReceiver):
         return [Transmission._make(each.record) for each in self._follower.push(antennas, last)]
 
 
-class blind_receiver(kernels.durable_sink):
+class blind_receiver(Sink):
     """One stream for each antenna in, at `cell.sample_rate`.
 
     Its ports are those of `cell_receiver`, and its arguments those of `BlindReceiver`.
@@ -59,15 +59,14 @@ class blind_receiver(kernels.durable_sink):
         )
         self._follower: Follower | None = self._new_follower()
         super().__init__("blind_receiver", gr.sizeof_gr_complex, antennas, tells_end=True)
-        keep_alive(self)
         self._antennas = antennas
         self._pdus, self._reports = pmt.intern("pdus"), pmt.intern("reports")
         self.message_port_register_out(self._pdus)
         self.message_port_register_out(self._reports)
 
-    def take_items(self, *antennas: NDArray[np.uint8]) -> None:
+    def take_items(self, ports: Ports) -> None:
         self._follower = self._follower or self._new_follower()
-        self._publish(self._follower.push([each.view(np.complex64) for each in antennas], False))
+        self._publish(self._follower.push([each.view(np.complex64) for each in ports], False))
 
     def ended(self) -> None:
         follower, self._follower = self._follower, None

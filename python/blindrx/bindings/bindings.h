@@ -54,5 +54,5 @@ void bind_channel(py::module& kernels);
 void bind_cell(py::module& blocks, py::module& kernels);
 void bind_receiver(py::module& kernels);
 void bind_link_blocks(py::module& blocks);
-void bind_durable_sink(py::module& kernels);
+void bind_python_block(py::module& kernels);
 void bind_radio(py::module& blocks, py::module& kernels);

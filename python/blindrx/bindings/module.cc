@@ -46,5 +46,5 @@ PYBIND11_MODULE(blindrx_python, blocks)
     bind_offset_scan(kernels);
     bind_link(blocks, kernels);
     bind_radio(blocks, kernels);
-    bind_durable_sink(kernels);
+    bind_python_block(kernels);
 }

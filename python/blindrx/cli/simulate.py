@@ -90,12 +90,11 @@ def command(
     if exit_chart and any(isinstance(each.link, Cell) for each in options["scenarios"]):
         raise click.UsageError("--exit-chart is for a link, not for a cell")
     curves = _curves(**options)
-    checkpoint = output and output.with_name(output.name + ".partial")
     with progress() as bar:
         total = sum(len(sweep.policies) * len(sweep.snrs_db) for sweep in curves.sweeps)
         task = bar.add_task("Simulating", total=total)
         for sweep, point in curves.run(
-            worker_count, scheduler, checkpoint, lambda done: bar.update(task, completed=done)
+            worker_count, scheduler, output, lambda done: bar.update(task, completed=done)
         ):
             if as_json:
                 print_json(point | {"settings": sweep.describe()})
@@ -103,8 +102,8 @@ def command(
     _print(curves, each_pass, stderr=as_json)
     if output:
         curves.save(output)
-        for partial in filter(None, curves.checkpoints(checkpoint)):
-            partial.unlink(missing_ok=True)
+        for sweep in curves.sweeps:
+            sweep.checkpoint(output).unlink(missing_ok=True)
     if plot:
         save_figure(plot, curves.plot(panels))
     if exit_chart:

@@ -56,31 +56,26 @@ class Curves:
         self,
         workers: int | None = None,
         scheduler: str | None = None,
-        checkpoint: Path | None = None,
+        output: Path | None = None,
         on_progress: Callable[[float], None] = lambda points_done: None,
     ) -> Iterator[tuple[Sweep, dict[str, Any]]]:
-        """Yields each point as it joins `points`. A user's stages get one thread by default."""
+        """Yields each point as it joins `points`. A user's stages get one thread by default.
+
+        Checkpoints lie beside `output`.
+        """
         for sweep in self.sweeps:
             sweep.check()
         if not scheduler and any(sweep.user_stages for sweep in self.sweeps):
             workers = workers or 1
         with pools.workers(workers, scheduler) as pool:
-            for sweep, legend, partial in zip(
-                self.sweeps, self._legends, self.checkpoints(checkpoint), strict=True
-            ):
+            for sweep, legend in zip(self.sweeps, self._legends, strict=True):
                 for point in sweep.run(
-                    pool, partial, lambda done: on_progress(len(self) + done % 1)
+                    pool, output, lambda done: on_progress(len(self) + done % 1)
                 ):
                     named = [legend] * bool(legend)
                     named += [point.policy] * (len(sweep.policies) > 1 or not legend)
                     self.points.append({"curve": ", ".join(named)} | sweep.record(point))
                     yield sweep, self.points[-1]
-
-    def checkpoints(self, first: Path | None) -> list[Path | None]:
-        """One for each sweep."""
-        return [
-            first and first.with_name(f"{first.name}{i or ''}") for i in range(len(self.sweeps))
-        ]
 
     def save(self, path: StrPath) -> None:
         """As CSV, JSON, JSON Lines, NumPy's .npz or MATLAB's .mat, by the suffix."""

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from .. import __version__
 from ..blindrx_python import kernels
-from ..files import load_checkpoint, save_checkpoint
+from ..files import checkpoint_path, load_checkpoint, save_checkpoint
 from ..reception.receiver import Receiver
 from ..reception.user_stages import is_built_in, name_of
 from .point import Point
@@ -91,15 +91,15 @@ class Sweep:
     def run(
         self,
         workers: Workers,
-        checkpoint: Path | None = None,
+        output: Path | None = None,
         on_progress: Callable[[float], None] = lambda points_done: None,
     ) -> Iterator[Point]:
-        """Yields the finished points. A `checkpoint` with the same settings is resumed.
+        """Yields the finished points. With an `output`, it keeps and resumes a `checkpoint`.
 
         A user's stage may have changed under the same name, so its sweep has no checkpoint.
         """
         self.check()
-        checkpoint = None if self.user_stages else checkpoint
+        checkpoint = self.checkpoint(output) if output and not self.user_stages else None
         points = self._resume(checkpoint)
         saved = time.monotonic()
         for index, point in enumerate(points):
@@ -121,6 +121,9 @@ class Sweep:
                     saved = time.monotonic()
             chunks.close()
             yield point
+
+    def checkpoint(self, output: Path) -> Path:
+        return checkpoint_path(output, self._checkpoint_key)
 
     def check(self) -> None:
         """Raises what the workers would."""

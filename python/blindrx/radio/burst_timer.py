@@ -13,7 +13,7 @@ import pmt
 from gnuradio import gr
 
 from ..phy.cell import Carrier
-from ..python_block import is_new_run, keep_alive
+from ..python_block import Block, Ports, is_new_run
 from .resampling import rate_ratio
 from .usrp import STALL_SECONDS, set_buffers
 
@@ -26,7 +26,7 @@ _POLL_SECONDS = 0.002
 _SUBFRAMES = 10
 
 
-class burst_timer(gr.basic_block):
+class burst_timer(Block):
     """Sends packets in timed trains, with a length tag and `tx_time`. One stream for each layer.
 
     `clock` returns the device's time in seconds. A train starts at least `lead` seconds after it,
@@ -45,22 +45,19 @@ class burst_timer(gr.basic_block):
             raise ValueError(f"lead must be above 0 and at most 1 second, not {lead}")
         self._rate = Fraction(sample_rate or link.sample_rate)
         self._burst = link.burst_samples / rate_ratio(link, float(self._rate))
-        streams = [np.complex64] * link.layers
-        super().__init__("burst_timer", streams, streams)
-        keep_alive(self)
+        streams = [gr.sizeof_gr_complex] * link.layers
+        super().__init__("burst_timer", streams, streams, link.layers)
         self._clock, self._lead = clock, lead
         # Time is cut into slots of one burst, and pauses are multiples of `_pause` slots.
         self._slot_seconds = float(self._burst / self._rate)
         self._pause = _SUBFRAMES if link.frame == "lte" else 1
         self._pad = round(_PAD_SECONDS * self._rate)
         self._piece = math.ceil(_PIECE_SECONDS / self._slot_seconds)
-        self.set_tag_propagation_policy(gr.TPP_DONT)
         self.set_output_multiple(math.ceil(self._piece * self._burst) + 2 * self._pad)
         # A sink takes all that waits, and frees none of it until all is sent. So the timer runs
         # ahead of the clock by only half of its buffer.
         self._ahead = lead + STALL_SECONDS
-        self._buffers = link.layers, 2 * self._ahead * self._rate
-        set_buffers(self, *self._buffers)
+        set_buffers(self, link.layers, float(2 * self._ahead * self._rate))
         #: Packets passed on.
         self.packets = 0
         # The slot of the next packet: right after the last, or that of a train yet to start.
@@ -76,21 +73,26 @@ class burst_timer(gr.basic_block):
     def in_train(self) -> bool:
         return self._is_planned or self._is_open
 
-    def start(self) -> bool:
+    def started(self) -> None:
         """A USRP sink ends its burst when the flowgraph stops or is locked."""
         self._is_planned = self._is_open = False
         if is_new_run(self):
             self.packets = self._slot = 0
-        return True
+        self._ask()
 
-    def stop(self) -> bool:
-        set_buffers(self, *self._buffers)
-        return True
+    def process(self, inputs: Ports, outputs: Ports) -> tuple[int, int]:
+        before = self._samples_passed
+        written = self._step(
+            *([each.view(np.complex64) for each in side] for side in (inputs, outputs))
+        )
+        self._ask()
+        return self._samples_passed - before, written
 
-    def forecast(self, _room: int, inputs: int) -> list[int]:
-        return [0 if self.in_train else self._samples(1)] * inputs
+    def _ask(self) -> None:
+        """A train must be closed in time even if no packet comes."""
+        self.ask_for(0 if self.in_train else self._samples(1), self._samples(self._piece))
 
-    def general_work(self, inputs: list[np.ndarray], outputs: list[np.ndarray]) -> int:
+    def _step(self, inputs: list[np.ndarray], outputs: list[np.ndarray]) -> int:
         waiting = min(map(len, inputs))
         packets = min(self._piece, int((waiting + 1) / self._burst))
         packets -= self._samples(packets) > waiting
@@ -111,12 +113,16 @@ class burst_timer(gr.basic_block):
         if packets and not is_due:
             return self._pass(inputs, outputs, packets, 0, 0)
         self._is_open = False
-        self._tag(LENGTH_TAG, pmt.from_long(self._pad))
+        self.tag(0, LENGTH_TAG, pmt.from_long(self._pad))
         return self._pass(inputs, outputs, 0, 0, self._pad)
+
+    @property
+    def _samples_passed(self) -> int:
+        return round(self.packets * self._burst)
 
     def _samples(self, packets: int) -> int:
         """Those of the next packets. After resampling, not all have the same number."""
-        return round((self.packets + packets) * self._burst) - round(self.packets * self._burst)
+        return round((self.packets + packets) * self._burst) - self._samples_passed
 
     def _plan(self, now: float) -> None:
         earliest = max(now + self._lead, self.end_time + 2 * _PAD_SECONDS) + _PAD_SECONDS
@@ -130,8 +136,8 @@ class burst_timer(gr.basic_block):
         seconds, fraction = divmod((round(self._slot * self._burst) - self._pad) / self._rate, 1)
         start = pmt.make_tuple(pmt.from_uint64(seconds), pmt.from_double(float(fraction)))
         length = sys.maxsize if self._is_open else self._samples(packets) + 2 * self._pad
-        self._tag("tx_time", start)
-        self._tag(LENGTH_TAG, pmt.from_long(length))
+        self.tag(0, "tx_time", start)
+        self.tag(0, LENGTH_TAG, pmt.from_long(length))
         return self._pass(inputs, outputs, packets, self._pad, 0 if self._is_open else self._pad)
 
     def _pass(
@@ -147,13 +153,9 @@ class burst_timer(gr.basic_block):
         for stream, output in zip(inputs, outputs, strict=True):
             output[:zeros_before] = output[end : end + zeros_after] = 0
             output[zeros_before:end] = stream[:count]
-        self.consume_each(count)
         self._slot += packets
         self.packets += packets
         return end + zeros_after
-
-    def _tag(self, key: str, value: Any) -> None:
-        self.add_item_tag(0, self.nitems_written(0), pmt.intern(key), value)
 
 
 class EventCounter(gr.basic_block):

@@ -7,9 +7,8 @@ import numpy as np
 import pmt
 from gnuradio import gr
 
-from ..blindrx_python import kernels
 from ..phy.link import Link, Status
-from ..python_block import keep_alive
+from ..python_block import Ports, Sink, keep_alive
 from .datagrams import Fragmenter, Reassembler
 from .message import spare_packets
 from .pdus import to_datagram, to_pdu
@@ -72,7 +71,7 @@ class datagram_framer(gr.sync_block):
         warnings.warn(f"datagram_framer: {complaint}", stacklevel=1)
 
 
-class datagram_deframer(kernels.durable_sink):
+class datagram_deframer(Sink):
     """A receiver's reports in. The PDUs that a `datagram_framer` sent out, on the port `pdus`.
 
     Each comes whole or not at all, with its metadata, and with `rx_packet` and `rx_snr_db` of its
@@ -85,7 +84,6 @@ class datagram_deframer(kernels.durable_sink):
             raise ValueError(f"max_bytes must be 1 or more, not {max_bytes}")
         self._reassembler = Reassembler(link.user_bytes, max_bytes)
         super().__init__("datagram_deframer", link.report_size)
-        keep_alive(self)
         self.delivered = self._malformed = 0
         self._link, self._port = link, pmt.intern(_PORT)
         self.message_port_register_out(self._port)
@@ -94,8 +92,8 @@ class datagram_deframer(kernels.durable_sink):
     def dropped(self) -> int:
         return self._reassembler.dropped + self._malformed
 
-    def take_items(self, items: np.ndarray) -> None:
-        reports = self._link.reports(items)
+    def take_items(self, ports: Ports) -> None:
+        reports = self._link.reports(ports[0])
         numbers, snrs = reports["packet"].tolist(), reports["snr_db"].tolist()
         delivered = (reports["status"] == Status.DELIVERED) & (reports["repeat"] == 0)
         for packet, user, datagram in self._reassembler.add(reports["payload"], delivered):

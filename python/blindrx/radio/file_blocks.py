@@ -8,13 +8,12 @@ from pathlib import Path
 import numpy as np
 from gnuradio import gr
 
-from ..blindrx_python import kernels
 from ..files import StrPath
 from ..io.recording import Recording
 from ..io.streams import open_output
 from ..phy.cell import Carrier
 from ..phy.link import Link, Status
-from ..python_block import is_new_run, keep_alive
+from ..python_block import Ports, Sink, is_new_run, keep_alive
 from .flow import ChunkSource, complain
 from .framing import Framing
 from .message import Message, file_message, pattern_message, payload_bytes
@@ -88,7 +87,7 @@ class file_packet_source(ChunkSource):
         keep_alive(self)
 
 
-class file_packet_sink(kernels.durable_sink):
+class file_packet_sink(Sink):
     """Reports in. Writes the file that they carry, as soon as its length and hash prove it whole.
 
     If the flowgraph stops before that, what arrived is kept as NAME.partial, and a further run goes
@@ -100,7 +99,6 @@ class file_packet_sink(kernels.durable_sink):
         if not Path(path).name or not Path(path).parent.is_dir():
             raise ValueError(f"path {str(path)!r} does not name a file in a folder that exists")
         super().__init__("file_packet_sink", link.report_size)
-        keep_alive(self)
         self.whole = self._has_failed = False
         self._link, self._path = link, Path(path)
         self._files = FileCollector(Framing(link.user_bytes))
@@ -113,10 +111,10 @@ class file_packet_sink(kernels.durable_sink):
         if is_new_run(self) and self.whole:
             self.whole, self._files = False, FileCollector(Framing(self._link.user_bytes))
 
-    def take_items(self, items: np.ndarray) -> None:
+    def take_items(self, ports: Ports) -> None:
         if self.whole or self._has_failed:
             return
-        reports = self._link.reports(items)
+        reports = self._link.reports(ports[0])
         try:
             self._files.add(reports["payload"], reports["status"] == Status.DELIVERED)
             self._is_saved = False
