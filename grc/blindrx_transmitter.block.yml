@@ -34,6 +34,6 @@ templates:
 documentation: |-
     The whole transmitter: Packet Encoder, SC-FDMA Modulator and Burst Framer. Bytes go in, and bursts come out at the link's sample_rate, on one output for each antenna.
 
-    A packet takes the link's payload_bytes, and bytes that do not fill one are not sent. File Packet Source sends a file of any length. Amplitude is each output's RMS value, and 0.2 leaves a radio room for the peaks.
+    A packet takes the link's payload_bytes, and zeros complete a stream's last packet. File Packet Source sends a file of any length. Amplitude is each output's RMS value, and 0.2 leaves a radio room for the peaks.
 
 file_format: 1

@@ -22,7 +22,10 @@ constexpr float most_power_evidence = 5;
 constexpr int signalled_shifts = 8;
 /// One half of a hop must be among so many of its slot's best matches.
 constexpr size_t most_hopping_matches = 12;
+/// Rivals for one place that are offered, the log prior of all but the first, and the share of
+/// their further regret that counts against them.
 constexpr size_t most_rivals = 8;
+constexpr float rival_prior = -2, regret_weight = 0.1f;
 /// What a division of a slot pays for each piece, since pieces can follow a fade that a whole
 /// cannot. This and the weights of the evidence found the most allocations on 70 random cells of
 /// all bandwidths, over EPA, EVA and ETU at 6 to 35 dB.
@@ -33,7 +36,7 @@ struct slot_pair {
     int shift;
     /// Beyond what is needed for a detection.
     float evidence;
-    /// What the best reading of the whole subframe loses if it has to hold this pair.
+    /// What the best division of the whole subframe loses if it has to hold this pair.
     float regret = 0;
 
     bool overlaps(const slot_pair& other) const
@@ -51,8 +54,8 @@ float tempered(float evidence, int prbs)
 }
 
 /// Sets each match's regret, by dynamic programming over the ways to divide the band among matches.
-/// Each that is used has a `cost`.
-void find_regrets(std::vector<pilot_match>& matches, int prbs, float cost)
+/// Each that is used has a `cost`. Returns the evidence of the best division.
+float find_regrets(std::vector<pilot_match>& matches, int prbs, float cost)
 {
     const auto gain = [&](const pilot_match& match) {
         return tempered(match.best_evidence, match.prb_count) + match.block_evidence +
@@ -77,6 +80,7 @@ void find_regrets(std::vector<pilot_match>& matches, int prbs, float cost)
     for (auto& match : matches)
         match.regret += below[prbs] - below[match.prb_start] - above[end_of(match)];
     std::ranges::stable_sort(matches, {}, &pilot_match::regret);
+    return below[prbs];
 }
 
 by_shift shares_of(const pilot_match& early, const pilot_match& late)
@@ -89,14 +93,20 @@ by_shift shares_of(const pilot_match& early, const pilot_match& late)
 
 slot_pair join(const pilot_match& early, const pilot_match& late, float cost)
 {
-    // One strong pilot alone belongs to another allocation, so the weaker slot bounds the stronger.
-    const auto both = [](float a, float b) { return std::min(a + b, 5 * std::min(a, b)); };
+    // One strong pilot alone belongs to another allocation, so the sum of both slots' evidence is
+    // at most this many times the weaker one's.
+    constexpr float most_over_weaker = 5;
+    const auto both = [](float a, float b) {
+        return std::min(a + b, most_over_weaker * std::min(a, b));
+    };
     const auto [first, second] = strongest_shifts(shares_of(early, late));
     const float one = both(early.evidence(first), late.evidence(first));
     const float two = both(early.evidence(first, second), late.evidence(first, second));
-    // Two users explain each slot's shift even if the slots share none.
+    // Two users would explain each slot's shift even if the slots shared none, so their evidence is
+    // at most this many times that of the first alone.
+    constexpr float most_over_first = 20;
     const float evidence =
-        one > 0 ? std::max(one, std::min(two - second_user_cost, 20 * one)) : one;
+        one > 0 ? std::max(one, std::min(two - second_user_cost, most_over_first * one)) : one;
     const float power = std::min(early.faint_evidence(), most_power_evidence) +
                         std::min(late.faint_evidence(), most_power_evidence);
     return {&early, &late, first,
@@ -187,10 +197,17 @@ detected_allocation allocation_of(const slot_pair& pair, int64_t subframe)
             (pair.early->level + pair.late->level) / 2};
 }
 
+schedule::sptr with_other_hopping(cell settings)
+{
+    settings.sequence_hopping = !settings.sequence_hopping;
+    return schedule::table(settings, {});
+}
+
 } // namespace
 
-allocation_detector::allocation_detector(schedule::sptr cell, int antennas)
-    : d_cell(std::move(cell)), d_layout(d_cell->carrier(), antennas),
+allocation_detector::allocation_detector(const cell& settings, int antennas)
+    : d_cell(schedule::table(settings, {})), d_other_hopping(with_other_hopping(settings)),
+      d_layout(d_cell->carrier(), antennas),
       d_prbs(d_cell->carrier().subcarriers / prb_subcarriers), d_scan(d_prbs)
 {
 }
@@ -217,32 +234,61 @@ std::vector<pilot_match> allocation_detector::scan_slot(const float* grid, int64
     return found;
 }
 
-allocation_detector::matches allocation_detector::scan(const float* grid, int64_t subframe)
+/// Only wide allocations show sequence hopping, and only in about half of the slots. There the best
+/// division of the band is compared with that under the other base sequence.
+float allocation_detector::other_hopping_odds(std::vector<pilot_match> own, int64_t subframe,
+                                              int slot)
 {
+    const grant wide{.prb_count = two_sequence_prbs};
+    const dmrs pilot = d_other_hopping->pilot(subframe, slot, wide);
+    if (pilot.sequence == d_cell->pilot(subframe, slot, wide).sequence)
+        return 0;
+    auto other = d_scan.scan(pilot.group, pilot.sequence, two_sequence_prbs);
+    std::ranges::copy_if(own, std::back_inserter(other),
+                         [](const auto& each) { return each.prb_count < two_sequence_prbs; });
+    const float cost = detection_cost() / 2 + piece_cost;
+    return find_regrets(other, d_prbs, cost) - find_regrets(own, d_prbs, cost);
+}
+
+allocation_detector::matches allocation_detector::scan(const float* grid, int64_t subframe,
+                                                       bool tests_hopping)
+{
+    matches found;
     if (!phy::header<phy::grid_header>(grid).usable)
-        return {};
-    return {scan_slot(grid, subframe, 0), scan_slot(grid, subframe, 1)};
+        return found;
+    for (const int slot : {0, 1}) {
+        found.by_slot[slot] = scan_slot(grid, subframe, slot);
+        if (tests_hopping)
+            found.other_hopping_odds += other_hopping_odds(found.by_slot[slot], subframe, slot);
+    }
+    return found;
+}
+
+/// The hypotheses are the starts, the shifts, and the widths, of which there are about three times
+/// the bandwidth's root.
+float allocation_detector::detection_cost() const
+{
+    return least_evidence + 1.5f * std::log(float(d_prbs)) + std::log(3.0f * signalled_shifts);
 }
 
 void allocation_detector::detect(matches found, int64_t subframe, const judge& take) const
 {
-    auto early = std::move(found[0]), late = std::move(found[1]);
-    const float places = std::log(float(d_prbs));
-    // There are about as many widths as the bandwidth's root, times three.
-    const float cost = least_evidence + 1.5f * places + std::log(3.0f * signalled_shifts);
+    auto &early = found.by_slot[0], &late = found.by_slot[1];
+    const float cost = detection_cost();
     for (;;) {
         find_regrets(early, d_prbs, cost / 2 + piece_cost);
         find_regrets(late, d_prbs, cost / 2 + piece_cost);
-        const auto pairs = pairs_of(early, late, cost, places + hopping_cost);
+        const auto pairs = pairs_of(early, late, cost, std::log(float(d_prbs)) + hopping_cost);
         if (pairs.empty())
             return;
         const auto rivals = rivals_of(pairs);
         std::vector<detected_allocation> offered;
         for (const slot_pair* pair : rivals) {
             offered.push_back(allocation_of(*pair, subframe));
-            // The pilots' evidence is far from exact for a wrong allocation, so little counts.
             if (pair != rivals[0])
-                offered.back().prior = -std::min(2 + (pair->regret - rivals[0]->regret) / 10, 8.0f);
+                offered.back().prior =
+                    std::max(lowest_rival_prior,
+                             rival_prior - regret_weight * (pair->regret - rivals[0]->regret));
         }
         const slot_pair* done = rivals[take(offered).value_or(0)];
         std::erase_if(early, std::bind_front(&pilot_match::overlaps, *done->early));

@@ -38,7 +38,7 @@ void allocation_equalizer::load(const lte::schedule& cell, const float* grid,
                                  d_item.data());
 }
 
-/// Leaves their channels estimated.
+/// Afterwards `d_channel` holds the estimate for the users that it returns.
 std::vector<lte::grant> allocation_equalizer::find_users(const lte::schedule& cell,
                                                          const float* grid,
                                                          const detected_allocation& found)
@@ -56,7 +56,7 @@ std::vector<lte::grant> allocation_equalizer::find_users(const lte::schedule& ce
 }
 
 allocation_equalizer::equalized_allocation
-allocation_equalizer::read(size_t index, std::vector<lte::grant> grants, float prior)
+allocation_equalizer::equalize(size_t index, std::vector<lte::grant> grants, float prior)
 {
     auto first_pass = job();
     d_equalizer.equalize({&first_pass, 1});
@@ -72,9 +72,15 @@ std::optional<allocation_equalizer::equalized_allocation>
 allocation_equalizer::choose(const lte::schedule& cell, const float* grid,
                              std::span<const detected_allocation> rivals)
 {
-    // Below this SNR the data say next to nothing. From the first odds on, they only have to beat
-    // the rivals that the pilots like nearly as well.
-    constexpr float telling_snr_db = 3, fair_odds = 2, close_prior = -7.9f;
+    // Below this SNR the data show no constellation, so the pilots' first choice stands.
+    constexpr float telling_snr_db = 3;
+    // Once a rival's data have these log odds, only the first few and those whose prior is above
+    // its floor are still equalised.
+    constexpr float fair_odds = 2;
+    constexpr size_t always_tried = 3;
+    // A second user with less than this share of the first one's power is more likely its echo, by
+    // these log odds, and one with more is as much less likely to be.
+    constexpr float echo_share = 0.4f, echo_odds = 2;
     std::optional<equalized_allocation> best;
     bool is_loaded = false;
     const auto consider = [&](equalized_allocation other) {
@@ -84,19 +90,23 @@ allocation_equalizer::choose(const lte::schedule& cell, const float* grid,
     for (size_t index = 0; index < rivals.size(); ++index) {
         const auto& rival = rivals[index];
         if (best && (std::ranges::any_of(best->symbols, &equalized_user::is_clear) ||
-                     (best->odds > fair_odds && rival.prior < close_prior && index > 2)))
+                     (best->odds > fair_odds && rival.prior <= lowest_rival_prior &&
+                      index >= always_tried)))
             break;
         const auto users = find_users(cell, grid, rival);
         is_loaded = false;
         if (users.empty())
             continue;
-        const bool is_faint = rival.level < strong_level && reading(0).snr_db < telling_snr_db;
-        const float second_share = users.size() > 1 ? reading(1).power / reading(0).power : 0;
-        consider(read(index, users, rival.prior));
+        const bool is_faint =
+            rival.level < strong_level && pilot_estimate_of(0).snr_db < telling_snr_db;
+        const float second_share =
+            users.size() > 1 ? pilot_estimate_of(1).power / pilot_estimate_of(0).power : 0;
+        consider(equalize(index, users, rival.prior));
         // One user's late paths look like a second user at the next shift.
         if (users.size() > 1 && are_adjacent(cell, users[0], users[1])) {
             estimate(cell, {&rival.first, 1});
-            consider(read(index, {rival.first}, rival.prior + (second_share < 0.4f ? 2 : -2)));
+            consider(equalize(index, {rival.first},
+                              rival.prior + (second_share < echo_share ? echo_odds : -echo_odds)));
         }
         if (is_faint && index == 0)
             break;
@@ -137,7 +147,7 @@ void allocation_equalizer::cancel(int user, const plan& alone, std::span<const f
     d_equalizer.equalize({&again, 1});
 }
 
-pilot_reading allocation_equalizer::reading(int user) const
+pilot_estimate allocation_equalizer::pilot_estimate_of(int user) const
 {
     const auto grid = received();
     const int width = d_plan.allocation.subcarriers;

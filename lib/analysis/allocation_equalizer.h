@@ -10,7 +10,7 @@ namespace gr::blindrx::analysis
 {
 
 /// What a user's pilots show.
-struct pilot_reading {
+struct pilot_estimate {
     /// On the scale of the subframe's grid.
     float power;
     /// Over the noise that the pilots see, and the allocation's whole power over the noise floor.
@@ -39,7 +39,7 @@ public:
     std::optional<equalized_allocation> choose(const phy::lte::schedule& cell, const float* grid,
                                                std::span<const detected_allocation> rivals);
 
-    pilot_reading reading(int user) const;
+    pilot_estimate pilot_estimate_of(int user) const;
     equalized_user symbols(int user) const;
 
     /// Equalises the other user again, without this one. `planes` are the bits that this one sent,
@@ -49,7 +49,7 @@ public:
 private:
     std::vector<phy::lte::grant> find_users(const phy::lte::schedule& cell, const float* grid,
                                             const detected_allocation& found);
-    equalized_allocation read(size_t index, std::vector<phy::lte::grant> grants, float prior);
+    equalized_allocation equalize(size_t index, std::vector<phy::lte::grant> grants, float prior);
     void load(const phy::lte::schedule& cell, const float* grid, const detected_allocation& found);
     void estimate(const phy::lte::schedule& cell, phy::lte::grant_group group);
     phy::received_grid received() const { return {d_plan, d_item.data(), d_antennas}; }

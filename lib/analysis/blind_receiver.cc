@@ -22,13 +22,16 @@ constexpr int longest_hold = (trellis_test::most_transmissions - 1) * round_trip
 /// The share of a subframe's errors that is corrected. Devices differ in both, so it is small: a
 /// clock that is 20 ppm off then lags by 0.4 microseconds.
 constexpr double least_timing_gain = 0.05, least_offset_gain = 0.1;
+/// Log odds at which sequence hopping is taken to be the opposite, and at which it is no longer
+/// tested. One wide allocation that can be decoded gives a hundred or more.
+constexpr float refuting_odds = 30, confirming_odds = -1000;
 
 } // namespace
 
 blind_receiver::blind_receiver(format_search search, int antennas, const options& chosen)
     : d_search(std::move(search)), d_antennas(antennas), d_options(chosen),
       d_carrier(d_search.cell()->carrier()), d_demodulator(d_carrier, antennas),
-      d_detector(d_search.cell(), antennas), d_equalizer(antennas),
+      d_detector(d_search.settings(), antennas), d_equalizer(antennas),
       d_samples(antennas * d_carrier.packet_samples())
 {
 }
@@ -50,13 +53,15 @@ void blind_receiver::step(const sync::sync_input& input)
 {
     const int length = d_carrier.packet_samples();
     require(input.reaches(d_next_arrival.start + length), "the subframe's samples are not there");
-    subframe own = d_next ? std::move(*d_next) : receive(input, d_next_arrival);
+    subframe own = d_next ? std::move(*d_next) : receive(input, d_next_arrival, tests_hopping());
     d_next.reset();
+    if (tests_hopping())
+        d_other_hopping_odds += own.pilots.other_hopping_odds;
     d_next_arrival = arrival_after(1);
     std::future<subframe> next;
-    if (!own.pilots[0].empty() && input.reaches(d_next_arrival.start + length))
+    if (!own.pilots.by_slot[0].empty() && input.reaches(d_next_arrival.start + length))
         next = std::async(std::launch::async, &blind_receiver::receive, this, std::cref(input),
-                          d_next_arrival);
+                          d_next_arrival, tests_hopping());
     ++d_doubtful;
     ++d_gap;
     examine(std::move(own));
@@ -68,7 +73,7 @@ void blind_receiver::step(const sync::sync_input& input)
         d_next = next.get();
 }
 
-void blind_receiver::let_stand()
+void blind_receiver::commit()
 {
     d_doubtful = 0;
     if (!d_held.empty())
@@ -79,19 +84,34 @@ int blind_receiver::follow(const sync::sync_input& input, int patience)
 {
     const int length = d_carrier.packet_samples();
     if (d_doubtful >= patience) {
-        let_stand();
+        commit();
         d_searched = d_timing.subframe;
     }
-    for (; d_doubtful < patience; step(input))
+    for (; d_doubtful < patience; step(input)) {
         if (const int64_t start = d_next_arrival.start;
             input.is_beyond(start + length / 2) || !input.reaches(start + length))
             break;
+        if (!d_next)
+            d_next = receive(input, d_next_arrival, tests_hopping());
+        d_is_hopping_refuted =
+            tests_hopping() &&
+            d_other_hopping_odds + d_next->pilots.other_hopping_odds > refuting_odds;
+        if (d_is_hopping_refuted) {
+            commit();
+            break;
+        }
+    }
     return d_doubtful;
 }
 
-/// Pilots alone prove nothing, since at a wrong timing they still have look-alikes. Constellations
-/// do for a while, but under a wrong number one subframe in twelve still has them. So they must
-/// come in a row, and they do not count where blocks used to decode.
+bool blind_receiver::tests_hopping() const
+{
+    return d_options.tests_hopping && d_other_hopping_odds > confirming_odds;
+}
+
+/// A block or a format proves the timing. Pilots do not, as they also match at wrong timings. Clear
+/// constellations in two subframes in a row do, since under a wrong subframe number only one in
+/// twelve has them; but only shortly after a search, and not once blocks have decoded.
 bool blind_receiver::proves_timing(const subframe& own)
 {
     constexpr int longest_unsearched = 50;
@@ -116,7 +136,7 @@ sync::arrival blind_receiver::arrival_after(int subframes) const
 }
 
 blind_receiver::subframe blind_receiver::receive(const sync::sync_input& input,
-                                                 sync::arrival expected)
+                                                 sync::arrival expected, bool tests_hopping)
 {
     const int length = d_carrier.packet_samples();
     subframe made{
@@ -131,7 +151,8 @@ blind_receiver::subframe blind_receiver::receive(const sync::sync_input& input,
     }
     d_demodulator.add(expected.packet, antennas, made.grid.data());
     d_demodulator.flush();
-    made.pilots = d_detector.scan(made.grid.data(), static_cast<int64_t>(expected.packet));
+    made.pilots =
+        d_detector.scan(made.grid.data(), static_cast<int64_t>(expected.packet), tests_hopping);
     return made;
 }
 
@@ -147,7 +168,7 @@ void blind_receiver::examine(subframe received)
     track(own);
     d_gap = 0;
     if (proves_timing(own))
-        let_stand();
+        commit();
 }
 
 std::optional<size_t> blind_receiver::take(subframe& own,
@@ -159,7 +180,7 @@ std::optional<size_t> blind_receiver::take(subframe& own,
     auto& group = own.groups.emplace_back();
     for (int user = 0; user < std::ssize(best->grants); ++user)
         group.emplace_back(best->grants[user], std::move(best->symbols[user]),
-                           d_equalizer.reading(user));
+                           d_equalizer.pilot_estimate_of(user));
     identify(own, group);
     if (group.size() > 1 && is_leakage(group[1], group[0]))
         group.pop_back();
@@ -279,9 +300,9 @@ void blind_receiver::flush()
 {
     if (!d_receiver)
         return;
-    auto place = d_decoding.begin();
+    auto index = d_decoding.begin();
     for (auto& decoded : d_receiver->flush()) {
-        found_transmission& own = d_done[*place++];
+        found_transmission& own = d_done[*index++];
         // Zeros are a codeword of every size, so without a table they are no block.
         const bool is_zeros =
             !decoded.payload.empty() && std::ranges::none_of(decoded.payload, std::identity());

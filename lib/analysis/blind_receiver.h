@@ -39,6 +39,8 @@ public:
         receiver::policy policy{"cascade"};
         int turbo_iterations = 4;
         bool keeps_symbols = false;
+        /// The cell's `sequence_hopping` is a guess, as narrow allocations do not show it.
+        bool tests_hopping = false;
     };
 
     blind_receiver(format_search search, int antennas, const options& chosen);
@@ -49,10 +51,12 @@ public:
     /// Deals with the expected subframe, whose samples must be there.
     void step(const sync::sync_input& input);
     /// Goes on until the samples end, or `patience` subframes in a row have not proved the timing.
-    /// Returns the number of such subframes that it ended with. Their transmissions stand if it is
-    /// called again, and are dropped if the timing is set anew.
+    /// Returns the number of such subframes that it ended with. Their transmissions are committed
+    /// if it is called again, and are dropped if the timing is set anew.
     int follow(const sync::sync_input& input, int patience);
-    /// The end of the last subframe whose transmissions stand.
+    /// Whether `follow` has stopped because the expected subframe refutes `sequence_hopping`.
+    bool is_hopping_refuted() const { return d_is_hopping_refuted; }
+    /// The end of the last subframe whose transmissions are committed.
     int64_t heard() const { return d_heard; }
     /// Takes the transmissions that are decided. With `all`, none waits for a retransmission.
     std::vector<found_transmission> collect(bool all);
@@ -68,11 +72,12 @@ private:
         std::vector<std::vector<detection>> groups;
     };
 
-    subframe receive(const sync::sync_input& input, sync::arrival expected);
+    subframe receive(const sync::sync_input& input, sync::arrival expected, bool tests_hopping);
+    bool tests_hopping() const;
     sync::arrival arrival_after(int subframes) const;
     void examine(subframe received);
     bool proves_timing(const subframe& own);
-    void let_stand();
+    void commit();
     std::optional<size_t> take(subframe& own, std::span<const detected_allocation> rivals);
     void identify(subframe& own, std::vector<detection>& group);
     void track(const subframe& own);
@@ -104,10 +109,13 @@ private:
     std::optional<int64_t> d_searched;
     /// The latest that had a clear constellation.
     int64_t d_clear = -2;
+    /// Summed over the subframes so far.
+    float d_other_hopping_odds = 0;
+    bool d_is_hopping_refuted = false;
     aligned_vector<sample> d_samples;
     std::deque<subframe> d_held;
     std::vector<found_transmission> d_done;
-    /// The places in `d_done` of the transmissions that the receiver has.
+    /// The indices in `d_done` of the transmissions that the receiver has.
     std::vector<size_t> d_decoding;
 };
 

@@ -20,8 +20,8 @@ struct detection {
         block,
     };
 
-    detection(const phy::lte::grant& found, equalized_user own, pilot_reading reading)
-        : grant(found), symbols(std::move(own)), pilots(reading)
+    detection(const phy::lte::grant& found, equalized_user own, pilot_estimate estimate)
+        : grant(found), symbols(std::move(own)), pilots(estimate)
     {
         grant.bits_per_symbol = symbols.likeliest_bits_per_symbol();
         grant.shortened = symbols.shortened_prior(true) > symbols.shortened_prior(false);
@@ -46,7 +46,7 @@ struct detection {
 
     phy::lte::grant grant;
     equalized_user symbols;
-    pilot_reading pilots;
+    pilot_estimate pilots;
     knowledge known = allocation;
     /// The log odds of a `format` against random bits.
     float format_odds = 0;

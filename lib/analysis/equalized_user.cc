@@ -129,9 +129,9 @@ void equalized_user::remove_rotation()
         }
     }
     for (int index = 0; index < data_symbols; ++index) {
-        const sample turn = std::polar(1.0f, -d_rotation * symbols_from_pilot(index));
+        const sample rotation = std::polar(1.0f, -d_rotation * symbols_from_pilot(index));
         for (int i = 0; i < subcarriers(); ++i)
-            d_symbols.set(index, i, d_symbols.at(index, i) * turn);
+            d_symbols.set(index, i, d_symbols.at(index, i) * rotation);
     }
 }
 
@@ -153,9 +153,11 @@ void equalized_user::fit_constellations(float comb_odds)
     constexpr float lacking_cost = 0.5f;
     const float predicted =
         std::clamp<float>(-10 * std::log10(error), lowest_snr_db, highest_snr_db);
-    // In noise the constellations differ less than an error in the gain makes them seem to.
+    // At a low SNR an error in the gain changes the histogram more than the modulation does, so the
+    // likelihoods count in full only from 12 dB on.
+    constexpr float full_weight_db = 12, least_weight = 0.15f;
     const float weight = std::min(1.0f, independent_symbols / (10 * subcarriers())) *
-                         std::clamp(predicted / 12, 0.15f, 1.0f);
+                         std::clamp(predicted / full_weight_db, least_weight, 1.0f);
     std::array<int, modulations> fitted{};
     for (int order = 0; order < modulations; ++order) {
         d_priors[order] = -INFINITY;

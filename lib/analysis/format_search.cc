@@ -18,8 +18,8 @@ constexpr std::array<float, 4> slices{-4.5f, -7.5f, -10.5f, -14};
 constexpr float promising_odds = 3, decisive_odds = 8;
 /// The work that one detection may take: steps of trellis tests, and decodings.
 constexpr int most_steps = 120'000, most_trials = 24;
-/// A test that is undecided after so many steps is left to the decoder. One that has survived the
-/// second number is worth decoding its CQI for.
+/// A trellis test that is undecided after `longest_test` steps is left to the decoder. A CQI is
+/// costly to decode, so that waits until its hypothesis has survived `steps_before_cqi`.
 constexpr int longest_test = 1536, steps_before_cqi = 192;
 /// Soft bits are cautious, so a block may decode with this many times the bits that they carry.
 constexpr float capacity_margin = 1.15f;
@@ -51,11 +51,11 @@ float format_search::candidate::priority() const
 /// The same pilots under another id.
 schedule::sptr format_search::cell_with(int cell_id) const
 {
-    constexpr int groups = 30;
     if (cell_id == d_cell->cell_id())
         return d_cell;
     auto settings = d_settings;
-    settings.delta_ss = (settings.delta_ss + settings.cell_id - cell_id + groups) % groups;
+    settings.delta_ss =
+        (settings.delta_ss + settings.cell_id - cell_id + sequence_groups) % sequence_groups;
     settings.cell_id = cell_id;
     return schedule::table(settings, {});
 }
@@ -105,7 +105,7 @@ bool format_search::decodes(const hypothesis& guess)
 }
 
 /// Until a hypothesis decodes, or none is left above `least`.
-bool format_search::work_down_to(float least)
+bool format_search::test_down_to(float least)
 {
     while (!d_open.empty() && d_open[0].first > least && d_steps_left > 0 && d_trials_left > 0) {
         std::ranges::pop_heap(d_open);
@@ -135,7 +135,7 @@ bool format_search::work_down_to(float least)
 
 /// The receiver's iterations and later retransmissions may still deliver a block whose format is
 /// beyond doubt. Padding fits many formats, so it must also be far ahead of the others.
-void format_search::settle_for_format()
+void format_search::accept_format_without_crc()
 {
     std::erase_if(d_undecoded,
                   [&](size_t index) { return d_candidates[index].guess.score < promising_odds; });
@@ -194,7 +194,7 @@ const block_trial::transmission* format_search::identify(hypothesis_space space,
     for (float most = 0; const float least : slices) {
         space.list(least + shift, most, std::bind_front(&format_search::add, this));
         most = least + shift;
-        is_decoded = work_down_to(most);
+        is_decoded = test_down_to(most);
         const bool stands_out = std::ranges::any_of(d_undecoded, [&](size_t index) {
             return d_candidates[index].guess.score >= promising_odds;
         });
@@ -203,7 +203,7 @@ const block_trial::transmission* format_search::identify(hypothesis_space space,
             break;
     }
     if (!is_decoded)
-        settle_for_format();
+        accept_format_without_crc();
     space.latest->forget_bits();
     for (const auto& round_trip : space.earlier)
         for (detection* each : round_trip)

@@ -24,6 +24,7 @@ public:
                                               std::span<const uint16_t> busy);
 
     /// With the likeliest cell id, and no grants.
+    const phy::lte::cell& settings() const { return d_settings; }
     const phy::lte::schedule::sptr& cell() const { return d_cell; }
     /// Whether a block has been decoded, which proves the cell's settings.
     bool is_confirmed() const { return d_is_confirmed; }
@@ -44,9 +45,9 @@ private:
     using queue = std::vector<std::pair<float, size_t>>;
 
     void add(const hypothesis& guess, const fec::transport_code& code);
-    bool work_down_to(float least);
+    bool test_down_to(float least);
     bool decodes(const hypothesis& guess);
-    void settle_for_format();
+    void accept_format_without_crc();
     phy::lte::schedule::sptr cell_with(int cell_id) const;
 
     phy::lte::cell d_settings;

@@ -16,8 +16,8 @@ namespace
 /// transmission received is each of them.
 constexpr std::array<uint8_t, 4> rv_cycle{0, 2, 3, 1};
 constexpr std::array<float, 4> first_rv_priors{-0.2f, -3.5f, -4.5f, -4.5f};
-/// Further log probabilities.
-constexpr float retransmission_prior = -0.7f, repeat_prior = -1, out_of_turn_prior = -2;
+/// Further log probabilities. They only order the search, and no CRC depends on them.
+constexpr float retransmission_prior = -0.7f, repeat_prior = -1, out_of_order_prior = -2;
 constexpr float other_width_prior = -4, other_cell_prior = -4, without_64qam_prior = -1;
 /// A block of more than this many times the bits that arrived leaves no trace in them.
 constexpr float most_excess = 1.25f;
@@ -30,7 +30,7 @@ std::shared_ptr<const fec::transport_code> code_of(int tbs)
     return codes.get(tbs, [&] { return fec::transport_code::lte(tbs / 8); });
 }
 
-/// One walk through the tree of guesses, which leaves a branch as soon as it is too unlikely.
+/// One depth-first walk through the tree of hypotheses, pruned by their prior.
 class walk
 {
 public:
@@ -67,11 +67,11 @@ private:
         d_guess.repeated = &*block;
         d_guess.count = 1;
         d_code = code_of(block->grant.tbs);
-        const auto turn = std::ranges::find(rv_cycle, block->grant.rv) - rv_cycle.begin() + 1;
-        for (const int place : {1, 2, 3}) {
-            start_part(0, d_space.latest, block->grant, rv_cycle[place]);
+        const auto next_step = std::ranges::find(rv_cycle, block->grant.rv) - rv_cycle.begin() + 1;
+        for (const int step : {1, 2, 3}) {
+            start_part(0, d_space.latest, block->grant, rv_cycle[step]);
             vary_part(0,
-                      prior + (place == turn ? 0 : out_of_turn_prior) +
+                      prior + (step == next_step ? 0 : out_of_order_prior) +
                           d_space.latest->symbols.modulation_prior(block->grant.bits_per_symbol));
         }
     }
@@ -118,10 +118,10 @@ private:
                 first.tbs = tbs;
                 first.bits_per_symbol = bits;
                 d_code = code_of(tbs);
-                for (int turn = 0; turn + d_guess.count <= std::ssize(rv_cycle); ++turn) {
+                for (int step = 0; step + d_guess.count <= std::ssize(rv_cycle); ++step) {
                     for (int i = 0; i < d_guess.count; ++i)
-                        start_part(i, chain[d_guess.count - 1 - i], first, rv_cycle[turn + i]);
-                    vary_part(0, own + first_rv_priors[turn]);
+                        start_part(i, chain[d_guess.count - 1 - i], first, rv_cycle[step + i]);
+                    vary_part(0, own + first_rv_priors[step]);
                 }
             }
     }

@@ -2,6 +2,7 @@
 
 #include "cache.h"
 #include "dsp/samples.h"
+#include "sync/share_evidence.h"
 
 #include <algorithm>
 #include <numeric>
@@ -140,7 +141,8 @@ void pilot_scan::measure_powers()
 
 void pilot_scan::weigh_power(pilot_match& match) const
 {
-    // What a block in use may say. One that looks empty may have faded, but seldom does at an end.
+    // Limits on one resource block's evidence, in nats. One that looks empty may have faded, but an
+    // empty end more likely means that the allocation is narrower.
     constexpr float most_for = 3, most_against = 1, most_against_an_end = 16;
     // How far below a signal its own skirts lie.
     constexpr float skirts = 5e-4f;
@@ -182,7 +184,7 @@ std::shared_ptr<const pilot_scan::reference> pilot_scan::reference_of(dmrs pilot
     return references.get({pilot.length, pilot.group, pilot.sequence}, make, pilot.length);
 }
 
-bool pilot_scan::is_worth_testing(const reference& pilot, int prb_start, int prb_count) const
+bool pilot_scan::passes_prefilter(const reference& pilot, int prb_start, int prb_count) const
 {
     // Noise passes one time in exp(this) at each lag.
     constexpr float least_contrast = 3;
@@ -259,8 +261,10 @@ std::vector<pilot_match> pilot_scan::test(const reference& pilot, std::span<cons
 /// Over twelve subcarriers, a user's channel is nearly a straight line.
 void pilot_scan::weigh_blocks(const reference& pilot, pilot_match& match) const
 {
-    // A look-alike's delay may suit the line better than the real one, so more counts for no more.
-    constexpr float middle = 5.5f, most_evidence = 5;
+    // A block's evidence is capped, as a wrong sequence's delay may suit the line better still.
+    constexpr float most_evidence = 5;
+    // The line's two orthogonal parts have these energies.
+    constexpr float middle = 5.5f, level_energy = prb_subcarriers, slope_energy = 143;
     const auto shifts = strongest_shifts(match.share);
     const int users = 1 + (match.share[shifts[1]] > match.share[shifts[0]] / 4);
     const int length = pilot.row.length();
@@ -278,7 +282,7 @@ void pilot_scan::weigh_blocks(const reference& pilot, pilot_match& match) const
         }
     const float dimensions = match.dimensions / match.prb_count;
     // The second user has a level only, which hardly overlaps the first one's line.
-    const float chance = (1.0f + users) / prb_subcarriers;
+    const float noise_share = (1.0f + users) / prb_subcarriers;
     float sum = 0;
     // Those that straddle two blocks tell a whole allocation from its pieces.
     for (int first = 0; first + prb_subcarriers <= length; first += prb_subcarriers / 2) {
@@ -291,16 +295,13 @@ void pilot_scan::weigh_blocks(const reference& pilot, pilot_match& match) const
                 slope += own[k] * (k - middle);
                 total += std::norm(own[k]);
             }
-            explained += std::norm(level) / 12 + std::norm(slope) / 143;
+            explained += std::norm(level) / level_energy + std::norm(slope) / slope_energy;
             if (users > 1)
-                explained +=
-                    std::norm(std::reduce(own + length, own + length + prb_subcarriers)) / 12;
+                explained += std::norm(std::reduce(own + length, own + length + prb_subcarriers)) /
+                             level_energy;
         }
-        const float share = std::clamp(explained / total, chance, 0.99f);
-        sum += std::min(most_evidence,
-                        dimensions * (chance * std::log(chance / share) +
-                                      (1 - chance) * std::log((1 - chance) / (1 - share))) -
-                            least_evidence);
+        const float evidence = dimensions * sync::share_evidence(explained / total, noise_share);
+        sum += std::min(most_evidence, evidence - least_evidence);
     }
     match.block_evidence = std::max(0.0f, sum);
 }
@@ -309,7 +310,7 @@ void pilot_scan::weigh_blocks(const reference& pilot, pilot_match& match) const
 void pilot_scan::drop_pucch(const reference& pilot, std::vector<pilot_match>& matches)
 {
     // The PUCCH's other symbols have all of the pilot's evidence, and data about 2 nats.
-    constexpr float most_share = 0.45f;
+    constexpr float most_share = 0.45f, data_evidence = 2.3f;
     std::vector<int> starts(matches.size());
     std::ranges::transform(matches, starts.begin(), &pilot_match::prb_start);
     std::vector<float> elsewhere(d_prbs);
@@ -318,7 +319,8 @@ void pilot_scan::drop_pucch(const reference& pilot, std::vector<pilot_match>& ma
             for (const auto& other : test(pilot, starts, symbol))
                 elsewhere[other.prb_start] += other.best_evidence / (slot_symbols - 1);
     std::erase_if(matches, [&](const pilot_match& match) {
-        return elsewhere[match.prb_start] > std::max(2.3f, most_share * match.best_evidence);
+        return elsewhere[match.prb_start] >
+               std::max(data_evidence, most_share * match.best_evidence);
     });
 }
 
@@ -333,10 +335,10 @@ std::vector<pilot_match> pilot_scan::scan(int group, int sequence, int fewest_pr
         const auto pilot = reference_of({length, group, count >= two_sequence_prbs ? sequence : 0});
         starts.clear();
         for (int start = 0; start + count <= d_prbs; ++start)
-            if (is_worth_testing(*pilot, start, count))
+            if (passes_prefilter(*pilot, start, count))
                 starts.push_back(start);
         auto matches = test(*pilot, starts, pilot_symbol);
-        // A faint user's power can make up for so much.
+        // The most nats that a faint user's power can add to its pilot's evidence.
         constexpr float most_by_power = 2;
         std::erase_if(matches, [&](pilot_match& each) {
             if (each.best_evidence < least_evidence - most_by_power)

@@ -2,17 +2,14 @@
 
 #include "dsp/dft.h"
 #include "phy/lte/dmrs.h"
+#include "sync/arrival.h"
 
 #include <span>
 
 namespace gr::blindrx::analysis
 {
 
-/// Seconds from a subframe's start to where the middle of its paths is kept.
-constexpr double path_delay = 0.5e-6;
-
-/// From this many resource blocks on, a group has a second base sequence.
-constexpr int two_sequence_prbs = 6;
+using sync::path_delay;
 
 /// One value for each cyclic shift.
 using by_shift = std::array<float, phy::lte::cyclic_shifts>;
@@ -35,14 +32,14 @@ struct pilot_match {
     float level = 0;
     /// That its resource blocks are in use, by their power. It is negative if many are empty.
     float power_evidence = 0;
-    /// What the best reading of the slot loses if it has to hold this match.
+    /// What the best division of the slot loses if it has to hold this match.
     float regret = 0;
 
     /// The log-likelihood ratio of a user at a shift, or of two, against noise of any spectrum.
     float evidence(int shift) const;
     float evidence(int shift, int second) const;
-    /// What its power adds to that. A faint user's data say more than its pilot does. A strong
-    /// signal says nothing, since it may be anything, and if it is a PUSCH its pilot shows that.
+    /// Further evidence from the slot's power, for a user whose pilot alone is too faint. It is 0
+    /// for a strong signal, which may be of any kind and whose pilot is evidence enough.
     float faint_evidence() const;
     bool overlaps(const pilot_match& other) const
     {
@@ -86,7 +83,7 @@ private:
     };
 
     static std::shared_ptr<const reference> reference_of(phy::lte::dmrs pilot);
-    bool is_worth_testing(const reference& pilot, int prb_start, int prb_count) const;
+    bool passes_prefilter(const reference& pilot, int prb_start, int prb_count) const;
     std::vector<pilot_match> test(const reference& pilot, std::span<const int> starts, int symbol);
     void weigh_blocks(const reference& pilot, pilot_match& match) const;
     void measure_powers();

@@ -21,26 +21,26 @@ void packet_merge::run(int room, const gr_vector_int& available,
                        const gr_vector_const_void_star& in, gr_vector_void_star& out)
 {
     const auto* order = static_cast<const uint8_t*>(in[0]);
-    std::vector<std::vector<int>> places(in.size());
+    std::vector<std::vector<int>> indices(in.size());
     int done = 0;
     for (d_awaited = 0; done < std::min(room, available[0]); ++done) {
         const size_t input = std::min<size_t>(1 + order[done], in.size() - 1);
-        if (std::ssize(places[input]) == available[input]) {
+        if (std::ssize(indices[input]) == available[input]) {
             d_awaited = input;
             break;
         }
         std::memcpy(static_cast<char*>(out[0]) + done * d_item_size,
-                    static_cast<const char*>(in[input]) + places[input].size() * d_item_size,
+                    static_cast<const char*>(in[input]) + indices[input].size() * d_item_size,
                     d_item_size);
-        places[input].push_back(done);
+        indices[input].push_back(done);
     }
 
-    for (size_t input = 1; input < places.size(); ++input) {
-        for (auto& tag : tags_of(input, places[input].size())) {
-            tag.offset = nitems_written(0) + places[input][tag.offset];
+    for (size_t input = 1; input < indices.size(); ++input) {
+        for (auto& tag : tags_of(input, indices[input].size())) {
+            tag.offset = nitems_written(0) + indices[input][tag.offset];
             add_item_tag(0, tag);
         }
-        take(input, places[input].size());
+        take(input, indices[input].size());
     }
     take(0, done);
     produce(0, done);

@@ -212,12 +212,12 @@ void fading::compute_knot(int64_t knot, std::vector<sample>& taps)
     std::fill(taps.begin(), taps.end(), 0);
     for (int pair = 0; pair < pairs; ++pair) {
         const int layer = pair % d_spec.layers;
-        const auto turn = std::polar(1.0, 2 * std::numbers::pi * d_spec.offsets[layer] * index);
+        const auto rotation = std::polar(1.0, 2 * std::numbers::pi * d_spec.offsets[layer] * index);
         for (int path = 0; path < d_spec.paths; ++path) {
             sample gain = 0;
             for (int other = 0; other < pairs; ++other)
                 gain += d_spec.mixing[pair * pairs + other] * d_gains[path * pairs + other];
-            gain *= sample(turn);
+            gain *= sample(rotation);
             const float* pulse = &d_spec.pulses[(layer * d_spec.paths + path) * count];
             for (int tap = 0; tap < count; ++tap)
                 taps[pair * count + tap] += gain * pulse[tap];

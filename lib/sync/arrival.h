@@ -5,6 +5,10 @@
 namespace gr::blindrx::sync
 {
 
+/// Seconds from an LTE subframe's start to where the middle of its paths is put, so that the early
+/// ones still lie inside the channel estimator's window.
+constexpr double path_delay = 0.5e-6;
+
 /// A packet that was found.
 struct arrival {
     /// Counts the bursts found. On LTE it is the schedule's subframe, so absent ones count too.

@@ -1,5 +1,7 @@
 #include "sync/dmrs_matcher.h"
 
+#include "sync/share_evidence.h"
+
 #include <algorithm>
 #include <numeric>
 
@@ -14,17 +16,6 @@ namespace
 
 /// Profiles have this many taps a subcarrier, so that a path between two loses little.
 constexpr int oversampling = 2;
-
-/// The exponent, for one dimension, of the chance that noise puts `share` of its energy where it
-/// puts `expected` on average: the tail of the beta distribution.
-float surprise(float share, float expected)
-{
-    if (!(share > expected))
-        return 0;
-    share = std::min(share, 0.99f);
-    return expected * std::log(expected / share) +
-           (1 - expected) * std::log((1 - expected) / (1 - share));
-}
 
 float diversity_of(const std::vector<std::vector<sample>>& spectra, int first, int count)
 {
@@ -128,12 +119,14 @@ dmrs_matcher::match dmrs_matcher::test(symbol& received, const pilots& wanted, i
     if (!(inside > 0 && std::isfinite(delays.total + spread)))
         return {};
     const float expected = wanted.group.size() * (2.0f * reach + 1) / taps;
-    return {surprise(inside / delays.total, expected) * taps / oversampling * delays.diversity,
+    return {share_evidence(inside / delays.total, expected) * taps / oversampling *
+                delays.diversity,
             (inside - spread / (2 * reach * reach)) / taps,
             moment / inside * d_analysis.size() / taps, inside / delays.total};
 }
 
-double dmrs_matcher::turn(symbol& first, symbol& second, int64_t subframe, lte::grant_group group)
+double dmrs_matcher::phase_rotation(symbol& first, symbol& second, int64_t subframe,
+                                    lte::grant_group group)
 {
     const pilots early{subframe, 0, group}, late{subframe, 1, group};
     const auto &before = profile(first, early, 0).taps, &after = profile(second, late, 0).taps;

@@ -65,9 +65,10 @@ public:
 
     match test(symbol& received, const pilots& wanted, int shift);
 
-    /// The channel's turn in cycles from the first pilot of a subframe to the second. Both symbols
-    /// keep their taps.
-    double turn(symbol& first, symbol& second, int64_t subframe, phy::lte::grant_group group);
+    /// The channel's phase rotation in cycles from the first pilot of a subframe to the second.
+    /// Both symbols keep their taps.
+    double phase_rotation(symbol& first, symbol& second, int64_t subframe,
+                          phy::lte::grant_group group);
 
 private:
     const symbol::profile& profile(symbol& received, const pilots& wanted, int shift);

@@ -12,8 +12,11 @@ namespace
 {
 
 /// A level is the logarithm of a resource block's power over the floor. It stops at 10 dB, so that
-/// a weak device counts about as much as a strong one and its leakage.
+/// a weak device counts about as much as a strong one and its leakage. From 6 dB on it is busy.
 constexpr float highest_level = 2.3f, busy_level = 1.4f;
+/// Standard errors that a position loses for each factor of e in its distance from the expected
+/// one.
+constexpr float distance_cost = 0.25f;
 
 } // namespace
 
@@ -77,10 +80,11 @@ std::vector<position> occupancy::rank(int64_t begin, int64_t end, int span, int6
             });
         if (!granted)
             continue;
-        // The correlation between level and being granted, in standard errors.
+        // The correlation between level and being granted, in standard errors. The 0.1 keeps it
+        // finite for a band that is all granted.
         const float scale =
             1 / (d_deviation * std::sqrt(granted * (1.1f - float(granted) / cells)));
-        const float bonus = -0.25f * std::log1p(std::abs(float(subframe - expected)));
+        const float bonus = -distance_cost * std::log1p(std::abs(float(subframe - expected)));
         for (int symbol = 0; symbol < max_symbols; ++symbol)
             scored.emplace_back(excess[symbol] * scale + bonus, position{subframe, symbol});
         if (scored.size() > 8 * count)

@@ -19,8 +19,9 @@ constexpr int cells_per_symbol = 8;
 /// A candidate is the highest within this many cells to either side.
 constexpr int peak_cells = 4;
 constexpr int batch_cells = 32;
-/// Squared likeness of a candidate, times the products summed. Noise has 1 on average.
-constexpr float least_likeness = 8;
+/// A candidate's timing metric (the squared correlation coefficient), times the products summed.
+/// Noise has 1 on average.
+constexpr float least_timing_metric = 8;
 /// Noise matches 0.11 for each layer and a clean preamble 1 or more. By layers, the least match:
 /// noise on one antenna reaches it less than once in 10^11 tries.
 constexpr std::array<float, max_layers> least_match{0.5f, 0.68f};
@@ -58,7 +59,7 @@ std::optional<arrival> preamble_sync::next()
         if (d_waiting) {
             // Data repeat by chance more often than noise, but far less well than a preamble.
             d_packet_end = d_waiting->start + d_link->packet_samples();
-            d_least_inside = where->likeness / 4;
+            d_least_inside = where->timing_metric / 4;
         }
     }
     if (!d_input.reaches(d_waiting->start + d_link->packet_samples()))
@@ -72,9 +73,9 @@ std::optional<preamble_sync::candidate> preamble_sync::next_candidate()
 {
     constexpr int margin = 2 * peak_cells + cells_per_symbol - 1;
     std::array<sample, batch_cells + margin> products;
-    std::array<float, batch_cells + margin> energies, likeness;
+    std::array<float, batch_cells + margin> energies, timing_metric;
     std::array<const sample*, max_antennas> antennas{};
-    const float least = least_likeness / (d_size * d_input.antennas());
+    const float least = least_timing_metric / (d_size * d_input.antennas());
 
     while (!d_input.is_beyond(d_position + d_size)) {
         const int64_t first = d_position - peak_cells * d_cell;
@@ -90,11 +91,11 @@ std::optional<preamble_sync::candidate> preamble_sync::next_candidate()
         for (int i = 0; i < count + 2 * peak_cells; ++i) {
             products[i] = std::reduce(&products[i], &products[i] + cells_per_symbol);
             const float total = std::reduce(&energies[i], &energies[i] + cells_per_symbol);
-            likeness[i] = total > 0 ? std::norm(products[i] / total) : 0;
+            timing_metric[i] = total > 0 ? std::norm(products[i] / total) : 0;
         }
         for (int i = peak_cells; i < count + peak_cells; ++i) {
             d_position += d_cell;
-            const float* here = &likeness[i];
+            const float* here = &timing_metric[i];
             if (*here > least && (d_position + d_size > d_packet_end || *here > d_least_inside) &&
                 std::max_element(here - peak_cells, here + peak_cells + 1) == here)
                 return candidate{d_position - d_cell, cycles(products[i]), *here};

@@ -8,7 +8,7 @@ namespace gr::blindrx::sync
 
 /// Finds bursts by their preamble, each on its own, so that a gap costs only the packets in it.
 ///
-/// A cheap test runs on every sample: how alike are two consecutive symbols? Its peaks are
+/// A timing metric on every sample measures how alike two consecutive symbols are. Its peaks are
 /// candidates, and give the frequency offset up to whole subcarriers. It is lenient, since a second
 /// test decides: how much of the symbol's energy matches the preamble within one delay window?
 /// Noise, tones and data spread their match over all delays. Both tests are ratios of energies
@@ -25,7 +25,7 @@ private:
     struct candidate {
         int64_t position;
         double fraction;
-        float likeness;
+        float timing_metric;
     };
 
     std::optional<candidate> next_candidate();
@@ -41,7 +41,7 @@ private:
     double d_last_offset = 0;
     /// The next cell to test, by its first sample.
     int64_t d_position;
-    /// Up to the end of the last packet, a candidate needs this likeness.
+    /// Up to the end of the last packet, a candidate needs this timing metric.
     int64_t d_packet_end = INT64_MIN;
     float d_least_inside = 0;
     uint64_t d_found = 0;

@@ -48,14 +48,14 @@ std::span<const sample> prefix_correlator::in_band(const sync_input& input, int 
     std::ranges::transform(d_wide.run().first(bins), d_narrow.in(),
                            [scale = 1.0f / d_wide.size()](sample bin) { return bin * scale; });
     if (d_partly_used)
-        favour_signal({d_narrow.in(), size_t(bins)});
+        weight_by_snr({d_narrow.in(), size_t(bins)});
     return d_narrow.run();
 }
 
 /// Weights each resource block's power P by S / P^2, with S its part above the weakest block's.
 /// That is the best weight for a weak signal, and keeps a strong PRACH or tone from drowning the
 /// rest.
-void prefix_correlator::favour_signal(std::span<sample> bins) const
+void prefix_correlator::weight_by_snr(std::span<sample> bins) const
 {
     constexpr size_t width = filter_symbols * lte::prb_subcarriers;
     const size_t count = bins.size() / width;
@@ -91,7 +91,7 @@ std::vector<sample> prefix_correlator::correlate(const sync_input& input, int64_
             add_power(band.first(power.size()), power.data());
         }
     }
-    // Running sums over two turns of a slot.
+    // Running sums over two rotations of a slot.
     std::vector<std::complex<double>> sums(2 * slot + 1);
     std::vector<double> energies(sums.size());
     for (int i = 0; i < 2 * slot; ++i) {

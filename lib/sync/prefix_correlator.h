@@ -24,7 +24,7 @@ public:
 
 private:
     std::span<const sample> in_band(const sync_input& input, int antenna, int64_t first);
-    void favour_signal(std::span<sample> bins) const;
+    void weight_by_snr(std::span<sample> bins) const;
 
     phy::carrier d_carrier;
     int d_spare, d_decimation;

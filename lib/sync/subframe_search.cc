@@ -19,15 +19,17 @@ constexpr int most_timings = 3;
 /// Each subframe adds what its evidence exceeds `chance_evidence` by. Noise reaches the total about
 /// once in a day.
 constexpr float chance_evidence = 2, least_total = 23;
-/// A table's guess with this share of that is still worth decoding.
+/// A table's candidate is decoded from this share of `least_total` on, since a CRC cannot be
+/// fooled.
 constexpr float trial_share = 0.4f;
 /// On this many subcarriers or more, decodable subframes always show in their prefixes. That saves
 /// testing the pilots on most noise.
 constexpr int wide_band = 72;
 
-/// A table may have any number of positions, so the work on it is rationed: the transforms that a
-/// search earns, and the most that are saved up. The first is about what its other steps cost.
-constexpr int earned_transforms = 1000, saved_transforms = 50'000;
+/// A table may have any number of positions, so a token bucket limits the work on it, counted in
+/// transforms. Each search adds about what its other steps cost, and decoding one transmission
+/// takes about 50.
+constexpr int transforms_per_search = 1000, budget_limit = 50'000, transforms_per_trial = 50;
 /// Positions whose pilots may be tested, and guesses that may be decoded.
 constexpr size_t most_positions = 4096, most_trials = 256;
 /// Guesses that are decoded however little of the budget is left.
@@ -35,11 +37,22 @@ constexpr size_t least_trials = 6;
 /// Subframes to either side of the expected one that are ranked unless the budget is nearly full.
 constexpr int near_subframes = 256;
 
+/// A candidate's fit is multiplied by the first if it has the expected subframe, which only breaks
+/// ties, and by the second if it has the usual offset, which an overflow does not move.
+constexpr float expected_subframe_bonus = 1.03f, usual_offset_bonus = 3;
+/// A standing grant's pilots must match this share of the signal that the prefixes show.
+constexpr float least_explained = 0.7f;
+/// Timings that lie fewer symbols apart than this belong to one subframe.
+constexpr int same_subframe_symbols = 11;
+
+/// The prefixes' peak over their mean square. A wider band has more lags at which noise may peak,
+/// and its signal gives a clearer one.
 float least_prefix_contrast(const carrier& band)
 {
     return band.subcarriers < wide_band ? 0 : band.subcarriers < 600 ? 5 : 8;
 }
 
+/// Whether two offsets, in subcarriers, are estimates of the same one.
 bool is_near(double offset, double other)
 {
     return std::abs(offset - other) < 0.2;
@@ -51,14 +64,14 @@ subframe_search::subframe_search(const lte::schedule& schedule, dmrs_matcher& pi
                                  double max_offset, trial decode)
     : d_schedule(schedule), d_carrier(schedule.carrier()), d_pilots(pilots),
       d_max_offset(max_offset), d_decode(std::move(decode)),
-      d_prefixes(d_carrier, pilots.spare(), !schedule.is_standing()), d_budget(saved_transforms)
+      d_prefixes(d_carrier, pilots.spare(), !schedule.is_standing()), d_budget(budget_limit)
 {
 }
 
 std::optional<subframe_search::result> subframe_search::find(const sync_input& input,
                                                              int64_t origin, hint expected)
 {
-    d_budget = std::min<int64_t>(d_budget + earned_transforms, saved_transforms);
+    d_budget = std::min<int64_t>(d_budget + transforms_per_search, budget_limit);
     const std::vector<sample> correlation = d_prefixes.correlate(input, origin, span + 1);
     const int decimation = d_prefixes.decimation();
     const int slot = std::ssize(correlation);
@@ -71,7 +84,7 @@ std::optional<subframe_search::result> subframe_search::find(const sync_input& i
         slot;
 
     std::optional<result> earliest;
-    // Subframes from before a gap were then found by following, and need no second timing.
+    // A timing that was being followed has given the subframes before a gap, so one timing will do.
     const bool is_followed = expected.offset.has_value();
     const bool is_wide = d_carrier.subcarriers >= wide_band;
     for (int attempt = 0; attempt < most_timings; ++attempt) {
@@ -83,14 +96,15 @@ std::optional<subframe_search::result> subframe_search::find(const sync_input& i
                                     earliest ? earliest->timing.start : INFINITY);
         if (!found && !earliest && is_wide)
             break;
-        // Anything less than most of a subframe earlier is the same signal at a wrong timing.
-        // One subframe alone has many look-alikes, so it must also share the offset.
+        // An earlier timing counts only if it is another subframe's. One subframe's pilots also
+        // match at wrong offsets, so it must have the same offset too.
         if (found && (!earliest ||
-                      (found->timing.start < earliest->timing.start - d_carrier.symbol_start(11) &&
+                      (found->timing.start <
+                           earliest->timing.start - d_carrier.symbol_start(same_subframe_symbols) &&
                        is_near(found->timing.offset, earliest->timing.offset))))
             earliest = found;
-        if (earliest &&
-            (is_followed || earliest->timing.start < origin + d_carrier.symbol_start(11)))
+        if (earliest && (is_followed || earliest->timing.start <
+                                            origin + d_carrier.symbol_start(same_subframe_symbols)))
             break;
         if (earliest)
             expected.offset = earliest->timing.offset;
@@ -139,15 +153,14 @@ std::optional<subframe_search::result> subframe_search::identify(const sync_inpu
         const int busy_prbs = energy.busy_prbs(guess.at.symbol, span);
         const bool explains_signal =
             d_schedule.is_standing()
-                ? guess.share >= 0.7f * signal_share
+                ? guess.share >= least_explained * signal_share
                 : guess.is_convincing() ||
                       (guess.is_complete() && 2 * guess.present_prbs >= busy_prbs);
         const bool is_plausible = guess.evidence >= least_evidence() && explains_signal;
         if (delivered > most_delivered || (!best && is_plausible))
             best = {timing, delivered > 0, delivered > 0 || guess.is_convincing()};
         most_delivered = std::max(most_delivered, delivered);
-        // A trial costs about as much as 50 transforms for each transmission.
-        d_budget -= 50 * sent;
+        d_budget -= transforms_per_trial * sent;
         if ((delivered && delivered == sent) || (++trials >= least_trials && d_budget <= 0))
             break;
     }
@@ -165,13 +178,13 @@ std::vector<position> subframe_search::positions(const occupancy& energy, const 
     }
     int64_t begin = std::max(d_schedule.begin(), expected.earliest) - span + 1,
             end = d_schedule.end();
-    if (d_budget < saved_transforms / 2) {
+    if (d_budget < budget_limit / 2) {
         const int64_t centre = std::min(std::max(expected.subframe, begin), end);
         begin = std::max(begin, centre - near_subframes);
         end = std::min(end, centre + near_subframes);
     }
     // Ranking a subframe's positions costs about as much as a transform.
-    d_budget -= std::min<int64_t>(end - begin, saved_transforms / 2);
+    d_budget -= std::min<int64_t>(end - begin, budget_limit / 2);
     return energy.rank(begin, end, span, expected.subframe, most_positions);
 }
 
@@ -186,7 +199,7 @@ std::vector<subframe_search::candidate> subframe_search::candidates(symbols& rec
     const bool is_standing = d_schedule.is_standing();
     const float least = least_evidence() * (is_standing ? 1 : trial_share);
     const int64_t spent = d_pilots.transforms();
-    int64_t allowed = std::max<int64_t>(d_budget, earned_transforms);
+    int64_t allowed = std::max<int64_t>(d_budget, transforms_per_search);
 
     std::vector<candidate> found;
     float best = 0;
@@ -194,21 +207,23 @@ std::vector<subframe_search::candidate> subframe_search::candidates(symbols& rec
         for (int shift = -d_pilots.spare(); shift <= d_pilots.spare(); ++shift) {
             if (std::abs(shift + fraction) > d_max_offset + 0.1)
                 continue;
-            candidate says = judge(received, at, shift);
-            const int64_t first = at.subframe + says.first;
-            if (says.evidence < least || (!is_standing && first < expected.earliest))
+            candidate scored = score(received, at, shift);
+            const int64_t first = at.subframe + scored.first;
+            if (scored.evidence < least || (!is_standing && first < expected.earliest))
                 continue;
             const bool is_next =
                 is_standing ? d_schedule.number_of(first) == d_schedule.number_of(expected.subframe)
                             : first == expected.subframe;
             const bool is_usual = expected.offset && is_near(shift + fraction, *expected.offset);
-            says.fit = says.fit * (is_next ? 1.03f : 1) * (is_usual ? 3 : 1) +
-                       at_edges[d_pilots.spare() + shift];
-            best = std::max(best, says.fit);
-            found.push_back(says);
+            scored.fit = scored.fit * (is_next ? expected_subframe_bonus : 1) *
+                             (is_usual ? usual_offset_bonus : 1) +
+                         at_edges[d_pilots.spare() + shift];
+            best = std::max(best, scored.fit);
+            found.push_back(scored);
             // Its only serious rivals have the same allocations, whose transforms are made already.
-            if (says.is_convincing())
-                allowed = std::min(allowed, d_pilots.transforms() - spent + earned_transforms / 2);
+            if (scored.is_convincing())
+                allowed =
+                    std::min(allowed, d_pilots.transforms() - spent + transforms_per_search / 2);
         }
         if (!is_standing && d_pilots.transforms() - spent > allowed)
             break;
@@ -228,19 +243,19 @@ float subframe_search::least_evidence() const
     return least_total + std::log(std::max(1.0, frames));
 }
 
-subframe_search::candidate subframe_search::judge(symbols& received, position at, int shift)
+subframe_search::candidate subframe_search::score(symbols& received, position at, int shift)
 {
     // A standing grant may go unused at will, but a table's guess is given up after this many more
     // misses than hits.
     const int patience = d_schedule.is_standing() ? span : 3;
-    candidate says{at, shift};
+    candidate scored{at, shift};
     for (int i = 0; i < span; ++i) {
         const int64_t subframe = at.subframe + i;
         const int symbol = at.symbol + i * max_symbols + lte::dmrs_symbols[0];
         if (symbol + slot_symbols >= std::ssize(received))
             break;
         d_schedule.for_groups(subframe, [&](lte::grant_group group) {
-            if (++says.granted - 2 * says.present > patience)
+            if (++scored.granted - 2 * scored.present > patience)
                 return;
             const auto early = d_pilots.test(received[symbol], {subframe, 0, group}, shift);
             if (early.evidence <= chance_evidence / 5)
@@ -252,17 +267,17 @@ subframe_search::candidate subframe_search::judge(symbols& received, position at
             const float evidence = weak + std::min(strong, 4 * weak) - chance_evidence;
             if (evidence <= 0)
                 return;
-            says.evidence += evidence;
-            says.fit += early.centred + late.centred;
+            scored.evidence += evidence;
+            scored.fit += early.centred + late.centred;
             if (weak > chance_evidence) {
-                ++says.present;
-                says.share = std::max(says.share, std::min(early.share, late.share));
-                says.present_prbs += group[0].prb_count;
-                says.first = std::min(says.first, i);
+                ++scored.present;
+                scored.share = std::max(scored.share, std::min(early.share, late.share));
+                scored.present_prbs += group[0].prb_count;
+                scored.first = std::min(scored.first, i);
             }
         });
     }
-    return says.present ? says : candidate{at, shift};
+    return scored.present ? scored : candidate{at, shift};
 }
 
 /// For each whole offset, the energy at the band's edges that it would take in. No subcarrier

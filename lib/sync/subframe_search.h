@@ -47,11 +47,11 @@ public:
     /// Samples that a search reads, from its origin.
     int reach() const { return (span + 1) * d_carrier.packet_samples() + 3 * d_carrier.fft_size; }
 
-    /// What the past suggests.
+    /// From earlier subframes.
     struct hint {
-        /// It wins a tie. A table is searched from there outwards.
+        /// Wins a tie. A table is searched from there outwards.
         int64_t subframe = 0;
-        /// It wins unless another fits far better: an overflow moves the timing and not the
+        /// Wins unless another fits far better: an overflow moves the timing and not the
         /// frequency.
         std::optional<double> offset = {};
         /// A table's subframes before this one are over.
@@ -71,7 +71,7 @@ public:
 private:
     using symbols = std::vector<dmrs_matcher::symbol>;
 
-    /// A guess, and what the pilots say of it.
+    /// A position and a whole frequency offset, and how the pilots match there.
     struct candidate {
         position at;
         int shift;
@@ -94,7 +94,7 @@ private:
     std::vector<candidate> candidates(symbols& received, const occupancy& energy, double fraction,
                                       const hint& expected);
     float least_evidence() const;
-    candidate judge(symbols& received, position at, int shift);
+    candidate score(symbols& received, position at, int shift);
     std::vector<float> band_energies(const symbols& received) const;
 
     const phy::lte::schedule& d_schedule;

@@ -18,14 +18,12 @@ constexpr float least_pilot_evidence = 2.5f, least_subframe_evidence = 9;
 /// the timing useless.
 constexpr int longest_absence = 120;
 /// After so many subframes at one timing, it is checked by decoding, and failing that by a search.
-constexpr int first_audit = 7, second_audit = 50, audit_period = 1000;
+constexpr int first_check = 7, second_check = 50, check_period = 1000;
 /// The share of a subframe's errors that is corrected. Devices differ in both, so it is small, but
 /// it grows with the time since the last subframe, as the clock's drift does.
 constexpr float least_timing_gain = 0.25f, least_offset_gain = 0.25f;
 /// What is kept until a timing decodes: 100 subframes, but only 34 at the highest usual rate.
 constexpr int kept_subframes = 100, kept_samples = 1 << 20;
-/// Seconds from a packet's nominal start to where the middle of its paths is put.
-constexpr double path_delay = 0.5e-6;
 
 } // namespace
 
@@ -61,7 +59,7 @@ std::optional<arrival> subframe_sync::next()
                 return {};
             continue;
         }
-        // Each look at the pilots may put a subframe later, by half a twelfth of a symbol.
+        // Measuring the timing may move the subframe later, so a little more must be there.
         if (d_input.is_beyond(position + d_carrier.fft_size) ||
             !d_input.reaches(position + length + d_carrier.fft_size / 4))
             return {};
@@ -125,8 +123,8 @@ std::optional<subframe_timing> subframe_sync::measure(const subframe_timing& exp
         return received;
     };
     auto first = receive(0), second = receive(1);
-    double delays = 0, turns = 0;
-    int present = 0, turned = 0;
+    double delays = 0, rotations = 0;
+    int present = 0, rotating = 0;
     d_schedule->for_groups(expected.subframe, [&](lte::grant_group group) {
         const auto early = d_pilots.test(first, {expected.subframe, 0, group}, 0);
         const auto late = d_pilots.test(second, {expected.subframe, 1, group}, 0);
@@ -136,8 +134,8 @@ std::optional<subframe_timing> subframe_sync::measure(const subframe_timing& exp
         ++present;
         delays += (early.delay + late.delay) / 2;
         if (!group[0].hops()) {
-            ++turned;
-            turns += d_pilots.turn(first, second, expected.subframe, group);
+            ++rotating;
+            rotations += d_pilots.phase_rotation(first, second, expected.subframe, group);
         }
     });
     if (!present)
@@ -147,8 +145,8 @@ std::optional<subframe_timing> subframe_sync::measure(const subframe_timing& exp
     // A narrow band's prefixes are noisy, and from 1 kHz off the pilots would lead to 2 kHz off.
     constexpr double most_by_prefixes = 300 / subcarrier_spacing;
     const double residual =
-        turned ? turns / turned / slot_length
-               : std::clamp(prefix_offset(expected), -most_by_prefixes, most_by_prefixes);
+        rotating ? rotations / rotating / slot_length
+                 : std::clamp(prefix_offset(expected), -most_by_prefixes, most_by_prefixes);
     return subframe_timing{expected.start +
                                timing_gain * (start + delays / present - expected.start),
                            expected.subframe, expected.offset + offset_gain * residual};
@@ -215,14 +213,14 @@ arrival subframe_sync::accept(const subframe_timing& found)
     if (++d_followed > 1)
         d_usual_offset = found.offset;
     d_gap = 0;
-    if (d_followed == first_audit || d_followed == second_audit || d_followed % audit_period == 0)
-        audit();
+    if (d_followed == first_check || d_followed == second_check || d_followed % check_period == 0)
+        reacquire_if_wrong();
     return *d_last;
 }
 
 /// Pilots fit a wrong whole offset at a wrong timing too, and a table at more than one place if it
 /// repeats its allocations. Following them would never end such a mistake, but a search does.
-void subframe_sync::audit()
+void subframe_sync::reacquire_if_wrong()
 {
     if (try_decoding(later(*d_expected, -2), 2).delivered) {
         d_decodes = true;
@@ -258,7 +256,7 @@ int64_t subframe_sync::packet_number(const subframe_timing& found) const
            period * std::max(0LL, std::llround((elapsed - least) / period));
 }
 
-/// Subframes for which a doubtful timing waits.
+/// Subframes for which a timing that did not convince is held back, in case a better one comes.
 int subframe_sync::patience() const
 {
     return std::min(kept_subframes, kept_samples / d_carrier.packet_samples());

@@ -36,7 +36,7 @@ private:
     void search();
     bool may_be_others(const subframe_timing& found) const;
     void follow(const subframe_search::result& found);
-    void audit();
+    void reacquire_if_wrong();
     std::optional<subframe_timing> followed_at(const subframe_timing& found) const;
 
     phy::lte::schedule::sptr d_schedule;
@@ -45,7 +45,8 @@ private:
     subframe_search d_search;
     /// The next subframe, while there is a timing to follow.
     std::optional<subframe_timing> d_expected;
-    /// A first timing that did not convince. It is followed only if no better one turns up soon.
+    /// A first timing that did not convince. It is followed only if no better one rotations up
+    /// soon.
     std::optional<subframe_search::result> d_doubtful;
     /// The last subframe whose pilots were there.
     std::optional<arrival> d_last;
@@ -53,8 +54,8 @@ private:
     std::optional<double> d_usual_offset;
     /// Starts before this one have been searched, or belong to a subframe that was found.
     int64_t d_origin;
-    /// A table's subframes before the first have been given out, and those before the second found
-    /// at a timing that decoded.
+    /// A table's subframes before `d_given` have been given out, and those before `d_settled` were
+    /// found at a timing that decoded.
     int64_t d_given = 0, d_settled = 0;
     /// Subframes found at this timing, and those gone by since the last of them.
     int64_t d_followed = 0, d_gap = 0;

@@ -8,12 +8,16 @@ namespace gr::blindrx::sync
 using namespace dsp;
 using namespace phy;
 
+/// Tones are sought at the start, again once a whole search's samples are there, and then every 34
+/// ms. In FFT lengths.
+constexpr int second_search = 32, search_interval = 512;
+
 sync_input::sync_input(const carrier& band, int antennas, int padding)
     : d_tones(check_antennas(antennas), band.fft_size), d_padding(padding),
-      d_survey_interval(512 * band.fft_size),
-      d_first_survey(std::min(d_tones.survey_length(), band.packet_samples() + 2 * band.fft_size)),
+      d_search_interval(search_interval * band.fft_size),
+      d_first_search(std::min(d_tones.search_length(), band.packet_samples() + 2 * band.fft_size)),
       d_samples(antennas, aligned_vector<sample>(padding)), d_first(-padding), d_needed(-padding),
-      d_next_survey(32 * band.fft_size)
+      d_next_search(second_search * band.fft_size)
 {
 }
 
@@ -46,7 +50,7 @@ void sync_input::make_room(int count)
 {
     if (d_end + count - d_first <= std::ssize(d_samples[0]))
         return;
-    const int64_t first = std::max(d_first, std::min(d_needed, d_clean - d_tones.survey_length()));
+    const int64_t first = std::max(d_first, std::min(d_needed, d_clean - d_tones.search_length()));
     for (auto& samples : d_samples) {
         std::shift_left(samples.begin(), samples.begin() + (d_end - d_first), first - d_first);
         // Three parts in four stay free, so that few samples are ever moved.
@@ -57,18 +61,18 @@ void sync_input::make_room(int count)
 
 void sync_input::clean()
 {
-    if (d_end < d_first_survey)
+    if (d_end < d_first_search)
         return;
     if (d_clean == 0)
-        d_tones.survey(pointers(0), 0, d_first_survey);
+        d_tones.search(pointers(0), 0, d_first_search);
     while (d_clean < d_end) {
-        const int64_t until = std::min(d_end, d_next_survey);
+        const int64_t until = std::min(d_end, d_next_search);
         d_tones.cancel(pointers(d_clean), until - d_clean);
         d_clean = until;
-        if (d_clean == d_next_survey) {
-            const int length = d_tones.survey_length();
-            d_tones.survey(pointers(d_clean - length), d_clean - length, length);
-            d_next_survey += d_survey_interval;
+        if (d_clean == d_next_search) {
+            const int length = d_tones.search_length();
+            d_tones.search(pointers(d_clean - length), d_clean - length, length);
+            d_next_search += d_search_interval;
         }
     }
 }

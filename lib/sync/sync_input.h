@@ -42,12 +42,12 @@ private:
     void clean();
 
     tone_canceller d_tones;
-    int d_padding, d_survey_interval;
-    /// Nothing is let through before the first survey, which is about as long as a packet.
-    int d_first_survey;
+    int d_padding, d_search_interval;
+    /// Nothing is let through before the first search, which is about as long as a packet.
+    int d_first_search;
     std::vector<aligned_vector<sample>> d_samples;
     std::array<sample*, phy::max_antennas> d_pointers{};
-    int64_t d_first, d_needed, d_clean = 0, d_end = 0, d_next_survey;
+    int64_t d_first, d_needed, d_clean = 0, d_end = 0, d_next_search;
     bool d_finished = false;
 };
 

@@ -19,22 +19,23 @@ constexpr float line_contrast = 20, dc_contrast = 10;
 constexpr float least_share = 5e-4f;
 /// In resolution cells: half the width of a line, and of the surroundings that it is compared with.
 constexpr int line_cells = 3, surrounding_cells = 24;
+/// Blocks that the loop averages. The longest sets the width of the notch.
 constexpr int shortest_memory = 2, longest_memory = 256;
 /// A squared correlation coefficient, times the products summed. White noise has 1 on average, and
 /// a signal that fills half of the band on two alike antennas has 4.
 constexpr float onset_threshold = 20;
-/// A narrow signal correlates by chance, so each survey that an onset brings raises the threshold.
+/// A narrow signal correlates by chance, so each search that an onset brings raises the threshold.
 constexpr float onset_backoff = 1.4f;
 
 } // namespace
 
 tone_canceller::tone_canceller(int antennas, int block)
     : d_block(block), d_fft(single_fft::forward, std::min(32 * block, 8192)), d_rest(antennas),
-      d_ones(std::max(block, survey_length()), 1), d_spectrum(survey_length())
+      d_ones(std::max(block, search_length()), 1), d_spectrum(search_length())
 {
 }
 
-void tone_canceller::survey(std::span<sample* const> antennas, int64_t first, int count)
+void tone_canceller::search(std::span<sample* const> antennas, int64_t first, int count)
 {
     for (onset_detector& detector : d_detectors)
         detector.threshold = onset_threshold;
@@ -79,7 +80,7 @@ void tone_canceller::find_lines(std::span<sample* const> antennas, int64_t first
 
 std::optional<double> tone_canceller::strongest_line(int count, float least_power)
 {
-    const int size = survey_length();
+    const int size = search_length();
     std::ranges::fill(d_spectrum, 0);
     std::fill(d_fft.in() + count, d_fft.in() + size, 0);
     for (const auto& rest : d_rest) {
@@ -108,17 +109,18 @@ std::optional<double> tone_canceller::strongest_line(int count, float least_powe
     return line;
 }
 
-/// Refines the frequency by the turn between the survey's halves, and takes the tone out of it.
+/// Refines the frequency by the phase rotation between the search's halves, and takes the tone out
+/// of it.
 tone_canceller::tone tone_canceller::fit(double frequency, int count)
 {
     const int half = count / 2;
     const std::span wave(d_fft.in(), count);
     rotate({d_ones.data(), wave.size()}, 0, frequency, wave.data());
-    sample turn = 0;
+    sample rotation = 0;
     for (const auto& rest : d_rest)
-        turn += std::conj(correlate(wave.first(half), rest.data())) *
-                correlate(wave.subspan(half, half), &rest[half]);
-    frequency += cycles(turn) / half;
+        rotation += std::conj(correlate(wave.first(half), rest.data())) *
+                    correlate(wave.subspan(half, half), &rest[half]);
+    frequency += cycles(rotation) / half;
 
     tone found{frequency,
                0,
@@ -179,7 +181,7 @@ void tone_canceller::detect_onset(std::span<sample* const> ends)
         if (detector.energy > 0 &&
             std::norm(detector.correlation / detector.energy) * products > detector.threshold) {
             detector.threshold *= onset_backoff;
-            const int count = std::min(detector.blocks * d_block, survey_length());
+            const int count = std::min(detector.blocks * d_block, search_length());
             // The step itself would pass for further lines, in this window or in a longer one.
             find_lines(before_ends(count), d_position - count, count, 1);
             for (onset_detector& each : d_detectors)
@@ -200,8 +202,9 @@ void tone_canceller::follow(tone& tone, std::span<sample* const> ends)
         errors[antenna] = correlate(tone.wave, block.data()) / static_cast<float>(d_block);
         left += energy(block) / d_block;
     }
-    // An error that is most of what is left is a step, as after an overflow, and not noise.
-    const bool stepped = energy(errors) > 0.6f * left;
+    // An error with this share of the block's power is a step, as after an overflow, and not noise.
+    constexpr float step_share = 0.6f;
+    const bool stepped = energy(errors) > step_share * left;
     const float blocks = tone.memory = std::min(tone.memory + 1, longest_memory);
     const float alpha = stepped ? 1 : 2 * (2 * blocks - 1) / (blocks * (blocks + 1));
     const float beta = 6 / (blocks * (blocks + 1));

@@ -11,13 +11,13 @@ namespace gr::blindrx::sync
 
 /// Finds DC and steady tones, and subtracts them. SC-FDMA leaves no subcarrier empty for them.
 ///
-/// A *survey* looks for lines that stand out of the spectrum around them, and a loop then follows
-/// each line's amplitude and frequency. Without a line, samples pass unchanged. With one, the loop
-/// is a notch about a hundredth of a subcarrier wide. Its output lags by no sample.
+/// A tone search looks for lines that stand out of the spectrum around them, and a loop then
+/// follows each line's amplitude and frequency. Without a line, samples pass unchanged. With one,
+/// the loop is a notch about a hundredth of a subcarrier wide. Its output lags by no sample.
 ///
-/// A line may also start or jump between two surveys, as DC does when a radio changes its gain.
+/// A line may also start or jump between two searches, as DC does when a radio changes its gain.
 /// It makes the two halves of a block correlate, which SC-FDMA's own samples do not. So that
-/// correlation is summed over the output, and a high sum brings a survey at once.
+/// correlation is summed over the output, and a high sum brings a search at once.
 class tone_canceller
 {
 public:
@@ -26,13 +26,13 @@ public:
     /// The loops are updated once for each `block` samples.
     tone_canceller(int antennas, int block);
 
-    /// The most samples that a survey reads.
-    int survey_length() const { return d_fft.size(); }
+    /// The most samples that a search reads.
+    int search_length() const { return d_fft.size(); }
 
     /// Looks at `count` samples from `first` on. `cancel` must stand at the start of a block.
-    void survey(std::span<sample* const> antennas, int64_t first, int count);
+    void search(std::span<sample* const> antennas, int64_t first, int count);
 
-    /// Cleans the next `count` samples in place. The `survey_length` before them must be there too.
+    /// Cleans the next `count` samples in place. The `search_length` before them must be there too.
     void cancel(std::span<sample* const> antennas, int count);
 
 private:
@@ -50,7 +50,7 @@ private:
     /// strong line, and long ones notice a weak one.
     struct onset_detector {
         int blocks;
-        /// Set by the first survey.
+        /// Set by the first search.
         float threshold = INFINITY;
         sample correlation = 0;
         float energy = 0;
@@ -70,7 +70,7 @@ private:
     std::vector<tone> d_tones;
     std::array<onset_detector, 3> d_detectors{{{3}, {12}, {48}}};
     dsp::single_fft d_fft;
-    /// A survey's own copy of each antenna.
+    /// A search's own copy of each antenna.
     std::vector<aligned_vector<sample>> d_rest;
     aligned_vector<sample> d_ones, d_taper;
     std::vector<float> d_spectrum;

@@ -230,3 +230,16 @@ def ofdm(rng):
 def test_other_signals_are_no_uplink(make):
     with pytest.raises(ValueError, match="no LTE uplink found"):
         blindrx.analyze(make(np.random.default_rng(2)), [61], sample_rate=7.68e6)
+
+
+@pytest.mark.parametrize("hopping", [False, True])
+def test_sequence_hopping_that_shows_late_beside_narrow_grants(hopping):
+    own = cell(25, user=USERS[:2], cell_id=77, sequence_hopping=hopping)
+    rows = [(tti, 61, 2, 3) for tti in range(120)] + [(tti, 4711, 9, 12) for tti in range(70, 120)]
+    columns = zip(
+        ("tti", "rnti", "prb_start", "prb_count"), np.transpose(sorted(rows)), strict=True
+    )
+    grants = blindrx.GrantTable(own, {**dict(columns), "mcs": [8] * len(rows)})
+    analysis = blindrx.analyze(air(grants, 20), own.devices, sample_rate=own.sample_rate)
+    assert analysis.cell.settings["sequence_hopping"] == hopping
+    assert len(blocks(grants, analysis.transmissions)) == len(rows)

@@ -12,16 +12,14 @@ namespace gr::blindrx::phy::lte
 namespace
 {
 
-constexpr int groups = 30;
-
 // Tables 5.5.1.2-1 and -2: phases in eighths of a turn, one digit a subcarrier.
-constexpr std::array<const char*, groups> phases_12{
+constexpr std::array<const char*, sequence_groups> phases_12{
     "713533113153", "113337155153", "115557551517", "711117551537", "731717571713", "153771177351",
     "735553173351", "577715371531", "153177711371", "157337511111", "737115575537", "317733513133",
     "151151115551", "335351137533", "517573133371", "371577113175", "131713337737", "511353553137",
     "531151557715", "731317735757", "751111317157", "737155555175", "115555735153", "117575171371",
     "113133717551", "153313315773", "135535177375", "575753171355", "735373353377", "355775735317"};
-constexpr std::array<const char*, groups> phases_24{
+constexpr std::array<const char*, sequence_groups> phases_24{
     "731537135313531171353575", "535551553711131735513115", "373311533331737117577133",
     "751135115771313173115757", "777557113373717517551577", "511371315151177375355511",
     "117735535177171175717375", "533775731313117317135771", "513517535377771555155515",
@@ -110,14 +108,13 @@ void dmrs::write(float* row) const
 
 dmrs_pattern::dmrs_pattern(const cell& settings)
 {
-    // Table 5.5.2.1.1-2.
-    constexpr std::array cell_shifts{0, 2, 3, 4, 6, 8, 9, 10};
-    const int pattern = (settings.cell_id + settings.delta_ss) % groups;
-    const uint32_t c_init = settings.cell_id / groups * 32 + pattern;
+    const int pattern = (settings.cell_id + settings.delta_ss) % sequence_groups;
+    const uint32_t c_init = settings.cell_id / sequence_groups * 32 + pattern;
     for (int slot = 0; slot < 2 * frame_subframes; ++slot) {
         dmrs& choice = d_slots.emplace_back(dmrs{.length = 0, .group = pattern});
         if (settings.group_hopping)
-            choice.group = (pattern + gold_byte(settings.cell_id / groups, 8 * slot)) % groups;
+            choice.group = (pattern + gold_byte(settings.cell_id / sequence_groups, 8 * slot)) %
+                           sequence_groups;
         else if (settings.sequence_hopping)
             choice.sequence = gold_byte(c_init, slot) & 1;
         choice.shift =
@@ -127,11 +124,9 @@ dmrs_pattern::dmrs_pattern(const cell& settings)
 
 dmrs dmrs_pattern::at(int slot, const grant& granted) const
 {
-    // Table 5.5.2.1.1-1, and then the shifts that a detector sees if it has the cell's own wrong.
-    constexpr std::array dci_shifts{0, 6, 3, 4, 2, 8, 10, 9, 1, 5, 7, 11};
-    // A group has a second sequence from 6 resource blocks on.
     const dmrs& choice = d_slots[slot];
-    return {granted.subcarriers(), choice.group, granted.prb_count >= 6 ? choice.sequence : 0,
+    return {granted.subcarriers(), choice.group,
+            granted.prb_count >= two_sequence_prbs ? choice.sequence : 0,
             (choice.shift + dci_shifts.at(granted.dci_cyclic_shift)) % cyclic_shifts};
 }
 

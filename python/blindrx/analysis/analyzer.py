@@ -13,7 +13,7 @@ from ..blindrx_python import kernels
 from ..phy import lte
 from ..phy.cell import Cell
 from ..reception.cell_receiver import StreamReceiver, Transmission
-from .follower import Follower, Found
+from .cell_tracker import CellTracker, Found
 from .measurements import Figures, Group, measure
 
 _FIELDS = tuple(dict.fromkeys((*Transmission._fields, "bandwidth_prb", *Figures._fields)))
@@ -69,7 +69,7 @@ class Analyzer(StreamReceiver):
     ) -> None:
         super().__init__(antennas)
         self._given, self._is_known = cell, known
-        self._follower = Follower(cell, known, antennas, max_offset, keeps_symbols=True)
+        self._tracker = CellTracker(cell, known, antennas, max_offset, keeps_symbols=True)
         self._found: list[Found] = []
         #: The samples from `_first` on. The receiver's own have lost the carrier's leakage.
         self._first = self._due = -cell.packet_samples
@@ -84,21 +84,21 @@ class Analyzer(StreamReceiver):
     @property
     def is_confirmed(self) -> bool:
         """Whether a block has passed its CRC, which proves the cell id."""
-        return self._follower.is_confirmed
+        return self._tracker.is_confirmed
 
     @property
     def is_clear(self) -> bool:
         """Whether the pilots fit no other settings about as well."""
-        return bool(self._follower.lock and self._follower.lock.is_clear)
+        return bool(self._tracker.lock and self._tracker.lock.is_clear)
 
     @property
     def cell(self) -> Cell | None:
         """As it was found, with each user's likeliest beta offsets."""
-        if not (settings := self._follower.settings):
+        if not (settings := self._tracker.settings):
             return None
         users = [
             {"rnti": rnti, **dict(zip(("beta_ack", "beta_ri", "beta_cqi"), betas, strict=True))}
-            for rnti, betas in self._follower.betas.items()
+            for rnti, betas in self._tracker.betas.items()
         ]
         if self._is_known:
             users = [
@@ -113,13 +113,13 @@ class Analyzer(StreamReceiver):
             chunk = np.array(
                 [each[first:][: _BATCH_SUBFRAMES * length] for each in antennas], np.complex64
             )
-            self._found += self._follower.push(list(chunk), False)
+            self._found += self._tracker.push(list(chunk), False)
             self._chunks.append(chunk)
             self._end += chunk.shape[1]
             if self._end >= self._due + _BATCH_SUBFRAMES * length:
                 measured += self._measure(False)
         if last:
-            self._found += self._follower.push([np.empty(0)] * self.antennas, True)
+            self._found += self._tracker.push([np.empty(0)] * self.antennas, True)
             self._chunks.append(np.zeros((self.antennas, length), np.complex64))
             measured += self._measure(True)
         return measured
@@ -130,7 +130,7 @@ class Analyzer(StreamReceiver):
         found, self._found = self._found, []
         measured = self._batch.result() if self._batch else []
         self._batch = self._worker.submit(self._measure_batch, iq, self._first, found)
-        kept = min(max(self._first, self._follower.oldest_sample), self._end)
+        kept = min(max(self._first, self._tracker.oldest_sample), self._end)
         self._chunks = [iq[:, kept - self._first :]]
         self._first, self._due = kept, self._end
         if last:
@@ -152,20 +152,20 @@ class Analyzer(StreamReceiver):
     ) -> list[Any]:
         transmissions = self._in_bandwidth([Transmission._make(e.record) for e in found], widest)
         batches = defaultdict(list)
-        for group, places in _groups(transmissions, found, self._bandwidth):
+        for group, indices in _groups(transmissions, found, self._bandwidth):
             own = group.transmissions[0]
-            batches[own.prb_count, len(places), own.prb_start == own.prb_start_2].append(
-                (group, places)
+            batches[own.prb_count, len(indices), own.prb_start == own.prb_start_2].append(
+                (group, indices)
             )
         measured: list[Any] = [None] * len(found)
         step = max(1, _BATCH_SUBCARRIERS // (self.antennas * self._given.fft_size))
         for batch in batches.values():
             for first in range(0, len(batch), step):
-                groups, places = zip(*batch[first : first + step], strict=True)
+                groups, indices = zip(*batch[first : first + step], strict=True)
                 results = measure(iq, first_sample, groups, self._given.fft_size, self._bandwidth)
-                for place, figures in zip(chain(*places), chain(*results), strict=True):
-                    measured[place] = Measurement(
-                        **transmissions[place]._asdict() | figures._asdict(),
+                for index, figures in zip(chain(*indices), chain(*results), strict=True):
+                    measured[index] = Measurement(
+                        **transmissions[index]._asdict() | figures._asdict(),
                         bandwidth_prb=self._bandwidth,
                     )
         return measured
@@ -188,14 +188,14 @@ class Analyzer(StreamReceiver):
 def _groups(
     transmissions: list[Any], found: list[Found], prbs: int
 ) -> Iterable[tuple[Group, list[int]]]:
-    """Each allocation, with the places of its transmissions."""
+    """Each allocation, with the indices of its transmissions."""
     for _, subframe in groupby(range(len(found)), lambda i: transmissions[i].sample):
         groups = [list(own) for _, own in groupby(subframe, lambda i: transmissions[i].prb_start)]
         used = np.zeros((len(groups), 2, prbs), bool)
-        for own, places in zip(used, groups, strict=True):
-            first = transmissions[places[0]]
+        for own, indices in zip(used, groups, strict=True):
+            first = transmissions[indices[0]]
             own[0, first.prb_start :][: first.prb_count] = True
             own[1, first.prb_start_2 :][: first.prb_count] = True
-        for own, places in zip(used.any(axis=0) & ~used, groups, strict=True):
-            symbols = [found[i].symbols for i in places]
-            yield Group([transmissions[i] for i in places], symbols, own), places
+        for own, indices in zip(used.any(axis=0) & ~used, groups, strict=True):
+            symbols = [found[i].symbols for i in indices]
+            yield Group([transmissions[i] for i in indices], symbols, own), indices

@@ -13,7 +13,7 @@ from ..files import StrPath
 from ..phy.cell import Cell
 from ..python_block import Ports, Sink
 from ..reception.cell_receiver import StreamReceiver, Transmission
-from .follower import Follower, Found
+from .cell_tracker import CellTracker, Found
 
 
 class BlindReceiver(StreamReceiver):
@@ -32,12 +32,12 @@ class BlindReceiver(StreamReceiver):
         turbo_iterations: int = 4,
     ) -> None:
         super().__init__(antennas)
-        self._follower = Follower(
+        self._tracker = CellTracker(
             Cell.load(cell), True, antennas, max_offset, policy, turbo_iterations
         )
 
     def _receive(self, antennas: Sequence[NDArray[Any]], last: bool) -> list[Any]:
-        return [Transmission._make(each.record) for each in self._follower.push(antennas, last)]
+        return [Transmission._make(each.record) for each in self._tracker.push(antennas, last)]
 
 
 class blind_receiver(Sink):
@@ -54,10 +54,10 @@ class blind_receiver(Sink):
         max_offset: float = kernels.default_max_offset,
     ) -> None:
         cell = Cell.load(cell)
-        self._new_follower = lambda: Follower(
+        self._new_tracker = lambda: CellTracker(
             cell, True, antennas, max_offset, policy, makes_pdus=True
         )
-        self._follower: Follower | None = self._new_follower()
+        self._tracker: CellTracker | None = self._new_tracker()
         super().__init__("blind_receiver", gr.sizeof_gr_complex, antennas, tells_end=True)
         self._antennas = antennas
         self._pdus, self._reports = pmt.intern("pdus"), pmt.intern("reports")
@@ -65,13 +65,13 @@ class blind_receiver(Sink):
         self.message_port_register_out(self._reports)
 
     def take_items(self, ports: Ports) -> None:
-        self._follower = self._follower or self._new_follower()
-        self._publish(self._follower.push([each.view(np.complex64) for each in ports], False))
+        self._tracker = self._tracker or self._new_tracker()
+        self._publish(self._tracker.push([each.view(np.complex64) for each in ports], False))
 
     def ended(self) -> None:
-        follower, self._follower = self._follower, None
-        if follower:
-            self._publish(follower.push([np.empty(0)] * self._antennas, True))
+        tracker, self._tracker = self._tracker, None
+        if tracker:
+            self._publish(tracker.push([np.empty(0)] * self._antennas, True))
 
     def _publish(self, found: list[Found]) -> None:
         for each in found:

@@ -79,7 +79,9 @@ class _Batch:
         self.prb_count = firsts[0].prb_count
         self.others = np.array([group.others for group in groups])
         #: (transmissions, slots, subcarriers), in the carrier.
-        self.places = PRB_SUBCARRIERS * self.first_prbs[..., None] + np.arange(12 * self.prb_count)
+        self.subcarriers = PRB_SUBCARRIERS * self.first_prbs[..., None] + np.arange(
+            12 * self.prb_count
+        )
         #: The arrays with a leading axis of users.
         self.offsets = np.array([[each.freq_offset for each in g.transmissions] for g in groups]).T
         shape = len(self.offsets), len(groups), 2, SLOT_SYMBOLS, -1
@@ -97,15 +99,15 @@ class _Batch:
         windows = self.starts[:, None] - first_sample + ends
         grid = spectra(iq, windows, common / SUBCARRIER_SPACING, self.fft_size, self.width)
         self.grid = grid.reshape(*grid.shape[:2], 2, SLOT_SYMBOLS, -1)
-        turns = (self.offsets - common)[..., None] * ends / (SUBCARRIER_SPACING * self.fft_size)
-        self.sent = self._spread * phasors(turns).reshape(*turns.shape[:2], 2, SLOT_SYMBOLS, 1)
-        self.channels, self.residual = self._fit(self.at(self.grid, self.places))
+        cycles = (self.offsets - common)[..., None] * ends / (SUBCARRIER_SPACING * self.fft_size)
+        self.sent = self._spread * phasors(cycles).reshape(*cycles.shape[:2], 2, SLOT_SYMBOLS, 1)
+        self.channels, self.residual = self._fit(self.at(self.grid, self.subcarriers))
 
         # The fit has taken up a part of the leakage, so the rest is compared with the same rest.
         leakage = _leakage_spectra(self.fft_size, self.width)[None, None]
-        leak_channels, leak_rest = self._fit(self.at(leakage, self.places))
+        leak_channels, leak_rest = self._fit(self.at(leakage, self.subcarriers))
         middle = self.width // 2 + np.arange(-_LEAKAGE_REACH, _LEAKAGE_REACH)
-        middle = np.broadcast_to(middle, (*self.places.shape[:2], len(middle)))
+        middle = np.broadcast_to(middle, (*self.subcarriers.shape[:2], len(middle)))
         pattern = self.unexplained(leakage, leak_rest, middle)
         energy = power(pattern).sum(axis=(2, 3, 4))
         seen = np.sum(
@@ -116,24 +118,26 @@ class _Batch:
         self.residual -= self.leakage[..., None, None, None] * leak_rest
         self.channels -= self.leakage[..., None, None] * leak_channels
 
-    def at(self, grid: NDArray[Any], places: NDArray[Any]) -> NDArray[Any]:
-        return np.take_along_axis(grid, places[None, :, :, None], axis=4)
+    def at(self, grid: NDArray[Any], subcarriers: NDArray[Any]) -> NDArray[Any]:
+        return np.take_along_axis(grid, subcarriers[None, :, :, None], axis=4)
 
-    def is_own(self, places: NDArray[Any]) -> NDArray[np.bool_]:
-        return (places >= self.places[..., :1]) & (places <= self.places[..., -1:])
+    def is_own(self, subcarriers: NDArray[Any]) -> NDArray[np.bool_]:
+        return (subcarriers >= self.subcarriers[..., :1]) & (
+            subcarriers <= self.subcarriers[..., -1:]
+        )
 
-    def is_others(self, places: NDArray[Any]) -> NDArray[np.bool_]:
-        return np.take_along_axis(self.others, places // PRB_SUBCARRIERS, axis=2)
+    def is_others(self, subcarriers: NDArray[Any]) -> NDArray[np.bool_]:
+        return np.take_along_axis(self.others, subcarriers // PRB_SUBCARRIERS, axis=2)
 
     def unexplained(
-        self, grid: NDArray[Any], residual: NDArray[Any], places: NDArray[Any]
+        self, grid: NDArray[Any], residual: NDArray[Any], subcarriers: NDArray[Any]
     ) -> NDArray[Any]:
         """At any subcarriers: the residual on the allocation, and 0 on those of others."""
-        own = np.clip(places - self.places[..., :1], 0, self.places.shape[2] - 1)
+        own = np.clip(subcarriers - self.subcarriers[..., :1], 0, self.subcarriers.shape[2] - 1)
         values = np.where(
-            self.is_own(places)[:, :, None], self.at(residual, own), self.at(grid, places)
+            self.is_own(subcarriers)[:, :, None], self.at(residual, own), self.at(grid, subcarriers)
         )
-        return values * (self.is_sent * ~self.is_others(places)[:, :, None])
+        return values * (self.is_sent * ~self.is_others(subcarriers)[:, :, None])
 
     def _fit(self, received: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """Each user's channel by least squares, and what they leave."""
@@ -153,15 +157,17 @@ class _Batch:
         return np.array(channels), rest
 
     def refine_offsets(self) -> None:
-        """By the turn from slot to slot, or within the slots if they lie on other subcarriers."""
+        """By the phase rotation from slot to slot, or with hopping by that within the slots."""
         if self.hops:
             model = self.channels[..., None, :] * self.sent[:, None]
             time = np.arange(SLOT_SYMBOLS, dtype=np.float32)[:, None] - PILOT_SYMBOL
-            turn = np.sum((model.conj() * self.residual).imag * time, axis=(1, 3, 4, 5))
-            radians = turn / (np.sum(power(model) * time**2, axis=(1, 3, 4, 5)) + _TINY)
+            product = np.sum((model.conj() * self.residual).imag * time, axis=(1, 3, 4, 5))
+            radians = product / (np.sum(power(model) * time**2, axis=(1, 3, 4, 5)) + _TINY)
         else:
-            turn = np.sum(self.channels[..., 0, :].conj() * self.channels[..., 1, :], axis=(1, 3))
-            radians = np.angle(turn) / SLOT_SYMBOLS
+            product = np.sum(
+                self.channels[..., 0, :].conj() * self.channels[..., 1, :], axis=(1, 3)
+            )
+            radians = np.angle(product) / SLOT_SYMBOLS
         self.offsets = self.offsets + radians * 14e3 / (2 * np.pi)
 
 
@@ -237,7 +243,7 @@ def _image(batch: _Batch, noise: NDArray[Any], level: NDArray[Any]) -> list[floa
 
     Only products of different symbols count, so noise adds nothing on average.
     """
-    mirror = batch.width - 1 - batch.places
+    mirror = batch.width - 1 - batch.subcarriers
     products = batch.sent[0] * batch.unexplained(batch.grid, batch.residual, mirror)
     coherent = np.sum(power(products.sum(axis=3)) - power(products).sum(axis=3), axis=(0, 2, 3))
     energies = power(batch.sent[0])

@@ -13,22 +13,28 @@ from ..phy.cell import Cell
 from .spectra import PRB_SUBCARRIERS, power
 from .timing_search import SlotTiming
 
-GROUPS, FRAME_SLOTS, CYCLIC_SHIFTS, CELL_IDS = 30, 20, 12, 504
-#: TS 36.211 tables 5.5.2.1.1-2 and -1: the shift for each index of the cell's, and of a DCI's.
-#: The last four are those that show only if the cell's own is taken wrongly.
-CELL_SHIFTS, DCI_SHIFTS = (0, 2, 3, 4, 6, 8, 9, 10), (0, 6, 3, 4, 2, 8, 10, 9, 1, 5, 7, 11)
+FRAME_SLOTS, CELL_IDS = 20, 504
+#: The shifts are those for each index of the cell's, and of a DCI's.
+GROUPS, CELL_SHIFTS, DCI_SHIFTS = kernels.sequence_groups, kernels.cell_shifts, kernels.dci_shifts
+CYCLIC_SHIFTS = len(DCI_SHIFTS)
 
 PILOT = np.dtype([(name, int) for name in ("slot", "start", "count", "group", "sequence", "shift")])
 #: Beyond the log of the number of bases. Noise then gives a pilot in about one slot of 100.
 _LEAST_EVIDENCE = 12.0
-_MOST_SLOTS, _ENOUGH_PILOTS, _FEWEST_SLOTS = 48, 48, 10
+#: Slots that are scanned: at most, once there are enough pilots, and while none has shown one.
+#: Ten slots and 48 pilots leave no rival to a cell's hopping pattern.
+_MOST_SLOTS, _ENOUGH_PILOTS, _FEWEST_SLOTS, _EMPTY_SLOTS = 48, 48, 10, 3
 #: An amplifier's distortion looks like pilots too, but lies further below the strongest than this.
 _SPUR_LEVEL = 3e-3
 #: Slots are scanned whose pilot symbol is flatter than this share of the flattest.
 _LEAST_FLATNESS = 0.1
 #: The share of the pilots found that are taken to be wrong, or another cell's.
 _STRAYS = 0.04
-_HALF_TURN_COST = 1.5
+#: Log priors that break ties: against the upper half of the cell's shifts, which the DCI's can
+#: mimic, and against sequence hopping, which narrow allocations do not show.
+_UPPER_SHIFT_COST, _SEQUENCE_HOPPING_COST = 1.5, 0.5
+#: The probability that a pilot's partner in the subframe's other slot is missed or misread.
+_LOST_PARTNER = 0.2
 #: Most schedulers leave the DCI's shift at 0 unless they pair users.
 _SHIFT_ODDS = np.array([0.3, *[0.1] * 7, *[_STRAYS / 4] * 4])[np.argsort(DCI_SHIFTS)]
 
@@ -51,6 +57,10 @@ class PilotSettings(NamedTuple):
         first = self.cell_id // GROUPS * GROUPS
         others = range(first, min(first + GROUPS, CELL_IDS))
         return [self.cell_id, *(other for other in others if other != self.cell_id)]
+
+    def with_other_hopping(self) -> "PilotSettings":
+        """Group hopping rules sequence hopping out."""
+        return self._replace(sequence_hopping=not (self.sequence_hopping or self.group_hopping))
 
     def with_id(self, cell_id: int) -> "PilotSettings":
         return self._replace(
@@ -101,17 +111,18 @@ class Candidates:
         scores = []
         for shift in self._shifts:
             odds = _SHIFT_ODDS[(rests - shift) % CYCLIC_SHIFTS]
-            odds = np.where(is_second, np.where(agrees, 0.8, 0.2 * odds), odds)
-            # The DCI's shifts are the same set half a symbol on, so a tie goes to the lower.
-            prior = -_HALF_TURN_COST * (shift >= CYCLIC_SHIFTS // 2)
+            odds = np.where(
+                is_second, np.where(agrees, 1 - _LOST_PARTNER, _LOST_PARTNER * odds), odds
+            )
+            prior = -_UPPER_SHIFT_COST * (shift >= CYCLIC_SHIFTS // 2)
             scores.append(
                 prior + np.log(_STRAYS + fits * odds * GROUPS * CYCLIC_SHIFTS).sum(axis=1)
             )
         # A subframe has both of its slots.
         busy = np.isin(np.arange(pilots["slot"].max() + 3) - 1, pilots["slot"])
         lone = np.array([np.sum(np.diff(busy.astype(int))[1 - odd :: 2] != 0) for odd in (0, 1)])
-        best = np.max(scores, axis=0) + np.log(0.2) * lone[firsts % 2]
-        best -= [0.5 * self.cells[cell].sequence_hopping for cell in cells]
+        best = np.max(scores, axis=0) + np.log(_LOST_PARTNER) * lone[firsts % 2]
+        best -= [_SEQUENCE_HOPPING_COST * self.cells[cell].sequence_hopping for cell in cells]
         shifts = np.argmax(scores, axis=0)
         return [
             Numbering(float(best[i]), self._settings(cells[i], int(shifts[i])), int(firsts[i]))
@@ -141,7 +152,8 @@ def find_pilots(timing: SlotTiming, bases: Sequence[tuple[int, int]]) -> NDArray
     order = dict.fromkeys(slot + step for slot in ranked for step in (0, 1, -1))
     found: list[tuple[int, ...]] = []
     for done, slot in enumerate(each for each in order if 0 <= each < len(timing.flatness)):
-        if done >= (_FEWEST_SLOTS if len(found) >= _ENOUGH_PILOTS else _MOST_SLOTS if found else 3):
+        limit = _FEWEST_SLOTS if len(found) >= _ENOUGH_PILOTS else _MOST_SLOTS
+        if done >= (limit if found else _EMPTY_SLOTS):
             break
         found += [(slot, *each) for each in _slot_pilots(timing.grid[slot], bases)]
     return np.array(found, PILOT)

@@ -119,7 +119,7 @@ def _constellation(axes: Axes, name: str, own: Sequence[Any], colour: str) -> No
 
 
 def _across_band(evm: Axes, channel: Axes, own: Sequence[Any], prbs: int, style: Any) -> None:
-    def places(each: Any) -> Any:
+    def subcarriers(each: Any) -> Any:
         return (
             12 * each.prb_start + 6 * (prbs - each.bandwidth_prb) + np.arange(12 * each.prb_count)
         )
@@ -127,11 +127,11 @@ def _across_band(evm: Axes, channel: Axes, own: Sequence[Any], prbs: int, style:
     megahertz = (np.arange(12 * prbs) - 6 * prbs + 0.5) * 0.015
     rows = np.full((len(own), 12 * prbs), np.nan)
     for row, each in zip(rows, own, strict=True):
-        row[places(each)] = each.evm_by_subcarrier
+        row[subcarriers(each)] = each.evm_by_subcarrier
     evm.plot(megahertz, 100 * _rms(rows), lw=0.8, **style)
     widest = max(own, key=lambda each: each.prb_count)
     for antenna, line in zip(widest.channel, ("-", "--", ":", "-."), strict=False):
         gain = 20 * np.log10(np.abs(antenna[0]) + 1e-15)
-        channel.plot(megahertz[places(widest)], gain, line, lw=1, **style)
+        channel.plot(megahertz[subcarriers(widest)], gain, line, lw=1, **style)
     for axes in (evm, channel):
         axes.set_xlim(megahertz[0], megahertz[-1])

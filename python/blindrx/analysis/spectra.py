@@ -17,8 +17,8 @@ def prefix_ends(fft_size: int, symbols: int = SYMBOLS) -> NDArray[np.int64]:
     return fft_size // 128 * (137 * index + index // SLOT_SYMBOLS + 10)
 
 
-def phasors(turns: NDArray[Any]) -> NDArray[np.complex64]:
-    angles = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
+def phasors(cycles: NDArray[Any]) -> NDArray[np.complex64]:
+    angles = (2 * np.pi * (cycles - np.rint(cycles))).astype(np.float32)
     result = np.empty(angles.shape, np.complex64)
     result.real, result.imag = np.cos(angles), np.sin(angles)
     return result

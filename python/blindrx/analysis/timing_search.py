@@ -16,9 +16,13 @@ _LEAST_PREFIX_CONTRAST = 6.0
 _LEAST_FLATNESS = 3.5
 #: Of the spread of 12 powers of a Gaussian signal, the log of their mean less their mean log.
 _SPREAD_DEVIATION = 0.22
+#: Rivals that are tried. Each costs a scan of the pilots.
 _MOST_GRIDS, _MOST_PILOT_SYMBOLS = 3, 2
 #: A grid is a rival of the best if it explains this share of what that one does beyond the mean.
 _RIVAL_SHARE = 0.6
+#: A block counts as noise up to this many times the floor, and then keeps this weight, since a
+#: band that is full has no block above its floor.
+_NOISE_SPREAD, _LEAST_WEIGHT = 2.5, 0.02
 
 
 class Band(NamedTuple):
@@ -41,7 +45,7 @@ class SlotTiming(NamedTuple):
 
 
 def prefix_peak(correlation: NDArray[Any]) -> tuple[int, float]:
-    """The place of the strongest correlation, and its power over the mean."""
+    """The index of the strongest correlation, and its power over the mean."""
     powers = power(correlation)
     peak = int(powers.argmax())
     return peak, float(powers[peak] / powers.mean()) if powers[peak] > 0 else 0.0
@@ -139,7 +143,7 @@ def _flatness(powers: NDArray[Any]) -> NDArray[Any]:
     levels = np.lib.stride_tricks.sliding_window_view(means, SLOT_SYMBOLS, axis=0).min(axis=2)
     # Silence, such as that beyond a file's end, is no floor of noise. A full band has none at all.
     floor = np.quantile(levels[levels >= 1e-6 * levels.max()], 0.1)
-    weights = np.maximum(0.02, 1 - 2.5 * floor / levels)
+    weights = np.maximum(_LEAST_WEIGHT, 1 - _NOISE_SPREAD * floor / levels)
     scale = _SPREAD_DEVIATION * np.sqrt(np.sum(weights**2) / SLOT_SYMBOLS)
     return weights * (others - slots[..., PILOT_SYMBOL]) / scale
 

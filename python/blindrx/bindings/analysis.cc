@@ -85,6 +85,9 @@ void bind_analysis(py::module& kernels)
 {
     kernels.attr("path_delay") = path_delay;
     kernels.attr("two_sequence_prbs") = two_sequence_prbs;
+    kernels.attr("sequence_groups") = sequence_groups;
+    kernels.attr("cell_shifts") = cell_shifts;
+    kernels.attr("dci_shifts") = dci_shifts;
     kernels.def("scan_slot", &scan_slot, "spectra"_a, "bases"_a, "least_evidence"_a);
     kernels.def("pilot_pattern", &pilot_pattern, "cell"_a);
 
@@ -124,17 +127,19 @@ void bind_analysis(py::module& kernels)
         .def_readonly("rnti", &device::rnti)
         .def_property_readonly("betas", &device::likeliest_betas);
     py::class_<blind_receiver>(kernels, "blind_receiver")
-        .def(
-            py::init([](const cell& settings, std::vector<int> cell_ids,
-                        std::vector<device> devices, std::vector<mcs_formats> formats, int antennas,
-                        const receiver::policy& policy, int turbo_iterations, bool keeps_symbols) {
-                return std::make_unique<blind_receiver>(
-                    format_search(settings, std::move(cell_ids), std::move(devices),
-                                  std::move(formats)),
-                    antennas, blind_receiver::options{policy, turbo_iterations, keeps_symbols});
-            }),
-            "cell"_a, "cell_ids"_a, "devices"_a, "formats"_a, "antennas"_a, "policy"_a,
-            "turbo_iterations"_a, "keeps_symbols"_a)
+        .def(py::init([](const cell& settings, std::vector<int> cell_ids,
+                         std::vector<device> devices, std::vector<mcs_formats> formats,
+                         int antennas, const receiver::policy& policy, int turbo_iterations,
+                         bool keeps_symbols, bool tests_hopping) {
+                 return std::make_unique<blind_receiver>(
+                     format_search(settings, std::move(cell_ids), std::move(devices),
+                                   std::move(formats)),
+                     antennas,
+                     blind_receiver::options{policy, turbo_iterations, keeps_symbols,
+                                             tests_hopping});
+             }),
+             "cell"_a, "cell_ids"_a, "devices"_a, "formats"_a, "antennas"_a, "policy"_a,
+             "turbo_iterations"_a, "keeps_symbols"_a, "tests_hopping"_a)
         .def_property(
             "timing",
             [](const blind_receiver& kernel) {
@@ -156,6 +161,7 @@ void bind_analysis(py::module& kernels)
                                    const auto all = kernel.search().devices();
                                    return std::vector(all.begin(), all.end());
                                })
+        .def_property_readonly("is_hopping_refuted", &blind_receiver::is_hopping_refuted)
         .def_property_readonly("heard", &blind_receiver::heard)
         .def("step", &blind_receiver::step, "input"_a, released)
         .def("follow", &blind_receiver::follow, "input"_a, "patience"_a, released)

@@ -82,6 +82,7 @@ void bind_radio(py::module& blocks, py::module& kernels)
 {
     PYBIND11_NUMPY_DTYPE(arrival, packet, start, freq_offset);
     kernels.attr("arrival_dtype") = py::dtype::of<arrival>();
+    kernels.attr("largest_max_offset") = synchronizer::largest_max_offset;
     kernels.attr("default_max_offset") = synchronizer::default_max_offset;
     kernels.attr("default_amplitude") = burst_framer::default_amplitude;
     kernels.def("synchronize", &synchronize, "link"_a, "iq"_a,

@@ -10,10 +10,10 @@ from ..io.streams import Output, open_output
 from ..phy import lte
 from ..phy.link import Link
 from ..radio import diagnosis
-from ..radio.framing import Framing
 from ..radio.listening import LinkListener
 from ..radio.packets import Packets, json_lines, marks
 from ..radio.pattern_score import PatternScore
+from ..radio.payload_format import PayloadFormat
 from ..radio.reassembly import FileCollector
 from ..radio.resampling import rate_limits
 from ..radio.transfer import Transfer
@@ -43,7 +43,7 @@ class LinkReception(Reception):
                     f"--{name} needs a cell file as --link: an LTE link file with no mcs or tbs"
                 )
         self.score = (
-            PatternScore(Framing(link.user_bytes)) if self.options["test_pattern"] else None
+            PatternScore(PayloadFormat(link.user_bytes)) if self.options["test_pattern"] else None
         )
         must_save = usrp or self._given("budget", "loss")
         decoding = {"policy": "adaptive" if must_save else "cascade", "live": bool(usrp)}
@@ -54,7 +54,10 @@ class LinkReception(Reception):
         if score := self.score:
             self.listener.consumers.append(lambda batch: score.add(batch.payloads, batch.delivered))
         if path := self.options["output"]:
-            with open_output(path) as output, FileCollector(Framing(self.link.user_bytes)) as files:
+            with (
+                open_output(path) as output,
+                FileCollector(PayloadFormat(self.link.user_bytes)) as files,
+            ):
                 transfer = self._receive_file(files, output)
             if not transfer.whole:
                 raise click.ClickException(f"{output.path}: {transfer.verdict()}")
@@ -110,7 +113,7 @@ class LinkReception(Reception):
         self._require_samples()
         tally = self.listener.tally
         if self.recording and not tally.delivered and not self.stop.is_set():
-            advice = diagnosis.misreading(self.link, self.recording, self.tuning, self.stop)
+            advice = diagnosis.wrong_options(self.link, self.recording, self.tuning, self.stop)
             if not advice and self.link.frame == "lte":
                 from ..radio.cell_diagnosis import wrong_settings
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..analysis.analyzer import Analyzer, unknown_cell
-from ..analysis.follower import Follower
+from ..analysis.cell_tracker import CellTracker
 from ..analysis.found_grants import FoundGrants
 from ..analysis.summary import Summary
 from ..blindrx_python import kernels
@@ -22,7 +22,7 @@ from ..phy.grant_table import GrantTable
 from .cell_listening import CellListener, receive_array
 from .listening import Tuning
 from .monitor import Monitor
-from .occupancy import excerpt, loudest_place
+from .occupancy import excerpt, loudest_sample
 from .resampling import Resampling
 
 NO_UPLINK = "no LTE uplink found"
@@ -45,13 +45,13 @@ def open_uplink(
         raise ValueError("a pipe does not say its sample rate: give --rate")
     for size in _FFT_SIZES:
         tried = recording.read_as(None, None, 15e3 * size)
-        loud = loudest_place(tried, round(tuning.start * tried.sample_rate))
+        loud = loudest_sample(tried, round(tuning.start * tried.sample_rate))
         iq = excerpt(tried, max(0, loud - 15 * size), _SEARCHED)
         widest = unknown_cell(tried.sample_rate)
         if abs(tuning.freq_offset) < tried.sample_rate / 2:
             resampling = Resampling(widest, tried.sample_rate, tuning.freq_offset, tuning.mirror)
-            follower = Follower(widest, False, len(iq), tuning.max_offset)
-            if follower.push(list(resampling.apply(iq)), True):
+            tracker = CellTracker(widest, False, len(iq), tuning.max_offset)
+            if tracker.push(list(resampling.apply(iq)), True):
                 return tried, True
     raise ValueError(
         f"{paths[0]}: {NO_UPLINK} at any of LTE's sample rates. Give its --rate, and its --format "

@@ -8,14 +8,16 @@ import numpy as np
 
 from ..analysis.pilot_search import CELL_SHIFTS, DCI_SHIFTS, GROUPS, PilotSettings
 from ..analysis.spectra import phasors
+from ..blindrx_python import kernels
 from ..io.recording import Recording
 from ..phy import lte
 from ..phy.cell import Carrier
 from ..phy.link import Link
 from .cell_analysis import Analysis, analyze
 from .listening import Tuning
-from .occupancy import excerpt, loudest_place
+from .occupancy import excerpt, loudest_sample
 
+# Of signal to analyse: ten frames show every device and both kinds of hopping.
 _SECONDS = 0.1
 _USE_A_CELL = "so give a cell file, whose users have no mcs or tbs"
 
@@ -28,10 +30,10 @@ def wrong_settings(
     if any(file.is_pipe for file in recording.files):
         recording, first = recording.replayable(), 0
     else:
-        first = max(0, loudest_place(recording, round(tuning.start * rate)) - round(rate / 1e3))
+        first = max(0, loudest_sample(recording, round(tuning.start * rate)) - round(rate / 1e3))
     iq = excerpt(recording, first, round(_SECONDS * rate))
-    turns = -tuning.freq_offset / rate * np.arange(iq.shape[1])
-    iq = (iq.conj() if tuning.mirror else iq) * phasors(turns)
+    cycles = -tuning.freq_offset / rate * np.arange(iq.shape[1])
+    iq = (iq.conj() if tuning.mirror else iq) * phasors(cycles)
     try:
         found = analyze(iq, rntis, sample_rate=rate, max_offset=tuning.max_offset)
     except ValueError:
@@ -64,7 +66,10 @@ def _cell_faults(link: Carrier, found: Analysis) -> Iterator[str]:
         yield from _differ("bandwidth_prb", found.cell.bandwidth_prb, prbs)
     ours, theirs = PilotSettings.of(link), PilotSettings.of(found.cell)
     yield from _differ("group_hopping", theirs.group_hopping, ours.group_hopping)
-    if any(each.prb_count >= 6 for each in found.transmissions) and not theirs.group_hopping:
+    if (
+        any(each.prb_count >= kernels.two_sequence_prbs for each in found.transmissions)
+        and not theirs.group_hopping
+    ):
         yield from _differ("sequence_hopping", theirs.sequence_hopping, ours.sequence_hopping)
     if found.confirmed:
         yield from _differ("cell_id", theirs.cell_id, ours.cell_id)

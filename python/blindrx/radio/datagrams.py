@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .framing import whitening
+from .payload_format import whitening
 
 _VERSION, _PACKET_NUMBERS = 6, 1 << 13
 _FIRST, _LAST, _LONGEST_FRAGMENT = 1 << 15, 1 << 14, (1 << 14) - 1

@@ -13,16 +13,18 @@ from ..phy.link import Link
 from ..reception.receiver import Receiver
 from .listening import Tuning
 from .monitor import Monitor
-from .occupancy import Occupancy, excerpt, loudest_place
+from .occupancy import Occupancy, excerpt, loudest_sample
 from .packets import Tally
 from .resampling import Resampling, band, rate_limits
 
+#: From here on most packets of the presets decode, so weak pilots are no explanation.
 STRONG_SNR_DB = 10
-# Each reading of a recording is tried on at least this many samples and packets, which is enough
-# for LTE's first lock, and this many of the packets found are decoded.
+# Each interpretation is tried on at least this many samples and packets, which is enough for
+# LTE's first lock, and this many of the packets found are decoded.
 _SEARCHED_SAMPLES, _SEARCHED_PACKETS, _DECODED = 40_000, 8, 4
-_WIDE_SEARCH = 150e3
+_WIDE_SEARCH = kernels.largest_max_offset
 _FORMATS = (*COMMON_FORMATS, "cf64", "ci32", "cu16", "cf32_be", "ci16_be")
+# Formats that are tried, by how well each shows a signal. More only makes a failure slower.
 _BEST_FORMATS = 3
 # LTE's rates, srsRAN's three quarters of them, and the round ones that radios are set to.
 _USUAL_RATES = sorted(
@@ -58,16 +60,16 @@ def likely_causes(link: Link, antennas: int, tally: Tally, monitor: Monitor) -> 
 
 
 @dataclass(frozen=True)
-class Reading:
+class Interpretation:
     """One way to understand a recording, and the sample at which to try it."""
 
     link: Link
     recording: Recording
     tuning: Tuning
-    place: int
+    sample: int
 
-    def advice(self, stated: "Reading") -> str | None:
-        """What is wrong with `stated`, and the options that turn it into this reading."""
+    def advice(self, stated: "Interpretation") -> str | None:
+        """What is wrong with `stated`, and the options that turn it into this interpretation."""
         ours, theirs = self.recording.files[0], stated.recording.files[0]
         tuning, rate = self.tuning, self.recording.sample_rate
         layout = f"its samples are not {theirs.channels} x {theirs.format.name}"
@@ -103,7 +105,7 @@ class Reading:
         return f"{', and '.join(causes)}: give {' '.join(options)}" if options else None
 
 
-def misreading(
+def wrong_options(
     link: Link, recording: Recording, tuning: Tuning, stop: threading.Event
 ) -> str | None:
     """What to change, if a part of the recording passes a CRC when it is read in another way."""
@@ -114,18 +116,18 @@ def misreading(
         recording = recording.replayable()
         tuning = replace(tuning, start=0)
     first = round(tuning.start * recording.sample_rate)
-    stated = Reading(link, recording, tuning, loudest_place(recording, first))
+    stated = Interpretation(link, recording, tuning, loudest_sample(recording, first))
     if _confirmed(stated, tuning.max_offset):
         return None
-    for reading in _readings(stated, first):
+    for interpretation in _interpretations(stated, first):
         if stop.is_set():
             break
-        if found := _confirmed(reading, _WIDE_SEARCH):
+        if found := _confirmed(interpretation, _WIDE_SEARCH):
             return found.advice(stated)
     return None
 
 
-def _readings(stated: Reading, first: int) -> Iterator[Reading]:
+def _interpretations(stated: Interpretation, first: int) -> Iterator[Interpretation]:
     """The likelier first, since a wrong one may decode too: at twice the rate, a recording also
     passes for one with twice the antennas, and unsigned bytes pass for clipped signed ones.
     """
@@ -137,7 +139,7 @@ def _readings(stated: Reading, first: int) -> Iterator[Reading]:
         others = (name for name in Link.presets() if name.startswith(link.frame))
         yield from (replace(stated, link=Link.load(name)) for name in others if name != link.name)
 
-    for layout, place, occupancy in _layouts(recording, first):
+    for layout, sample, occupancy in _layouts(recording, first):
         for rate in _rates(link, recording.sample_rate, occupancy):
             for mirror in tuning.mirror, not tuning.mirror:
                 seen = occupancy.centre * rate * (-1 if mirror else 1) - sum(band(link)) / 2
@@ -145,13 +147,13 @@ def _readings(stated: Reading, first: int) -> Iterator[Reading]:
                 offsets = [tuning.freq_offset] + [seen] * (occupancy.is_clear and is_elsewhere)
                 for offset in (each for each in offsets if abs(each) <= rate / 2):
                     changed = replace(tuning, mirror=mirror, freq_offset=offset)
-                    yield Reading(link, layout.read_as(None, None, rate), changed, place)
+                    yield Interpretation(link, layout.read_as(None, None, rate), changed, sample)
 
 
 def _layouts(stated: Recording, first: int) -> list[tuple[Recording, int, Occupancy]]:
     """With the formats that show a signal best, and each number of channels, the stated one first.
 
-    With each comes a loud place from sample `first` on, and the spectrum there.
+    With each comes a loud sample from sample `first` on, and the spectrum there.
     """
     file, rate = stated.files[0], stated.sample_rate
     counts = [file.channels, *range(1, MAX_ANTENNAS + 1)] if len(stated.files) == 1 else [0]
@@ -159,7 +161,7 @@ def _layouts(stated: Recording, first: int) -> list[tuple[Recording, int, Occupa
     for format in dict.fromkeys([file.format, *map(SampleFormat.named, _FORMATS)]):
         layouts = [stated.read_as(format, channels, rate) for channels in dict.fromkeys(counts)]
         strides = [each.files[0].stride for each in layouts]
-        byte = strides[0] * loudest_place(layouts[0], first * file.stride // strides[0])
+        byte = strides[0] * loudest_sample(layouts[0], first * file.stride // strides[0])
         by_format.append(
             [
                 (each, byte // stride, Occupancy(excerpt(each, byte // stride, _SEARCHED_SAMPLES)))
@@ -184,19 +186,23 @@ def _rates(link: Link, stated: float, occupancy: Occupancy) -> list[float]:
     return [rate for rate in dict.fromkeys(rates) if least <= rate <= most]
 
 
-def _confirmed(reading: Reading, max_offset: float) -> Reading | None:
-    """The reading with the frequency offset that was found, if a packet passes its CRC."""
-    link, recording, tuning = reading.link, reading.recording, reading.tuning
+def _confirmed(interpretation: Interpretation, max_offset: float) -> Interpretation | None:
+    """The interpretation with the frequency offset that was found, if a packet passes its CRC."""
+    link, recording, tuning = interpretation.link, interpretation.recording, interpretation.tuning
     resampling = Resampling(link, recording.sample_rate, tuning.freq_offset, tuning.mirror)
     count = max(_SEARCHED_SAMPLES, _SEARCHED_PACKETS * link.packet_samples) / resampling.ratio
-    iq = resampling.apply(excerpt(recording, 0 if tuning.aligned else reading.place, int(count)))
+    iq = resampling.apply(
+        excerpt(recording, 0 if tuning.aligned else interpretation.sample, int(count))
+    )
     if tuning.aligned:
         whole = min(_DECODED, iq.shape[1] // link.packet_samples)
         packets = iq[:, : whole * link.packet_samples].reshape(len(iq), whole, link.packet_samples)
-        return reading if Receiver(link).decode(packets.swapaxes(0, 1)).crc_ok.any() else None
+        return (
+            interpretation if Receiver(link).decode(packets.swapaxes(0, 1)).crc_ok.any() else None
+        )
     packets, arrivals = kernels.synchronize(link, iq, max_offset)
     for packet, arrival in zip(packets[:_DECODED], arrivals, strict=False):
         if Receiver(link).decode(packet[None], first_packet=int(arrival["packet"])).crc_ok.any():
             offset = tuning.freq_offset + float(arrival["freq_offset"])
-            return replace(reading, tuning=replace(tuning, freq_offset=offset))
+            return replace(interpretation, tuning=replace(tuning, freq_offset=offset))
     return None

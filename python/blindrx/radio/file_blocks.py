@@ -15,8 +15,8 @@ from ..phy.cell import Carrier
 from ..phy.link import Link, Status
 from ..python_block import Ports, Sink, is_new_run, keep_alive
 from .flow import ChunkSource, complain
-from .framing import Framing
 from .message import Message, file_message, pattern_message, payload_bytes
+from .payload_format import PayloadFormat
 from .reassembly import FileCollector
 from .resampling import Resampling
 from .transfer import Transfer
@@ -101,7 +101,7 @@ class file_packet_sink(Sink):
         super().__init__("file_packet_sink", link.report_size)
         self.whole = self._has_failed = False
         self._link, self._path = link, Path(path)
-        self._files = FileCollector(Framing(link.user_bytes))
+        self._files = FileCollector(PayloadFormat(link.user_bytes))
         self._is_saved = True
         self._partial: Path | None = None
         self._partial_of: Transfer | None = None
@@ -109,7 +109,7 @@ class file_packet_sink(Sink):
     def started(self) -> None:
         self._has_failed = False
         if is_new_run(self) and self.whole:
-            self.whole, self._files = False, FileCollector(Framing(self._link.user_bytes))
+            self.whole, self._files = False, FileCollector(PayloadFormat(self._link.user_bytes))
 
     def take_items(self, ports: Ports) -> None:
         if self.whole or self._has_failed:

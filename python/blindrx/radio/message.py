@@ -15,7 +15,7 @@ import numpy as np
 from ..io.streams import open_input, read_some, read_within
 from ..phy.cell import Carrier
 from ..phy.link import Link
-from .framing import Framing, Manifest
+from .payload_format import Manifest, PayloadFormat
 
 _READ_BYTES = 1 << 16
 # A pipe that gives nothing for this long has paused, and what it gave is sent without waiting for
@@ -51,20 +51,22 @@ def spare_packets(link: Carrier, sent: int) -> int:
 
 def file_message(link: Link, path: Path, times: int, stop: threading.Event) -> Message:
     """The file `times` over, or for ever if that is 0. A pipe that is sent once is streamed."""
-    framing = Framing(link.user_bytes)
+    payload_format = PayloadFormat(link.user_bytes)
     with ExitStack() as stack:
         if times == 1 and not path.is_file():
             pipe = stack.enter_context(open_input(path))
-            message = Message("Stream", framing.stream_payloads(_chunks(pipe)))
+            message = Message("Stream", payload_format.stream_payloads(_chunks(pipe)))
         else:
             file = stack.enter_context(_rereadable(path, stop))
-            if file.seek(0, os.SEEK_END) > framing.max_length:
+            if file.seek(0, os.SEEK_END) > payload_format.max_length:
                 raise ValueError(
-                    f"{path}: link {link.name} carries {framing.max_length:,} bytes at most"
+                    f"{path}: link {link.name} carries {payload_format.max_length:,} bytes at most"
                 )
             manifest = Manifest.of_file(file)
             rounds = range(times) if times else itertools.count()
-            batches = (batch for _ in rounds for batch in framing.file_payloads(file, manifest))
+            batches = (
+                batch for _ in rounds for batch in payload_format.file_payloads(file, manifest)
+            )
             message = Message(str(manifest), batches)
         message.push(stack.pop_all())
         return message
@@ -72,7 +74,9 @@ def file_message(link: Link, path: Path, times: int, stop: threading.Event) -> M
 
 def pattern_message(link: Link, packets: int) -> Message:
     """With 0 packets it has no end."""
-    return Message("Test pattern", Framing(link.user_bytes).pattern_payloads(packets or 1 << 62))
+    return Message(
+        "Test pattern", PayloadFormat(link.user_bytes).pattern_payloads(packets or 1 << 62)
+    )
 
 
 def _chunks(pipe: FileIO) -> Iterator[bytes]:

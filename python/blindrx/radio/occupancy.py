@@ -18,7 +18,7 @@ def excerpt(recording: Recording, place: int, count: int) -> np.ndarray:
     return np.hstack([np.empty((recording.antennas, 0), np.complex64), *chunks])
 
 
-def loudest_place(recording: Recording, first: int) -> int:
+def loudest_sample(recording: Recording, first: int) -> int:
     """A sample from `first` on, just before the power first comes within 3 dB of its highest."""
     step = max(_PROBE_SAMPLES, int(recording.length - first) // _PROBES)
     powers = [0.0]

@@ -100,13 +100,13 @@ def _rows(link: Link, packets: Packets) -> Iterator[tuple]:
     fields = (
         packets.reports[name].ravel().tolist() for name in ("status", "passes", "snr_db", "evm")
     )
-    places = (
+    arrival_fields = (
         np.repeat(each, len(sizes)).tolist()
         for each in (packets.numbers, packets.starts, packets.freq_offsets)
     )
     harq = packets.reports[["rv", "repeat"]].ravel().tolist() if link.transmissions > 1 else ()
     for row, (number, start, offset, status, *rest) in enumerate(
-        zip(*places, *fields, strict=True)
+        zip(*arrival_fields, *fields, strict=True)
     ):
         user = row % len(sizes)
         payload = "" if status else f'"{hexes[row * room : row * room + 2 * sizes[user]]}"'

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .framing import Framing, Kind
+from .payload_format import Kind, PayloadFormat
 
 
 class PatternScore:
@@ -10,19 +10,19 @@ class PatternScore:
     not seen, since the receiver may have started late or stopped early.
     """
 
-    def __init__(self, framing: Framing) -> None:
+    def __init__(self, payload_format: PayloadFormat) -> None:
         self.detected = 0
         self.missed = 0
         self.correct = 0
         self.wrong = 0
-        self._framing = framing
+        self._format = payload_format
         # Sequence number less the count of detected packets: it rises by one for each one missed.
         self._lead = np.empty(0, np.int64)
 
     def add(self, payloads: np.ndarray, delivered: np.ndarray) -> None:
         sequence = np.full(len(payloads), -1)
         for user in range(payloads.shape[1]):
-            rows = self._framing.unpack(payloads[:, user], user)
+            rows = self._format.unpack(payloads[:, user], user)
             intact = (rows["kind"] == Kind.PATTERN) & (rows["tag"] == 0) & ~rows["body"].any(axis=1)
             good = delivered[:, user] & intact
             self.correct += np.count_nonzero(good)
@@ -41,4 +41,4 @@ class PatternScore:
     @property
     def per(self) -> float:
         """Payloads that were missed, failed or wrong, over those sent."""
-        return 1 - self.correct / max(1, self.sent * len(self._framing.bodies))
+        return 1 - self.correct / max(1, self.sent * len(self._format.bodies))

@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from ..io.streams import Output
-from .framing import OPEN_ENDED, Framing, Kind, Manifest
+from .payload_format import OPEN_ENDED, Kind, Manifest, PayloadFormat
 from .transfer import Transfer
 
 #: Collected at a time. One more displaces the one of which least has come.
@@ -17,11 +17,11 @@ _WAITING_BYTES, _WAITING_BATCHES = 64 << 20, 100_000
 class FileCollector:
     """Takes payloads in any order and with repeats. Close it to free the disk."""
 
-    def __init__(self, framing: Framing) -> None:
+    def __init__(self, payload_format: PayloadFormat) -> None:
         self.transfers: dict[int, Transfer] = {}
         #: Payloads, and files.
         self.delivered = self.heard = 0
-        self._framing = framing
+        self._format = payload_format
         self._pieces: dict[tuple[int, int], dict[int, bytes]] = {}
         self._waiting: deque[tuple[int, np.ndarray]] = deque()
         self._waiting_bytes = 0
@@ -40,7 +40,7 @@ class FileCollector:
     def add(self, payloads: np.ndarray, delivered: np.ndarray) -> None:
         """`payloads` is (packets, users, bytes) and `delivered` (packets, users)."""
         users = [
-            self._framing.unpack(payloads[delivered[:, user], user], user)
+            self._format.unpack(payloads[delivered[:, user], user], user)
             for user in range(payloads.shape[1])
         ]
         # Data first, so that no file is displaced while its data are in this batch.
@@ -78,13 +78,13 @@ class FileCollector:
     def _add_piece(self, user: int, tag: int, piece: int, body: bytes) -> None:
         if piece == OPEN_ENDED and not any(body) and tag not in self.transfers:
             self._begin(tag, is_stream=True)
-        if piece >= (count := self._framing.manifest_pieces(user)):
+        if piece >= (count := self._format.manifest_pieces(user)):
             return
         pieces = self._pieces.setdefault((tag, user), {})
         pieces[piece] = body
         if len(pieces) == count:
             manifest = Manifest.from_bytes(b"".join(pieces[n] for n in range(count)))
-            if manifest.tag == tag and manifest.length <= self._framing.max_length:
+            if manifest.tag == tag and manifest.length <= self._format.max_length:
                 transfer = self.transfers.get(tag) or self._begin(tag)
                 if not transfer.manifest:
                     transfer.announce(manifest)
@@ -93,7 +93,7 @@ class FileCollector:
         if len(self.transfers) == MAX_FILES:
             worst = max(reversed(self.transfers), key=lambda old: self._rank(self.transfers[old]))
             self.transfers.pop(worst).close()
-        self.transfers[tag] = Transfer(self._framing, is_stream)
+        self.transfers[tag] = Transfer(self._format, is_stream)
         self.heard += 1
         waiting, self._waiting, self._waiting_bytes = self._waiting, deque(), 0
         for user, rows in waiting:

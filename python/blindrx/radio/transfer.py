@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from ..io.streams import Output
-from .framing import END_MARK, Framing, Kind, Manifest
+from .payload_format import END_MARK, Kind, Manifest, PayloadFormat
 
 _CHUNK_BYTES = 1 << 20
 
@@ -25,25 +25,25 @@ class Transfer(ExitStack):
     Until it has a `manifest`, its `length` is that of the furthest byte that has come.
     """
 
-    def __init__(self, framing: Framing, is_stream: bool = False) -> None:
+    def __init__(self, payload_format: PayloadFormat, is_stream: bool = False) -> None:
         super().__init__()
         self.manifest: Manifest | None = None
         self.length, self.whole, self.is_stream = 0, False, is_stream
         #: The bytes that `forward` has written.
         self.forwarded = 0
-        self._framing, self._step = framing, 1 + _CHUNK_BYTES // framing.packet_bytes
+        self._format, self._step = payload_format, 1 + _CHUNK_BYTES // payload_format.packet_bytes
         self._spools = [
             self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            for _ in framing.bodies
+            for _ in payload_format.bodies
         ]
         # Which bodies are here in full, and for each user the end of the last that came in part.
-        self._have = np.zeros((len(framing.bodies), 0), bool)
-        self._unfilled_ends = [0] * len(framing.bodies)
+        self._have = np.zeros((len(payload_format.bodies), 0), bool)
+        self._unfilled_ends = [0] * len(payload_format.bodies)
         self._count = 0
 
     @property
     def packets(self) -> int:
-        return self._framing.data_packets(self.length)
+        return self._format.data_packets(self.length)
 
     @property
     def lacking(self) -> int:
@@ -65,7 +65,7 @@ class Transfer(ExitStack):
         unfilled = rows[rows["kind"] == Kind.UNFILLED]
         for row in unfilled:
             self._add_unfilled(user, int(row["sequence"]), bytes(row["body"]))
-        rows, size = rows[rows["kind"] == Kind.DATA], self._framing.bodies[user]
+        rows, size = rows[rows["kind"] == Kind.DATA], self._format.bodies[user]
         rows = rows[np.unique(rows["sequence"], return_index=True)[1]]
         if len(rows):
             self._reach(self._place(user, int(rows["sequence"][-1])) + size)
@@ -95,7 +95,7 @@ class Transfer(ExitStack):
 
     def contents(self, start: int = 0) -> Iterator[bytes]:
         """The file in chunks from byte `start` on, with zeros for what is missing."""
-        packet, skipped = divmod(start, self._framing.packet_bytes)
+        packet, skipped = divmod(start, self._format.packet_bytes)
         for first in range(packet, self.packets, self._step):
             yield self._chunk(first)[skipped * (first == packet) :]
 
@@ -113,7 +113,7 @@ class Transfer(ExitStack):
             return
         for first in range(0, self.packets, self._step):
             if first + self._step >= self.packets or self._have[:, first:][:, : self._step].any():
-                output.file.seek(first * self._framing.packet_bytes)
+                output.file.seek(first * self._format.packet_bytes)
                 output.file.write(self._chunk(first))
         output.file.truncate(self.length)
 
@@ -128,7 +128,7 @@ class Transfer(ExitStack):
         return f"not whole: {'; '.join(faults) or 'its hash does not match'}"
 
     def _place(self, user: int, sequence: int) -> int:
-        return sequence * self._framing.packet_bytes + self._framing.offsets[user]
+        return sequence * self._format.packet_bytes + self._format.offsets[user]
 
     def _short_bodies(self) -> np.ndarray:
         """For each user, whether the last packet needs no more of it than has come in part."""
@@ -168,10 +168,10 @@ class Transfer(ExitStack):
             np.frombuffer(self._read(user, first, count), np.uint8).reshape(count, -1)
             for user in range(len(self._spools))
         ]
-        return np.hstack(parts).tobytes()[: self.length - first * self._framing.packet_bytes]
+        return np.hstack(parts).tobytes()[: self.length - first * self._format.packet_bytes]
 
     def _read(self, user: int, first: int, count: int) -> bytes:
-        size = self._framing.bodies[user]
+        size = self._format.bodies[user]
         self._spools[user].seek(first * size)
         return self._spools[user].read(count * size).ljust(count * size, b"\0")
 

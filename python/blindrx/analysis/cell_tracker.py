@@ -12,19 +12,27 @@ from ..blindrx_python import kernels
 from ..phy import lte
 from ..phy.cell import Cell
 from ..reception.cell_receiver import Transmission
-from .pilot_search import Candidates, PilotSettings, all_cells, find_pilots
+from .pilot_search import GROUPS, Candidates, PilotSettings, all_cells, find_pilots
 from .timing_search import Band, SlotTiming, TimingSearch
 
 #: Subframes without proof of the timing after which they are searched, in case it has jumped.
 _PATIENCE = 8
 #: The pilots of this many subframes name a cell that is not known.
-_SURVEYED = 24
+_ACQUISITION_SUBFRAMES = 24
 #: Numberings within this many nats of the best are told apart by decoding.
 _CLOSE_SCORE, _MOST_TRIALS = 7.0, 48
 #: Two pilots that agree in all give about 10.
 _LEAST_SCORE, _SURE_SCORE = 5.0, 20.0
 #: Subframes are dealt with some at a time, which fills the decoder and keeps a second thread busy.
 _GATHERED_SUBFRAMES, _PUSH_SUBFRAMES = 10, 32
+#: Three HARQ round trips in which a retransmission may explain a subframe, and some to spare.
+_HELD_SUBFRAMES = 3 * 8 + 3
+#: Wrong settings find nearly the capacity that the right ones do, so without a CRC the pilots'
+#: ranking is overruled only by this many times the capacity.
+_BETTER_FIT = 1.3
+#: Two timings are one within half a cyclic shift, in symbols, and within an offset in Hz that the
+#: pilots of two slots still follow.
+_SAME_DELAY, _SAME_OFFSET = 1 / 24, 700
 
 
 class Lock(NamedTuple):
@@ -60,7 +68,7 @@ def widest_bands(subcarriers: float) -> list[int]:
     return sorted({prbs % 2: prbs for prbs in fitting}.values())
 
 
-class Follower:
+class CellTracker:
     """`cell` gives the sample rate and the RNTIs. If it `is_known`, its other settings hold too.
 
     If not, it is as wide as the sample rate allows, and the pilots decide the rest. The results do
@@ -78,8 +86,8 @@ class Follower:
         keeps_symbols: bool = False,
         makes_pdus: bool = False,
     ) -> None:
-        if not 0 <= max_offset <= 150e3:
-            raise ValueError(f"max_offset must be 0 to 150000 Hz, not {max_offset:g}")
+        if not 0 <= max_offset <= (largest := kernels.largest_max_offset):
+            raise ValueError(f"max_offset must be 0 to {largest:g} Hz, not {max_offset:g}")
         if policy != "cascade" and not policy.startswith("fixed:"):
             raise ValueError(
                 f"without a grant table, the policy is cascade or fixed:K, not {policy}"
@@ -92,7 +100,9 @@ class Follower:
         bands = [Band(prbs, shift) for prbs in widths for shift in range(-reach, reach + 1)]
         self._search = TimingSearch(cell, bands)
         self._candidates = Candidates([PilotSettings.of(cell)], True) if is_known else all_cells()
-        self._stream = kernels.sync_input(cell.kernel, antennas, (_SURVEYED + 4) * self._length)
+        self._stream = kernels.sync_input(
+            cell.kernel, antennas, (_ACQUISITION_SUBFRAMES + 4) * self._length
+        )
         self._receiver: Any = None
         self.lock: Lock | None = None
         #: The start of the next samples to search, and the end of the last subframe with a PUSCH.
@@ -118,7 +128,7 @@ class Follower:
     @property
     def oldest_sample(self) -> int:
         """No transmission that is still to come starts before it."""
-        return self._origin - (_PATIENCE + 3 * 8 + 3) * self._length
+        return self._origin - (_PATIENCE + _HELD_SUBFRAMES) * self._length
 
     def push(self, antennas: Sequence[NDArray[Any]], last: bool) -> list[Found]:
         step = _PUSH_SUBFRAMES * self._length
@@ -151,13 +161,17 @@ class Follower:
         start = self._receiver.timing[0]
         self._origin = round(start) - doubtful * self._length
         self._heard = max(self._heard, self._receiver.heard)
+        if self.lock and self.settings and self._receiver.is_hopping_refuted:
+            other = self.settings.with_other_hopping()
+            self._take(self.lock._replace(settings=other, timing=self._receiver.timing))
+            return True
         has_ended = self._stream.is_beyond(round(start) + self._length // 2)
         self._must_search = doubtful == _PATIENCE or (has_ended and doubtful > 0)
         return self._must_search
 
     def _search_next(self) -> bool:
         if self._stream.is_beyond(self._origin) or not self._stream.reaches(
-            self._origin + self._search.reach(_SURVEYED + 1)
+            self._origin + self._search.reach(_ACQUISITION_SUBFRAMES + 1)
         ):
             return False
         # The same samples are not searched again, or two timings could take turns for ever.
@@ -178,11 +192,14 @@ class Follower:
         candidates = self._candidates
         if is_settled and self.settings and not self._is_known:
             # Sequence hopping shows only once an allocation is wide enough.
-            other = self.settings._replace(sequence_hopping=not self.settings.group_hopping)
+            other = self.settings.with_other_hopping()
             candidates = Candidates(list(dict.fromkeys([self.settings, other])), True)
         timings = list(self._search.timings(self._stream, self._origin, _PATIENCE + 1))
         if timings and not is_settled:
-            timings = list(self._search.timings(self._stream, self._origin, _SURVEYED)) or timings
+            timings = (
+                list(self._search.timings(self._stream, self._origin, _ACQUISITION_SUBFRAMES))
+                or timings
+            )
         locks = list(self._locks(candidates, timings))
         if any(self._has_same_timing(lock) and self._has_same_number(lock) for lock in locks):
             return None
@@ -192,8 +209,7 @@ class Follower:
             heard = self._try(trial, lock)
             if trial.is_confirmed:
                 return lock
-            # A look-alike fits nearly as well, so only a much better fit overrules the pilots.
-            if heard > 1.3 * most:
+            if heard > _BETTER_FIT * most:
                 best, most = lock, heard
         is_mere_guess = best and self._has_same_timing(best) and best.score < _SURE_SCORE
         return None if is_mere_guess else best
@@ -217,25 +233,26 @@ class Follower:
             yield Lock(settings, timing.prbs, at, score, len(close) == 1)
 
     def _has_same_timing(self, lock: Lock) -> bool:
-        """To half a cyclic shift, and to the frequency that the pilots of two slots can tell."""
         if not self.lock or lock.prbs != self.lock.prbs:
             return False
         start, _, offset = self._receiver.timing
         late = math.remainder(lock.timing[0] - start, self._length) / self._cell.fft_size
-        return abs(late) < 1 / 24 and abs(lock.timing[2] - offset) < 700
+        return abs(late) < _SAME_DELAY and abs(lock.timing[2] - offset) < _SAME_OFFSET
 
     def _has_same_number(self, lock: Lock) -> bool:
-        """And the same pilots."""
+        """Whether it has the subframe numbers and the pilots that are being followed."""
         start, subframe, _ = self._receiver.timing
         number = subframe + round((lock.timing[0] - start) / self._length)
         return self._has_same_pilots(lock) and number % 10 == lock.timing[1]
 
     def _has_same_pilots(self, lock: Lock) -> bool:
-        """But for the cell's cyclic shift, which the receiver can do without."""
+        """The cell's cyclic shift may differ, since the grants' own shifts make up for it."""
         pilots = (
             (
                 each.prbs,
-                each.settings.with_id(each.settings.cell_id // 30 * 30)._replace(cyclic_shift=0),
+                each.settings.with_id(each.settings.cell_id // GROUPS * GROUPS)._replace(
+                    cyclic_shift=0
+                ),
             )
             for each in (lock, self.lock)
             if each
@@ -254,15 +271,16 @@ class Follower:
         )
         cell_ids = lock.settings.aliases()[: 1 if self._is_known or self.is_confirmed else None]
         formats = _formats()[: lock.prbs]
+        tests_hopping = not (self._is_known or lock.settings.group_hopping)
         return kernels.blind_receiver(
-            cell, cell_ids, devices, formats, self._antennas, *self._decoding
+            cell, cell_ids, devices, formats, self._antennas, *self._decoding, tests_hopping
         )
 
     def _try(self, trial: Any, lock: Lock) -> float:
         """The capacity of the transmissions found, until one decodes or there are enough."""
         trial.timing = lock.timing
         found: list[Any] = []
-        end = self._origin + _SURVEYED * self._length
+        end = self._origin + _ACQUISITION_SUBFRAMES * self._length
         while trial.timing[0] < end and len(found) < _PATIENCE and not trial.is_confirmed:
             trial.step(self._stream)
             found += [Transmission._make(record) for record, *_ in trial.collect(True)]

@@ -87,7 +87,7 @@ def whitening(sequence: np.ndarray, user: int, size: int) -> np.ndarray:
     return mixed.astype("<u8").view(np.uint8)[:, :size]
 
 
-class Framing:
+class PayloadFormat:
     """The payloads of a link whose users carry `user_bytes` each.
 
     Batches of payloads are shaped (packets, users, bytes of the largest).
@@ -174,11 +174,6 @@ class Framing:
         yield np.concatenate([opening, self._unfilled(tag, sequence, rest)])
         manifest = Manifest(sequence * self.packet_bytes + len(rest), name + digest.digest()[2:])
         yield np.concatenate([self._announcement(manifest)] * 3)
-
-    def file_packets(self, length: int) -> int:
-        """How many packets `file_payloads` makes."""
-        data, pieces = self.data_packets(length), self._announcement_packets()
-        return data + pieces * (3 + -(-data // (_MANIFEST_EVERY * pieces)))
 
     def pattern_payloads(self, count: int) -> Iterator[np.ndarray]:
         for start in range(0, count, _PATTERN_BATCH):
