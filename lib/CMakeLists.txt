@@ -13,12 +13,22 @@ target_link_options(gnuradio-blindrx PRIVATE LINKER:--no-undefined)
 include(${PROJECT_SOURCE_DIR}/cmake/vector_targets.cmake)
 choose_vector_targets(gnuradio-blindrx)
 
-install(TARGETS gnuradio-blindrx EXPORT blindrx LIBRARY DESTINATION ${LIBRARY_DIR})
-if(NOT SKBUILD)
+if(SKBUILD)
+    install(TARGETS gnuradio-blindrx LIBRARY DESTINATION ${LIBRARY_DIR})
+else()
+    # Before 1.0, each minor release may change the ABI. A wheel cannot hold the links that a version
+    # needs, and only its own module uses its library.
+    set_target_properties(gnuradio-blindrx PROPERTIES
+        VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+    install(TARGETS gnuradio-blindrx EXPORT blindrx LIBRARY DESTINATION ${LIBRARY_DIR})
+    include(CMakePackageConfigHelpers)
+    write_basic_package_version_file(gnuradio-blindrxConfigVersion.cmake
+        COMPATIBILITY SameMinorVersion)
     set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gnuradio-blindrx)
     install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ TYPE INCLUDE)
     install(EXPORT blindrx FILE gnuradio-blindrxTargets.cmake NAMESPACE gnuradio::
         DESTINATION ${config_dir})
     install(FILES ${PROJECT_SOURCE_DIR}/cmake/gnuradio-blindrxConfig.cmake
+        ${CMAKE_CURRENT_BINARY_DIR}/gnuradio-blindrxConfigVersion.cmake
         DESTINATION ${config_dir})
 endif()

@@ -40,6 +40,6 @@ if [[ ! -f build/build.ninja ]]; then
 fi
 cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
 # Files that left the checkout must leave the install too.
-rm -rf "$site/gnuradio/blindrx" "$venv/share/gnuradio"
+rm -rf "$site/gnuradio/blindrx" "$venv/share/gnuradio" "$venv/include/gnuradio"
 cmake --install build >/dev/null
 mv build/started "$venv/installed"

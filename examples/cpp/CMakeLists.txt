@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
-project(turbo_round_trip LANGUAGES CXX C)
+project(decode_subframe LANGUAGES CXX C)
 
-find_package(gnuradio-blindrx REQUIRED)
-add_executable(turbo_round_trip turbo_round_trip.cpp)
-target_link_libraries(turbo_round_trip PRIVATE gnuradio::gnuradio-blindrx)
+find_package(gnuradio-blindrx 0.2 REQUIRED)
+add_executable(decode_subframe decode_subframe.cpp)
+target_link_libraries(decode_subframe PRIVATE gnuradio::gnuradio-blindrx)

@@ -6,7 +6,7 @@ Names load on first use, so that a command pays only for what it needs.
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Public names written in Python, by module. Every other one is a C++ block.
 _HOMES = {

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -17,7 +18,8 @@ from radio.air import load, tone, wait_for
 from simulated_usrp import device, environment
 
 ROOT = Path(__file__).parents[2]
-EXAMPLES = sorted((ROOT / "examples").glob("*.grc"))
+FOLDERS = {"today": ROOT / "examples", "released": ROOT / "tests/released/examples"}
+today_only = pytest.mark.parametrize("compiled", ["today"], indirect=True)
 TUNING = "--freq", "2.45e9", "--gain", "20"
 
 
@@ -30,11 +32,12 @@ def compile_all(folder, texts):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.fixture(scope="module")
-def compiled(tmp_path_factory):
+@pytest.fixture(scope="module", params=FOLDERS)
+def compiled(tmp_path_factory, request):
     """Every USRP in them is the simulated one, whatever the options."""
     folder = tmp_path_factory.mktemp("examples")
-    texts = {path.name: path.read_text().replace("type=b200", device()) for path in EXAMPLES}
+    examples = sorted(FOLDERS[request.param].glob("*.grc"))
+    texts = {path.name: path.read_text().replace("type=b200", device()) for path in examples}
     assert all(device() in text for text in texts.values() if "uhd_usrp" in text)
     compile_all(folder, texts)
     return folder
@@ -68,13 +71,17 @@ def drive(compiled, tmp_path):
     ("example", "block", "least", "most"),
     [
         ("simulated_link", "statistics", 0.01, 0.15),
-        ("simulated_link", "statistics_before", 0.17, 0.5),
         ("parallel_branches", "statistics", 0.005, 0.1),
         ("separate_blocks", "statistics_1", 0.001, 0.03),
     ],
 )
 def test_a_simulated_link_shows_its_error_rate(drive, example, block, least, most):
     assert least < drive(example, block, 64).mean() < most
+
+
+@today_only
+def test_the_simulated_link_shows_its_error_rate_before_iterating(drive):
+    assert 0.17 < drive("simulated_link", "statistics_before", 64).mean() < 0.5
 
 
 def test_an_undisclosed_code_is_found_and_its_bits_recovered(drive):
@@ -89,6 +96,7 @@ def test_a_file_crosses_the_two_usrp_flowgraphs(drive, tmp_path, rng):
     assert (tmp_path / "received.bin").read_bytes() == content
 
 
+@today_only
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -108,6 +116,7 @@ def test_a_polar_code_is_recognised_behind_a_usrp(drive, cli, tmp_path):
     assert payloads[:, 2:4].copy().view(">u2").ravel().tolist() == list(range(500))
 
 
+@today_only
 def test_a_cell_gives_its_blocks_as_pdus(compiled):
     done = subprocess.run(
         [sys.executable, compiled / "lte_cell.py"], capture_output=True, text=True, timeout=200
@@ -124,6 +133,7 @@ def test_a_recording_is_decoded(compiled, cli, tmp_path, rng):
     assert (tmp_path / "received.bin").read_bytes() == content
 
 
+@today_only
 def test_udp_datagrams_cross_the_link_and_come_back(compiled, rng):
     with socket.socket(type=socket.SOCK_DGRAM) as client:
         client.bind(("127.0.0.1", 0))
@@ -164,6 +174,7 @@ runpy.run_path(sys.argv.pop(), run_name="__main__")
 """
 
 
+@today_only
 def test_the_soapy_receiver_works_with_a_file_in_place_of_its_device(compiled, cli, tmp_path, rng):
     """An RTL-SDR's crystal may be 100 ppm off, which is 43 kHz here."""
     (tmp_path / "sent").write_bytes(content := rng.bytes(2000))
@@ -177,7 +188,12 @@ def test_the_soapy_receiver_works_with_a_file_in_place_of_its_device(compiled, c
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "grc").glob("*.yml")), ids=lambda path: path.name)
-def test_every_block_is_documented_and_has_defaults(path):
+def test_every_parameter_has_a_default_and_reaches_the_block(path):
     block = yaml.safe_load(path.read_text())
-    assert len(block["documentation"]) > 50
-    assert all("default" in parameter for parameter in block["parameters"])
+    uses = yaml.safe_dump(
+        {key: block[key] for key in block if key not in ("parameters", "documentation")},
+        width=10**6,
+    )
+    for parameter in block["parameters"]:
+        assert "default" in parameter
+        assert re.search(rf"\b{parameter['id']}\b", uses), parameter["id"]

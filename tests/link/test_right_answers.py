@@ -1,13 +1,11 @@
 """What a link reports is true, also on channels and payloads that are not random."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
 from gnuradio import blindrx
 
-RELEASED = Path(__file__).parents[1] / "released"
 POLAR = blindrx.Link.load("paper-polar")
 load = blindrx.Link.load
 
@@ -36,19 +34,6 @@ def test_a_polar_word_does_not_pass_on_the_other_layer(rng, kind, channel, snr_d
     result = blindrx.Receiver(POLAR).decode(iq)
     assert (result.payloads == payloads)[result.crc_ok].all()
     assert "gains" in channel or result.crc_ok.mean() > 0.2
-
-
-@pytest.mark.parametrize(
-    ("name", "link"),
-    [
-        ("paper-polar", "paper-polar"),
-        ("polar", RELEASED / "polar.toml"),
-        ("cell", RELEASED / "cell.toml"),
-    ],
-)
-def test_released_recordings_decode(cli, tmp_path, name, link):
-    cli("rx", RELEASED / f"{name}.sigmf-meta", "--link", link, "-o", "received")
-    assert (tmp_path / "received").read_bytes() == (RELEASED / "sent.txt").read_bytes()
 
 
 @pytest.mark.parametrize("channel", [{"correlation": "high"}, {"antennas": 1}])

@@ -14,6 +14,8 @@ from gnuradio.blindrx import cli
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# The blocks of the released manual, which must keep working.
+RELEASED = sorted((ROOT / "tests/released/manual").glob("*.md"))
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -23,7 +25,9 @@ def blocks(page, *languages):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "sh", "python")], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES + RELEASED if blocks(page, "sh", "python")],
+    ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_snippets_run(page, tmp_path):
     shell = (
@@ -47,7 +51,7 @@ def test_snippets_run(page, tmp_path):
 
 
 def console_commands():
-    for page in PAGES:
+    for page in PAGES + RELEASED:
         for _, text in blocks(page, "console"):
             for line in re.findall(r"^\$ (?:blindrx|\./run) (.*)", text.replace("\\\n", ""), re.M):
                 words = shlex.split(re.split(r" [|>] ", line)[0], comments=True)
