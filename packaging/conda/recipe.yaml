@@ -33,6 +33,7 @@ requirements:
     - click >=8.1
     - gnuradio-uhd
     - matplotlib-base
+    - msgspec >=0.18
     - numpy
     - pytorch
     - pysoundfile

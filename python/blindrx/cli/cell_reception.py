@@ -1,6 +1,5 @@
 """`blindrx rx` on a cell, with its grant table or without."""
 
-import json
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
@@ -109,8 +108,8 @@ class CellReception(Reception):
     def _fields(self, transmission: Any) -> dict[str, Any]:
         return json_fields(transmission) | {"user": self._users.get(transmission.rnti)}
 
-    def _json_lines(self, batch: list[Any]) -> str:
-        return "".join(json.dumps(self._fields(each)) + "\n" for each in batch)
+    def _records(self, batch: list[Any]) -> Iterator[dict[str, Any]]:
+        return map(self._fields, batch)
 
     def _marks(self, batch: list[Any]) -> tuple[np.ndarray, Iterator[Mark]]:
         marks = (
@@ -118,6 +117,6 @@ class CellReception(Reception):
                 f"{fields['packet'] % TTIS} rnti {fields['rnti']} {fields['status']}",
                 {name: fields[name] for name in _ANNOTATED if fields[name] is not None},
             )
-            for fields in map(self._fields, batch)
+            for fields in self._records(batch)
         )
         return np.array([each.sample for each in batch]), marks

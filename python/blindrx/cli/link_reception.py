@@ -1,6 +1,7 @@
 """`blindrx rx` on a link: its packets, a file that they carry, or the test pattern."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import click
 import numpy as np
@@ -11,7 +12,7 @@ from ..phy import lte
 from ..phy.link import Link
 from ..radio import diagnosis
 from ..radio.listening import LinkListener
-from ..radio.packets import Packets, json_lines, marks
+from ..radio.packets import Packets, marks, records
 from ..radio.pattern_score import PatternScore
 from ..radio.payload_format import PayloadFormat
 from ..radio.reassembly import FileCollector
@@ -70,8 +71,8 @@ class LinkReception(Reception):
             if not self.listener.tally.delivered:
                 raise click.ClickException("the input gave no packet that passes its CRC")
 
-    def _json_lines(self, batch: Packets) -> str:
-        return json_lines(self.link, batch)
+    def _records(self, batch: Packets) -> Iterator[dict[str, Any]]:
+        return records(self.link, batch)
 
     def _marks(self, batch: Packets) -> tuple[np.ndarray, Iterator[Mark]]:
         return np.repeat(batch.starts, self.link.users), marks(self.link, batch)

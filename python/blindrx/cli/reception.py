@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 import numpy as np
 
 from ..io.annotations import Annotations, Mark, add_annotations
@@ -50,10 +51,15 @@ class Reception(ABC):
     def run(self) -> None:
         self._check_outputs()
         if self.options["as_json"]:
-            self.listener.consumers.append(
-                lambda batch: click.echo(self._json_lines(batch), nl=False, color=True)
-            )
+            self.listener.consumers.append(self._print_json)
         self._run()
+
+    def _print_json(self, batch: Any) -> None:
+        """With msgspec, as `json` would take as long as decoding. It writes NaN as null."""
+        lines = map(msgspec.json.encode, self._records(batch))
+        click.echo(
+            b"".join(msgspec.json.format(line, indent=0) + b"\n" for line in lines), nl=False
+        )
 
     @abstractmethod
     def _make_listener(self) -> Listener: ...
@@ -63,7 +69,7 @@ class Reception(ABC):
         """Calls `_receive` with its own outputs open, and tells how it went."""
 
     @abstractmethod
-    def _json_lines(self, batch: Any) -> str: ...
+    def _records(self, batch: Any) -> Iterator[dict[str, Any]]: ...
 
     @abstractmethod
     def _marks(self, batch: Any) -> tuple[np.ndarray, Iterator[Mark]]:

@@ -11,18 +11,19 @@ import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import __version__
 from ..blindrx_python import kernels
 from ..files import StrPath, atomic
-from ..phy.fields import Fields
 from ..phy.front_end import FrontEnd
 from ..phy.link import Link
 from ..routing.model import BRANCHES
+from ..schema import between, read
 from .traffic import Packets, Traffic
 from .workers import Workers
 
@@ -101,6 +102,10 @@ def simulate_chunk(traffic: Traffic, inputs: Sequence[str], end: int, first: int
     return rows_of(arrays, np.random.default_rng(first).permutation(len(arrays["passes"])))
 
 
+class _Note(msgspec.Struct):
+    antennas: Annotated[int, between(1, 4)]
+
+
 class DataSet:
     """`note` says how it was made. The arrays of a file are read when first asked for."""
 
@@ -109,9 +114,7 @@ class DataSet:
         self._read: Arrays = {}
         self.note = note
         self.link = Link(dict(note["link_settings"]), str(note["link"]))
-        self.antennas = Fields({"antennas": note["antennas"]}, ["antennas"]).integer(
-            "antennas", 1, 4
-        )
+        self.antennas = read(note, _Note).antennas
 
     @classmethod
     def open(cls, path: StrPath) -> DataSet:

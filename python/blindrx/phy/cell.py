@@ -8,13 +8,9 @@ from typing import Any, NamedTuple
 import tomli_w
 
 from ..files import StrPath, atomic
-from . import link_files, lte
-from .fields import Fields
+from ..schema import read
+from . import link_files, link_keys, lte
 from .link import Link
-
-#: TS 36.213 8.6.3: each offset's lowest and highest index, and the one that srsRAN's eNB signals.
-_BETAS = {"beta_ack": (0, 15, 6), "beta_ri": (0, 12, 6), "beta_cqi": (2, 15, 6)}
-_DEVICE_KEYS = ("max_modulation", *_BETAS)
 
 
 class Device(NamedTuple):
@@ -22,16 +18,10 @@ class Device(NamedTuple):
     #: For HARQ-ACK, RI and CQI.
     betas: tuple[int, ...]
 
-
-def _read_device(fields: Fields, cell: Mapping[str, Any]) -> Device:
-    modulation = fields.choice(
-        "max_modulation", lte.BITS_PER_SYMBOL, cell.get("max_modulation", "64qam")
-    )
-    betas = [
-        fields.integer(key, low, high, cell.get(key, usual))
-        for key, (low, high, usual) in _BETAS.items()
-    ]
-    return Device(lte.BITS_PER_SYMBOL[modulation], tuple(betas))
+    @classmethod
+    def of(cls, keys: link_keys.DeviceKeys) -> Device:
+        betas = keys.beta_ack, keys.beta_ri, keys.beta_cqi
+        return cls(lte.BITS_PER_SYMBOL[keys.max_modulation], betas)
 
 
 class Cell:
@@ -46,20 +36,18 @@ class Cell:
     def __init__(self, settings: Mapping[str, Any], name: str = "custom") -> None:
         if not link_files.is_cell(settings):
             raise ValueError('a cell file has frame = "lte", and users without mcs or tbs')
-        fields = Fields(settings, (*lte.CELL_KEYS, *_DEVICE_KEYS))
-        lte.check_format(fields)
-        fields.choice("frame", ("lte",))
-        self.kernel = lte.read_cell(fields)
-        self._any_device = _read_device(fields, {})
-        self.name, self.settings = name, fields.settled
+        read(settings, link_keys.Head)
+        keys = read(settings, link_keys.CellKeys)
+        self.kernel, self._any_device = keys.kernel(), Device.of(keys)
+        self.name, self.settings = name, keys.settings | {"user": []}
         self.devices: dict[int, Device] = {}
-        self.settings["user"] = []
+        defaults = {key: self.settings[key] for key in link_keys.DeviceKeys.__struct_fields__}
         for index, table in enumerate(link_files.user_tables(settings)):
-            user = Fields(table, ("rnti", *_DEVICE_KEYS), f"user {index}: ")
-            if (rnti := user.integer("rnti", 0, 65535)) in self.devices:
-                raise user.error(f"rnti {rnti} is listed twice")
-            self.devices[rnti] = _read_device(user, self.settings)
-            self.settings["user"].append(user.settled)
+            user = read({**defaults, **table}, link_keys.CellUser, f"user {index}: ")
+            if user.rnti in self.devices:
+                raise ValueError(f"user {index}: rnti {user.rnti} is listed twice")
+            self.devices[user.rnti] = Device.of(user)
+            self.settings["user"].append({"rnti": user.rnti} | user.settings)
 
         self.bandwidth_prb: int = self.settings["bandwidth_prb"]
         self.subcarriers = 12 * self.bandwidth_prb

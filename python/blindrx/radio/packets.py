@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ..io.annotations import Mark
 from ..phy.link import Link, Status
 
 STATUSES = tuple(status.name.lower() for status in Status if status != Status.ABSENT)
+_ANNOTATED = ("packet", "user", "status", "passes", "freq_offset")
 
 
 @dataclass
@@ -72,49 +74,40 @@ class Tally:
         )
 
 
-def json_lines(link: Link, packets: Packets) -> str:
-    """One object for each packet and user. By hand, since `json` would take as long as decoding."""
-    return "".join(
-        f'{{"packet": {number}, "user": {user}, "crc_ok": {"true" if payload else "false"}, '
-        f'"status": "{STATUSES[status]}", "payload": {payload or "null"}, "passes": {passes}, '
-        f'"snr_db": {_number(snr, ".2f")}, "evm": {_number(evm, ".4f")}, "sample": {start}, '
-        f'"freq_offset": {offset:.1f}{extra}}}\n'
-        for number, start, offset, extra, user, status, passes, snr, evm, payload in _rows(
-            link, packets
-        )
-    )
+def records(link: Link, packets: Packets) -> Iterator[dict[str, Any]]:
+    """One for each packet and user, with the keys of `rx --json`."""
+    reports, users = packets.reports.ravel(), link.users
+    numbers, is_delivered = packets.numbers.repeat(users), reports["status"] == Status.DELIVERED
+    hexes, room = packets.payloads.tobytes().hex(), 2 * link.payload_bytes
+    columns = {
+        "packet": numbers,
+        "user": np.arange(len(reports)) % users,
+        "crc_ok": is_delivered,
+        "status": np.array(STATUSES, object)[reports["status"]],
+        "payload": np.array(
+            [
+                hexes[row * room : row * room + 2 * link.user_bytes[row % users]] if ok else None
+                for row, ok in enumerate(is_delivered.tolist())
+            ],
+            object,
+        ),
+        "passes": reports["passes"],
+        "snr_db": reports["snr_db"].astype(float).round(2),
+        "evm": reports["evm"].astype(float).round(4),
+        "sample": packets.starts.repeat(users),
+        "freq_offset": packets.freq_offsets.repeat(users).astype(float).round(1),
+    }
+    if link.frame == "lte":
+        columns["subframe"] = (link.settings["first_subframe"] + numbers.astype(np.int64)) % 10
+    if link.transmissions > 1:
+        columns |= {"rv": reports["rv"], "repeat": reports["repeat"]}
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return (dict(zip(columns, row, strict=True)) for row in rows)
 
 
 def marks(link: Link, packets: Packets) -> Iterator[Mark]:
     """One for each packet and user."""
-    for number, _, offset, _, user, status, passes, snr, _, _ in _rows(link, packets):
-        fields = {"packet": number, "user": user, "status": STATUSES[status], "passes": passes}
-        fields |= {"freq_offset": round(offset, 1)}
-        fields |= {"snr_db": round(snr, 2)} if math.isfinite(snr) else {}
-        yield f"{number} {STATUSES[status]}", fields
-
-
-def _rows(link: Link, packets: Packets) -> Iterator[tuple]:
-    sizes, first = link.user_bytes, link.settings.get("first_subframe")
-    hexes, room = packets.payloads.tobytes().hex(), 2 * packets.payloads.shape[-1]
-    fields = (
-        packets.reports[name].ravel().tolist() for name in ("status", "passes", "snr_db", "evm")
-    )
-    arrival_fields = (
-        np.repeat(each, len(sizes)).tolist()
-        for each in (packets.numbers, packets.starts, packets.freq_offsets)
-    )
-    harq = packets.reports[["rv", "repeat"]].ravel().tolist() if link.transmissions > 1 else ()
-    for row, (number, start, offset, status, *rest) in enumerate(
-        zip(*arrival_fields, *fields, strict=True)
-    ):
-        user = row % len(sizes)
-        payload = "" if status else f'"{hexes[row * room : row * room + 2 * sizes[user]]}"'
-        extra = "" if first is None else f', "subframe": {(first + number) % 10}'
-        if harq:
-            extra += f', "rv": {harq[row][0]}, "repeat": {str(harq[row][1]).lower()}'
-        yield number, start, offset, extra, user, status, *rest, payload
-
-
-def _number(value: float, style: str) -> str:
-    return format(value, style) if math.isfinite(value) else "null"
+    for record in records(link, packets):
+        fields = {name: record[name] for name in _ANNOTATED}
+        fields |= {"snr_db": record["snr_db"]} if math.isfinite(record["snr_db"]) else {}
+        yield f"{record['packet']} {record['status']}", fields
