@@ -15,7 +15,7 @@ import numpy as np
 from gnuradio import blindrx, blocks, gr
 from gnuradio.blindrx.experiments.polar_links import send
 from gnuradio.blindrx.experiments.polar_streams import codewords, over_awgn, random_bits
-from gnuradio.blindrx.recognition.framed import FramedCode
+from gnuradio.blindrx.recognition.framed_code import FramedCode
 from gnuradio.blindrx.recognition.framing import Framing
 
 from ..harness import Peers, Row, seconds

@@ -14,8 +14,10 @@ from gnuradio.blindrx.experiments import polar_links, polar_trials
 from gnuradio.blindrx.experiments.polar_impostors import impostor
 from gnuradio.blindrx.experiments.polar_links import LINKS, PAYLOADS, noisy, send
 from gnuradio.blindrx.experiments.polar_streams import codewords, random_bits
-from gnuradio.blindrx.recognition import readings
+from gnuradio.blindrx.recognition import plain, readings
 from gnuradio.blindrx.recognition.rate_matched import punctured_or_shortened
+from gnuradio.blindrx.recognition.recognize import recognize_symbols
+from gnuradio.blindrx.recognition.symbols import Symbols
 from gnuradio.blindrx.recognition.window import SearchSpace, Window
 from gnuradio.blindrx.recognition.word_score import WordScorer
 
@@ -98,6 +100,50 @@ def test_words_that_come_twice_may_be_halves(rng, copies):
     found = recognize(heard(CODE, bits, rng), length=128)
     assert found.framed.code == CODE
     assert ("comes twice" in str(found)) == (copies == 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "trial", "reason"),
+    [
+        ("constant field payload", 42, "comes twice"),
+        ("constant field payload", 53, "first positions of a standard set"),
+        ("any payload on any link", 347, "in pairs"),
+        ("linear and LDPC", 8, "so few checks"),
+    ],
+)
+def test_lookalikes_of_the_mix_are_declined_for_their_cause(kind, trial, reason):
+    capture = polar_trials.KINDS[kind](polar_trials.generator(kind, 301, trial))
+    found = recognize_symbols(Symbols(capture.soft), thorough_windows=0, max_length=512)
+    assert not found.detected
+    assert reason in found.reason
+
+
+def test_the_halves_of_idle_words_are_joined():
+    kind = "any payload on any link"
+    capture = polar_trials.KINDS[kind](polar_trials.generator(kind, 304, 293))
+    assert recognize(capture.soft).framed.code == capture.code
+
+
+def test_text_shows_its_set_without_a_crc(rng):
+    code = design(128, 48, "5g")
+    assert recognize(send(rng, "text", code=code, snr_db=5).soft, max_length=128).code == code
+
+
+def test_a_constant_field_of_a_design_that_the_catalogue_lacks_is_named():
+    kind = "constant field payload"
+    capture = polar_trials.KINDS[kind](polar_trials.generator(kind, 301, 12))
+    found = recognize(capture.soft, length=512)
+    assert "may lie at other positions" in str(found)
+    assert polar_trials.judged(capture, found) == "found"
+
+
+@pytest.mark.parametrize(("sent", "grid"), [(128, 128), (96, 32)])
+def test_a_grid_tells_a_divisor_of_the_true_size(rng, sent, grid):
+    code = design(sent, sent // 2, "5g", matching="shorten")
+    window = Window(heard(code, random_bits(rng, 80, sent // 2), rng), SearchSpace([grid]))
+    best = max(plain.in_stream(window), key=lambda each: each.score)
+    assert best.size_step(window) > 1
+    assert sent % best.size_step(window) == 0
 
 
 def test_more_frames_of_a_counter_do_not_hide_the_code(rng):

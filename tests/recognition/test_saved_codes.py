@@ -12,7 +12,7 @@ from gnuradio import blindrx, blocks, fec, gr
 from gnuradio.blindrx.cli import blindrx as group
 from gnuradio.blindrx.experiments.polar_links import noisy
 from gnuradio.blindrx.experiments.polar_streams import codewords, random_bits
-from gnuradio.blindrx.recognition.framed import FramedCode
+from gnuradio.blindrx.recognition.framed_code import FramedCode
 from gnuradio.blindrx.recognition.framing import Framing
 
 design = blindrx.PolarCode.design

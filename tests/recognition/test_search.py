@@ -169,7 +169,7 @@ def test_a_burst_deep_in_bits_that_look_the_same_is_found(rng):
     code = PolarCode.design(64, 32)
     stream = over_awgn(random_bits(rng, 6_000_000), 3, rng)
     stream[5_100_001:][:6400] = received(code, rng).ravel()
-    found = recognize_symbols(Symbols(stream), max_length=64, thorough=False)
+    found = recognize_symbols(Symbols(stream), max_length=64, thorough_windows=0)
     assert (found.code, found.offset) == (code, 5_100_001)
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..files import check_plot, save_figure
 from ..recognition.code_file import check_export
-from ..recognition.framed import Tally
 from ..recognition.markers import LONGEST_PERIOD
+from ..recognition.payloads import Tally
 from ..recognition.recognize import METHODS, recognize_symbols
 from ..recognition.result import Recognition
 from ..recognition.symbols import Symbols

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from ..files import check_writable
 from ..io.streams import refuse_overwriting
 from ..phy.polar import Bits
-from ..recognition.framed import FramedCode, Tally
+from ..recognition.framed_code import FramedCode
 from ..recognition.lazy_values import Lazy
 from ..recognition.payload_files import payload_writer
+from ..recognition.payloads import Tally
 from ..recognition.soft_files import FORMATS, read_soft
 from ..recognition.symbols import IQ, Symbols
 from ..recognition.tracker import Words

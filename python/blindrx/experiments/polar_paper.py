@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from ..phy.polar import PolarCode
 from ..recognition import threshold as rule
+from ..recognition.arrays import transform
 from ..recognition.bounds import BASES, error_bounds
 from ..recognition.density import synthetic_channels
-from ..recognition.framing import transform
 from ..recognition.soft import soft_bits
 from .polar_streams import over_awgn, random_bits
 from .workers import Workers
@@ -50,7 +50,7 @@ class Point:
         for done in range(0, len(trials), batch):
             count = min(batch, len(trials) - done)
             sent = random_bits(rng, self.length, count, self.words) * truth[:, None, None]
-            codewords = transform(sent)
+            codewords = np.ascontiguousarray(transform(sent.T).T)
             rows = soft_bits(over_awgn(codewords, self.es_n0_db, rng), 1.0)
             realistic = [rule.realistic(rows[:, trial]) for trial in range(count)]
             found.append(np.stack([rule.ideal(rows, sent, codewords).T, np.array(realistic)]))

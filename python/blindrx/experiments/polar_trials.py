@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from ..phy.polar import PolarCode
+from ..phy.polar import Bits, PolarCode
 from ..recognition import readings
 from ..recognition.completion import SHIFTED_FIELD
 from ..recognition.recognize import recognize_polar
@@ -89,7 +89,7 @@ def judged(capture: Capture, found: Recognition) -> str:
     must then be right. The verdict may leave open the payloads, or the place of constant bits."""
     code, guess = capture.code, found.best_guess
     shifted = any(SHIFTED_FIELD in each for each in found.choices)
-    right = bool(code and guess and (shifted or _same_codebook(code, guess)))
+    right = bool(code and guess and _holds(guess, code, capture.payloads if shifted else None))
     if right and found.detected and code and capture.payloads is not None:
         decoded, sent = found.decode(capture.soft), {row.tobytes() for row in capture.payloads}
         known = [row.tobytes() in sent for row in decoded.bits[decoded.ok]]
@@ -102,10 +102,12 @@ def judged(capture: Capture, found: Recognition) -> str:
     return "guessed" if right else "declined"
 
 
-def _same_codebook(sent: PolarCode, guess: PolarCode) -> bool:
+def _holds(guess: PolarCode, sent: PolarCode, payloads: Bits | None) -> bool:
+    """Whether `guess` is as large as `sent`, and has its words: those of `payloads`, or all."""
     if (sent.sent_bits, sent.info_bits) != (guess.sent_bits, guess.info_bits):
         return False
-    words = codewords(without_crc(sent), 32, np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    words = codewords(without_crc(sent), 32, rng) if payloads is None else sent.encode(payloads)
     turned = (readings.read(antipodal(words), each) for each in readings.READINGS)
     return any(np.array_equal(guess.encode(guess.decode(each)), each > 0) for each in turned)
 
@@ -184,14 +186,14 @@ def study(name: str, trials: int | None, seed: int, pool: Workers) -> Iterator[d
         ]
         counts = Counter(each[0] for each in results)
         record = {"study": name, "case": case, "seed": seed, "trials": counts.total()}
-        claims = {"claims": [each for each in results if each[1]]} if name == "mix" else {}
-        yield record | {each: counts[each] for each in OUTCOMES} | claims
+        draws = {"draws": results} if name == "mix" else {}
+        yield record | {each: counts[each] for each in OUTCOMES} | draws
 
 
 def calibration(records: list[dict[str, Any]]) -> Iterator[tuple[str, int, float, int]]:
     """For each band of confidence: the best guesses in it, and how many should be and are wrong."""
-    claims = [claim for record in records for claim in record["claims"]]
-    for low, high in pairwise((0, 0.5, 0.9, 0.99, 0.999, 1)):
-        own = [(outcome, claim) for outcome, claim in claims if low < claim <= high]
+    draws = [draw for record in records for draw in record["draws"]]
+    for low, high in pairwise((0, 0.5, 0.9, 0.99, 0.999, 0.9999, 1)):
+        own = [(outcome, claim) for outcome, claim in draws if low < claim <= high]
         wrong = sum(outcome in ("wrong", "declined") for outcome, _ in own)
         yield f"{low} to {high}", len(own), sum(1 - claim for _, claim in own), wrong

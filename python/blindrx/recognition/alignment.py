@@ -87,6 +87,9 @@ def find_candidates(soft_bits: Floats, space: SearchSpace) -> list[Candidate]:
             break
         if beyond and not (candidates and 4 * candidates[0].grid.length >= length):
             break
+        doublings = _doublings_past(candidates, length, soft_bits.size)
+        if doublings > 2:
+            break
         rows = overlapping_rows(soft_bits, length, period, 1 if space.aligned else period)
         for differenced in False, True:
             if differenced and _needs_no_differences(candidates, length, soft_bits.size):
@@ -98,7 +101,8 @@ def find_candidates(soft_bits: Floats, space: SearchSpace) -> list[Candidate]:
                 if not space.aligned:
                     offsets = _extend(candidates, grid, differenced)
                     first = length == space.lengths[0]
-                    if first or (not beyond and _worth_a_screen(candidates, grid, rows, soft_bits)):
+                    enough = rows.shape[1] >= FEWEST_SCREENED_WORDS
+                    if first or (enough and not beyond and doublings < 2):
                         offsets |= _screen(seen, grid)
                     offsets = _climb(seen, grid, offsets, candidates[0].score if candidates else 0)
                 candidates += [
@@ -108,6 +112,13 @@ def find_candidates(soft_bits: Floats, space: SearchSpace) -> list[Candidate]:
         candidates.sort(key=lambda candidate: -candidate.score)
     longest = max(space.lengths[-1], candidates[0].grid.length) if candidates else 0
     return [candidate for candidate in candidates if candidate.grid.length <= longest]
+
+
+def _doublings_past(candidates: list[Candidate], length: int, samples: int) -> int:
+    """From the best candidate to `length`, if that is strong. The pieces of a longer word gain with
+    each doubling, so after one without gain, extending the candidates is enough."""
+    strong = candidates and candidates[0].score > STRONG_EVIDENCE * samples
+    return (length // candidates[0].grid.length).bit_length() - 1 if strong else 0
 
 
 def _needs_no_differences(candidates: list[Candidate], length: int, samples: int) -> bool:
@@ -121,19 +132,6 @@ def overlapping_rows(soft_bits: Floats, length: int, period: int, offsets: int) 
     """Row j holds sample j of each period, and rows run on until the last offset has a word."""
     padded = np.pad(soft_bits, (0, offsets - 1))
     return np.ascontiguousarray(sliding_window_view(padded, offsets + length - 1)[::period].T)
-
-
-def _worth_a_screen(
-    candidates: list[Candidate], grid: Grid, rows: Floats, soft_bits: Floats
-) -> bool:
-    """Not if a strong candidate of under a quarter of this length still leads. A longer code
-    would have it as a piece, and is then reached by extending that."""
-    settled = any(
-        candidate.score > STRONG_EVIDENCE * soft_bits.size
-        and grid.length > 4 * candidate.grid.length
-        for candidate in candidates[:1]
-    )
-    return not settled and rows.shape[1] >= FEWEST_SCREENED_WORDS
 
 
 def _screen(rows: Floats, grid: Grid) -> set[int]:

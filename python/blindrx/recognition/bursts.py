@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from .framing import longest_run, sliding
+from .arrays import longest_run, sliding
 from .soft import Floats
 
 Stretch = tuple[int, int]

@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 
 from ..phy.polar import Bits, PolarCode
 from ..phy.rate_matching import RateMatching
+from .arrays import InfoSet, transform
 from .fit import Fit, values_cost
-from .framing import transform
 from .payload_model import fields_cost, predictability
-from .priors import Catalogue, InfoSet
-from .set_search import frozen_evidence
-from .soft import Floats
+from .priors import Catalogue, of_length
+from .soft import Floats, frozen_evidence
 from .word_score import WordScorer
 
 # The standard sets that are tried around the one that was seen.
@@ -56,7 +55,7 @@ class _Decoded:
     def _bits(self, reading: int, systematic: bool) -> Bits:
         """All of u, or of x if `systematic`: (words, length)."""
         if systematic:
-            return transform(self.bits(reading, False).T).T
+            return transform(self.bits(reading, False))
         decoded = self.code.decode(self._words(reading), 4)
         bits = np.empty((len(decoded), self.code.length), np.uint8)
         bits[:, self.code.frozen_positions] = self.code.frozen_values
@@ -85,6 +84,8 @@ class CandidateSet:
     decoded: _Decoded
     # Which of the fit's positions each one is, in this bit order.
     order: NDArray[np.int32]
+    # Whether it is no standard set, but one without its first positions.
+    frozen_start: bool = False
 
     @property
     def codebook(self) -> bytes:
@@ -129,7 +130,14 @@ def candidate_sets(
         ]
         cost = min([cost, *shaped]) + of_order
         yield CandidateSet(
-            matching, info_set, values, info_set & False, cost, decoded(info_set, values), order
+            matching,
+            info_set,
+            values,
+            info_set & False,
+            cost,
+            decoded(info_set, values),
+            order,
+            bool(shaped) and not priors.catalogue.constructions(info_set),
         )
     info_set, values = fit.info_set[order], fit.values[order]
     if covers and info_set.any():
@@ -163,6 +171,15 @@ def _covers(fit: Fit, order: NDArray[np.int32]) -> list[tuple[InfoSet, float]]:
     return kept + (_trimmed(*kept[0], info_set, catalogue) if kept else [])
 
 
+def cost_with_fields(varying: InfoSet) -> float:
+    """Of the likeliest whole word in which just these positions vary, and its constant fields."""
+    own = of_length(len(varying))
+    covers = own.catalogue.favoured(np.where(varying, -_HOPELESS, 1), _COVERS)
+    costs = [(own.catalogue.cost(each), each) for each in covers if each[varying].all()]
+    costs.append((own.cost(varying), varying))
+    return min(cost + fields_cost(~varying[each]) for cost, each in costs)
+
+
 def _trimmed(
     cover: InfoSet, cost: float, seen: InfoSet, catalogue: Catalogue
 ) -> list[tuple[InfoSet, float]]:
@@ -180,7 +197,9 @@ def one_move_away(sets: list[CandidateSet], catalogue: Catalogue) -> Iterator[Ca
     """Covers with just one of their constant positions, or without one of the weakest. For a design
     that the catalogue lacks, only a CRC can show that such a set is the one."""
     tried, positions = {each.codebook for each in sets}, np.arange(catalogue.length)
-    for cover in (each for each in sets if each.hidden.sum() > 1):
+    covers = [each for each in sets if each.hidden.sum() > 1]
+    covers.sort(key=lambda each: each.cost + fields_cost(each.hidden[each.info_set]))
+    for cover in covers[: _COVERS // 2]:
         alone = np.flatnonzero(cover.hidden) if cover.hidden.sum() <= 2 * _TRIMMED else ()
         choices = [positions == each for each in alone]
         if cover.hidden.sum() > _TRIMMED:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..phy.constructions import reliability_order
-from .framing import Flags
+from .arrays import Flags
 from .tracker import Tracker, Words
 
 # Doubts in nats: two failures in a row on a clean link, and what chance gives once in 10^9 words.

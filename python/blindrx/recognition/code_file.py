@@ -1,19 +1,21 @@
 """A recognised code as a file of our own, and its frozen set for other programs."""
 
-import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import tomli
+import tomli_w
 
+from .. import schema
 from ..files import StrPath, atomic
 from ..phy.constructions import reliability_order
 from ..phy.polar import PolarCode
 from ..phy.rate_matching import bit_reversal
 from . import readings
-from .framed import FramedCode
+from .arguments import erased_positions
+from .framed_code import FramedCode
 from .framing import Framing
 from .markers import LONGEST_PERIOD, sync_bits, sync_text
 
@@ -21,12 +23,21 @@ VERSION = 1
 _FORMAT = "blindrx polar code"
 
 
+class _FramingKeys(schema.Table):
+    period: Annotated[int, schema.between(0, LONGEST_PERIOD)] | None = None
+    words: Annotated[int, schema.between(1, LONGEST_PERIOD)] = 1
+    sync: str = ""
+    sync_gap: Annotated[int, schema.between(0, LONGEST_PERIOD)] = 0
+    erased: Any = None
+    reading: str = readings.NAMES[readings.AS_IS]
+
+
 def save_code(path: StrPath, framed: FramedCode) -> None:
-    framing, code = framed.framing, framed.code.settings()
-    tables = {
-        "": {"format": _FORMAT, "version": VERSION},
-        "code": code,
-        "code.rate_matching": code.pop("rate_matching", {}),
+    framing = framed.framing
+    content = {
+        "format": _FORMAT,
+        "version": VERSION,
+        "code": framed.code.settings(),
         "framing": {
             "period": framing.period,
             "words": framing.words,
@@ -36,17 +47,8 @@ def save_code(path: StrPath, framed: FramedCode) -> None:
             "reading": readings.NAMES[framed.reading],
         },
     }
-    # Numbers, booleans, strings and lists of them are spelt alike in JSON and in TOML.
-    sections = (
-        f"[{name}]\n" * bool(name)
-        + "".join(
-            f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in table.items()
-        )
-        for name, table in tables.items()
-        if table
-    )
     with atomic(path) as draft:
-        draft.write_text("\n".join(sections), "utf-8")
+        draft.write_text(tomli_w.dumps(content), "utf-8")
 
 
 def load_code(path: StrPath) -> FramedCode:
@@ -59,35 +61,23 @@ def load_code(path: StrPath) -> FramedCode:
             raise ValueError(
                 f"its version is {content.get('version')!r}, and this release reads {VERSION}"
             )
-        return _framed(PolarCode(**content.get("code", {})), **content.get("framing", {}))
+        keys = schema.read(content.get("framing", {}), _FramingKeys)
+        return _framed(PolarCode(**content.get("code", {})), keys)
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
         cause = str(error).splitlines()[0].rpartition("() ")[2].replace("keyword argument", "key")
         raise ValueError(f"{path}: {cause}") from error
 
 
-def _framed(
-    code: PolarCode,
-    period: int | None = None,
-    words: int = 1,
-    sync: str = "",
-    sync_gap: int = 0,
-    erased: tuple[int, ...] = (),
-    reading: str = readings.NAMES[0],
-) -> FramedCode:
-    length = code.sent_bits
-    period = length if period is None else period
-    if not all(
-        type(n) is int and 0 <= n <= LONGEST_PERIOD for n in (period, words, sync_gap, *erased)
-    ):
-        raise ValueError(f"period, words, sync_gap and erased must be whole, 0 to {LONGEST_PERIOD}")
-    if not words or 0 < period < words * length:
-        raise ValueError(f"a period of {period} cannot hold {words} words of {length}")
-    if max(erased, default=0) >= length:
-        raise ValueError(f"erased holds a position out of range: they are 0 to {length - 1}")
-    if reading not in readings.NAMES:
+def _framed(code: PolarCode, keys: _FramingKeys) -> FramedCode:
+    length, names = code.sent_bits, [name.lower() for name in readings.NAMES]
+    period = length if keys.period is None else keys.period
+    if 0 < period < keys.words * length:
+        raise ValueError(f"a period of {period} cannot hold {keys.words} words of {length}")
+    if keys.reading not in names:
         raise ValueError(f"reading must be one of: {'; '.join(readings.NAMES)}")
-    framing = Framing(length, 0, period, words, sync_bits(sync), sync_gap)
-    return FramedCode(code, framing, readings.NAMES.index(reading), tuple(erased))
+    framing = Framing(length, 0, period, keys.words, sync_bits(keys.sync), keys.sync_gap)
+    erased = tuple(erased_positions(keys.erased, length).tolist())
+    return FramedCode(code, framing, names.index(keys.reading), erased)
 
 
 def _for_gr_fec(code: PolarCode) -> Iterator[str]:

@@ -19,7 +19,7 @@ from . import readings
 from .candidate_sets import OTHER_FORM, WORTH_NAMING, CandidateSet, candidate_sets, one_move_away
 from .crcs import Match, common_divisor, find_crc
 from .fit import Fit, read_directly
-from .payload_model import fields_cost
+from .payload_model import fields_cost, text_bits, text_cost
 from .soft import Floats
 from .window import SearchSpace
 
@@ -93,7 +93,7 @@ def complete(
     forms = [each for one in sets for each in _forms(one, base, space)]
     if space.crc != 0 and not any(each.crc for each in forms):
         others = one_move_away(sets, fit.priors.catalogue)
-        forms += [each for one in others for each in _forms(one, base, space) if each.crc]
+        forms += [each for one in others for each in _forms(one, base, space, checked=True)]
     if forms and not any(each.crc for each in forms) and space.crc is None:
         forms += _with_unlisted_crc(forms, space)
     ranked = _ranked(forms, reading_costs, len(words(base)))
@@ -108,9 +108,16 @@ def complete(
 
 
 def _forms(
-    one: CandidateSet, base: int, space: SearchSpace, polynomial: int | None = None
+    one: CandidateSet,
+    base: int,
+    space: SearchSpace,
+    polynomial: int | None = None,
+    checked: bool = False,
 ) -> Iterator[_Explanation]:
-    """Both forms, with I and Q either way round. Signs change only a CRC's mask, and wait."""
+    """Both forms, with I and Q either way round. If `checked`, only those that have a CRC.
+
+    The signs of I and Q change only a CRC's mask, and are chosen later.
+    """
     polynomial = polynomial or space.crc
     for reading in base, base ^ readings.SWAPPED:
         for systematic in (False, True) if reading == base or one.decoded.keeps(reading) else ():
@@ -120,9 +127,9 @@ def _forms(
                 if polynomial == 0
                 else find_crc(messages, (polynomial,) if polynomial else None)
             )
-            yield _Explanation(
-                one, systematic, reading, crc, *_payload(one, reading, systematic, crc, space)
-            )
+            if crc or not checked:
+                payload = _payload(one, reading, systematic, crc, space)
+                yield _Explanation(one, systematic, reading, crc, *payload)
 
 
 def _payload(
@@ -142,11 +149,18 @@ def _payload(
         summed = positions[hidden, None] & ~positions[~predictable] == 0
         cost += fields_cost(hidden) if summed.any() else 0
     else:
-        predictable, saving = (savings > 0) | hidden, savings[~hidden].sum()
+        # With I and Q swapped, one of them may be the copy of its neighbour, and no constant.
+        ones = one.decoded.cleanest(reading, False, one.hidden).mean(axis=0)
+        copies = np.flatnonzero(hidden)[abs(ones - 0.5) < 0.25]
+        predictable = (savings > 0) | hidden
+        saving = max(0, savings[~hidden].sum() - len(copies) * math.log(2))
     size = len(hidden) - (crc.crc.width if crc else 0)
-    cost += fields_cost(predictable[:size]) + (
-        fields_cost(hidden[size:]) if hidden[size:].any() else 0
-    )
+    of_fields = fields_cost(predictable[:size])
+    if of_fields > text_cost(size) and hidden.any() and not systematic:
+        high = text_bits(one.decoded.cleanest(reading, False, one.info_set)[:, :size])
+        if high is not None and high[hidden[:size]].all():
+            of_fields = text_cost(size)
+    cost += of_fields + (fields_cost(hidden[size:]) if hidden[size:].any() else 0)
     return float(saving), cost
 
 
@@ -155,7 +169,7 @@ def _with_unlisted_crc(forms: list[_Explanation], space: SearchSpace) -> list[_E
     for each in sorted(forms, key=lambda each: each.cost)[:2]:
         if divisor := common_divisor(each.messages):
             sets = dict.fromkeys(form.set for form in forms)
-            return [new for one in sets for new in _forms(one, base, space, divisor) if new.crc]
+            return [new for one in sets for new in _forms(one, base, space, divisor, True)]
     return []
 
 
@@ -214,6 +228,11 @@ def _summary(
     rivals = [each for each, same in zip(ranked, own, strict=True) if not same]
     ties = float(odds[~own].sum() / odds[own].sum())
     tie = _describe_tie(best, rivals[0]) if ties > math.exp(-WORTH_NAMING) else ""
+    # The catalogue lacks most designs between its own, so those are rivals without being listed.
+    catalogue = seen.priors.catalogue
+    moved = moved or catalogue.may_trade(best.set.info_set, best.set.hidden)
+    if best.set.frozen_start and ties < 1:
+        ties, tie = 1.0, "the first positions of a standard set may be frozen, or carry zeros"
 
     confidence, by_position = seen.set_search.confidence()
     by_position = np.where(best.set.hidden, 1 / (1 + ties), by_position[best.set.order])
@@ -233,7 +252,6 @@ def _summary(
         by_position[doubtful] = np.minimum(
             by_position[doubtful], 1 / (1 + math.exp(each.score - best.score))
         )
-    catalogue = seen.priors.catalogue
     constructions = catalogue.constructions(best.set.info_set)
     checked = best.crc.crc.width * best.crc.share * math.log(2) if best.crc else 0
     near = [each for each in ranked if each.score > best.score - WORTH_NAMING]

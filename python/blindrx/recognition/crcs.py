@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..blindrx_python import kernels
-from ..phy.polar import Bits
+from ..phy.polar import Bits, PolarCode
 
 _NAMES = {
     1 << crc.width | crc.polynomial: name
@@ -52,9 +52,7 @@ class Crc:
     def usual_masks(self, bits: int) -> dict[int, float]:
         """The remainders for a start value and a final XOR of all zeros or all ones, and their
         costs in nats: 3GPP's zeros are half of all cases."""
-        ones = (1 << self.width) - 1
-        preset = _remainder(ones << bits - self.width, self.polynomial)
-        return {ones: 3.0, preset: 2.0, preset ^ ones: 2.0, 0: 0.7}
+        return _usual_masks(self.polynomial, bits)
 
     def settings(self, bits: int, mask: int) -> dict[str, Any]:
         """As `PolarCode` takes them, for a message of `bits`."""
@@ -92,6 +90,15 @@ def polynomial_of(crc: str | int | None) -> int | None:
             f"with its highest and lowest terms, such as 0x11021; not {crc!r}"
         )
     return polynomial
+
+
+def shows_length(code: PolarCode) -> bool:
+    """Whether the CRC starts from ones, so that its mask fits one length of message alone."""
+    polynomial = polynomial_of(code.crc)
+    if not polynomial:
+        return False
+    own, longer = (_usual_masks(polynomial, code.info_bits + more) for more in (0, 1))
+    return code.crc_mask in own.keys() - longer.keys()
 
 
 def find_crc(messages: Bits, polynomials: tuple[int, ...] | None = None) -> Match | None:
@@ -154,6 +161,14 @@ def rank(rows: Bits) -> int:
         if row:
             basis[row.bit_length()] = row
     return len(basis)
+
+
+@lru_cache(maxsize=4096)
+def _usual_masks(polynomial: int, bits: int) -> dict[int, float]:
+    width = polynomial.bit_length() - 1
+    ones = (1 << width) - 1
+    preset = _remainder(ones << bits - width, polynomial)
+    return {ones: 3.0, preset: 2.0, preset ^ ones: 2.0, 0: 0.7}
 
 
 def _remainder(dividend: int, divisor: int) -> int:

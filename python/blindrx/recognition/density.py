@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .recognize import check_length
+from .arguments import check_length
 
 Reals = NDArray[np.float64]
 

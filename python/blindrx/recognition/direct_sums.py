@@ -12,10 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..blindrx_python import kernels
-from .framing import butterflies
-from .priors import InfoSet, Priors
-from .set_search import frozen_evidence
-from .soft import Floats
+from .arrays import InfoSet, butterflies
+from .priors import Priors
+from .soft import Floats, frozen_evidence
 
 # Odds that chance gives one position in 160,000.
 DECISIVE = 12.0

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from ..phy.polar import Bits, PolarCode
 from ..phy.rate_matching import RateMatching
 from .alignment import FIT_INLIER_PROB, SEARCH_INLIER_PROB, difference
+from .arrays import InfoSet, transform
 from .direct_sums import DECISIVE, DirectSearch, direct_odds
-from .framing import transform
-from .priors import InfoSet, Priors
-from .set_search import SetSearch, frozen_evidence
-from .soft import Floats, antipodal, soft_bits
+from .priors import Priors
+from .set_search import SetSearch
+from .soft import Floats, antipodal, frozen_evidence, soft_bits
 
 # Each inlier probability, and what it costs in nats: most streams are all codewords.
 _INLIER_PROBS = {FIT_INLIER_PROB: 0.0, 0.9: 4.0, SEARCH_INLIER_PROB: 6.0}

@@ -7,14 +7,13 @@ import numpy as np
 from ..phy.rate_matching import RateMatching, bit_reversal
 from . import priors, readings
 from .alignment import FIT_INLIER_PROB
+from .arrays import Indices
 from .completion import complete
 from .fit import Fit, fit_words, settle
-from .framing import Indices
 from .hypothesis import Hypothesis, Placement, relocate, with_marker
 from .markers import frame_heads, sync_scores
 from .payload_model import merge_repeats
-from .set_search import frozen_evidence
-from .soft import Floats
+from .soft import Floats, frozen_evidence
 from .window import Window
 
 # The most words in a fit, and in the sample that shows the payload's fields and its CRC.

@@ -1,15 +1,11 @@
 """Where the words lie in a stream."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Indices = NDArray[np.int64]
-Flags = NDArray[np.bool_]
+from .arrays import Flags, Indices
 
 
 @dataclass(frozen=True)
@@ -55,13 +51,6 @@ class Framing:
         return starts[(starts >= first) & (starts + self.length <= stop)]
 
 
-def sliding(stream: NDArray[Any], length: int) -> NDArray[Any]:
-    """A view whose row i is the `length` samples from i on."""
-    if len(stream) < length:
-        return np.empty((0, length), stream.dtype)
-    return sliding_window_view(stream, length)
-
-
 def word_starts(starts: ArrayLike) -> Indices:
     given = np.asarray(starts)
     if given.ndim != 1 or given.size < 2 or given.dtype.kind not in "iu":
@@ -70,30 +59,3 @@ def word_starts(starts: ArrayLike) -> Indices:
     if given[0] < 0 or (np.diff(given) <= 0).any():
         raise ValueError("starts must rise, from 0 or more")
     return given
-
-
-def longest_run(flags: Flags) -> tuple[int, int]:
-    """The start and size of the longest run of true flags."""
-    starts, sizes = runs(flags)
-    return (int(starts[sizes.argmax()]), int(sizes.max())) if len(sizes) else (0, 0)
-
-
-def runs(flags: Flags) -> tuple[Indices, Indices]:
-    """The start and size of each run of true flags."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    return edges[::2], edges[1::2] - edges[::2]
-
-
-def butterflies(
-    values: NDArray[Any], combine: Callable[[NDArray[Any], NDArray[Any]], tuple[Any, Any]]
-) -> NDArray[Any]:
-    """Carries one value for each coded bit down the decoding tree, to one for each position."""
-    for stage in range(len(values).bit_length() - 1):
-        pairs = values.reshape(1 << stage, 2, -1)
-        values = np.stack(combine(pairs[:, 0], pairs[:, 1]), axis=1).reshape(values.shape)
-    return values
-
-
-def transform(bits: NDArray[Any]) -> NDArray[np.uint8]:
-    """u F^(kron n) along the first axis, which is its own inverse."""
-    return butterflies(bits.astype(np.uint8), lambda first, second: (first ^ second, second))

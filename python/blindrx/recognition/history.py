@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .framing import Indices
+from .arrays import Indices
 from .soft import Floats, antipodal
 
 

@@ -5,7 +5,7 @@ A family of codes is a function from a `Window` to hypotheses. It gives each cod
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from ..phy.polar import PolarCode
 from . import readings
-from .framing import Framing, Indices
+from .arrays import Indices
+from .framing import Framing
 from .markers import FEWEST_FRAMES, frame_heads, framing_of, sync_scores, with_sync
 from .payload_model import merge_repeats
 from .soft import Floats, antipodal, likely_scales, without
@@ -30,6 +31,10 @@ _WEIGHED_WORDS = 256
 _BESIDE, _SILENT = 8, 0.8
 # Noise is taken to be at most 17 dB below the signal, so that one wrong hard bit has a finite cost.
 _LEAST_NOISE = 0.02
+# A grid that the true words drift past fits a few of them well. One that they keep to fits most.
+_MOST_WORDS_FIT = 0.7
+# The evidence of so many words scatters by a tenth, so a shift that costs nothing keeps this share.
+_SHIFTED_WORDS, _KEPT_EVIDENCE = 64, 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +62,28 @@ class Placement:
     @property
     def reading(self) -> int:
         return int(np.bincount(self.readings).argmax())
+
+    @property
+    def places(self) -> Indices:
+        """Each word's number within its frame, or within its run if there are no frames."""
+        heads, words = frame_heads(self.starts, self.framing.length), np.arange(len(self.starts))
+        return words - np.r_[0, heads][np.searchsorted(heads, words, "right")]
+
+    def joined(self) -> Iterator["Placement"]:
+        """Each way in which nearly all these words are the halves of words of twice the length."""
+        old, places = self.framing, self.places
+        in_frames = old.period != old.length
+        if in_frames and old.words % 2:
+            return
+        for parity in range(1 if in_frames else 2):
+            firsts = np.flatnonzero(
+                (np.diff(self.starts) == old.length) & (places[:-1] % 2 == parity)
+            )
+            if 2 * len(firsts) > max(_MOST_WORDS_FIT * len(places), 2):
+                starts, length = self.starts[firsts], 2 * old.length
+                framed = replace(old, length=length, words=old.words // 2)
+                framing = framed if in_frames else Framing(length, int(starts[0]) % length, length)
+                yield Placement(framing, starts, self.readings[firsts])
 
     def has_unexplained_neighbours(self, window: Window) -> bool:
         """Whether bits other than a sync word lie beside the frames, rather than noise alone."""
@@ -109,6 +136,34 @@ class Hypothesis:
     @property
     def name(self) -> str:
         return f"({self.code.length}, {self.code.info_bits})"
+
+    def size_step(self, window: Window) -> int:
+        """A power of two that divides the size of the true words, whatever their code.
+
+        A shift by the true size leaves any hypothesis as good as it was. On a regular grid, so does
+        one by the greatest common divisor of that size and the grid's period.
+        """
+        placement, length = self.placement, self.code.sent_bits
+        regular = placement.framing.period == length and not placement.cost
+        if not regular or (placement.readings != placement.reading).any():
+            return 1
+        if len(placement.starts) * length < _MOST_WORDS_FIT * window.size:
+            return 1
+        chosen = np.arange(
+            0, len(placement.starts) - 1, len(placement.starts) // _SHIFTED_WORDS + 1
+        )
+        scorer = WordScorer(self.code)
+
+        def evidence(shift: int) -> Floats:
+            shifted = replace(placement, starts=placement.starts + shift)
+            return scorer.of_words(shifted.words(window, chosen)).clip(0)
+
+        own, step = evidence(0), 1
+        if len(own) < _SHIFTED_WORDS / 2 or np.mean(own > own.max() / 4) < _MOST_WORDS_FIT:
+            return 1
+        while length % (2 * step) == 0 and evidence(step).sum() < _KEPT_EVIDENCE * own.sum():
+            step *= 2
+        return step
 
     def same_words(self, other: "Hypothesis") -> bool:
         """Whether both find the same codebook in the same places."""

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import readings
-from .framing import Flags, Framing, Indices, longest_run, sliding
+from .arrays import Flags, Indices, longest_run, sliding
+from .framing import Framing
 from .soft import Floats, antipodal
 
 SHORTEST_SYNC, LONGEST_SYNC = 8, 256

@@ -6,7 +6,7 @@ mask or polarity hides them.
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache
 from itertools import groupby, product
@@ -38,7 +38,11 @@ _RANKED_IN_FRAMES = 16
 _FOLLOWED = 3
 # 12 payload bits, a CRC of 6 and 3 parity-check bits.
 SHORTEST = 21
+# The time to scan a size grows as its words get fewer, so unusual sizes need twice as many.
 _FEWEST_WORDS, _MOST_WORDS = 4, 128
+# NR's highest rate is 0.8 on PUCCH and 0.82 on PUSCH. Above it the checks have hundreds of bits and
+# would take most of the time, so at unusual sizes they are left out.
+_HIGHEST_RATE = 0.85
 # The downlink has no channel interleaver, so neighbouring offsets keep most checks. It takes
 # all of them to narrow the choice to so many.
 _OFFSETS = 6
@@ -62,6 +66,7 @@ class _Stream:
     frame: int
     # Of the mother code, if the user gave it.
     length: int | None
+    highest_rate: float = 1.0
 
     def _check_sets(self, series: NrSeries, period: int, bits: int, wanted: float) -> Iterator[Any]:
         """Those of the code with `bits` positions, and then lighter ones of ever smaller codes."""
@@ -82,11 +87,12 @@ class _Stream:
     def promise(self, size: int, wanted: float, centred: bool = True) -> float:
         """The most evidence at any offset, among the codes that this stream could carry."""
         best, period = 0.0, self.frame or size
+        # A code decodes at about 2 dB below where its rate is strength^1.5.
+        rate = min(self.strength**1.5, self.highest_rate)
         for series in _catalogue(size):
             if self.length not in (None, series.most.length):
                 continue
-            # A code decodes at about 2 dB below where its rate is strength^1.5.
-            carried = int(series.most.segment_sent_bits * self.strength**1.5) + 1
+            carried = int(series.most.segment_sent_bits * rate) + 1
             bits, uplink = min(series.most.used_bits, carried), series.most.uplink
             more = _CENTRING if centred and not (uplink or self.coherent) else 1
             for checks in self._check_sets(series, period, bits, more * wanted):
@@ -131,6 +137,7 @@ class StreamSearch:
     def __init__(self, window: Window, longest: int) -> None:
         self._longest = min(longest, window.size // _FEWEST_WORDS)
         self._frame = frame = window.space.period or 0
+        self._samples, self._size_step = window.size, 1 if frame else window.space.size_step
         length = None if frame else window.space.length
         # Parts of a low-rate word have longer periods, and they are its best checks.
         soft = without_idle(window.head, period=1)
@@ -154,11 +161,16 @@ class StreamSearch:
     def periods(self, usual: bool) -> Iterator[int]:
         """Those at which NR's checks show, best first: among the usual sizes, or the others."""
         sizes = np.arange(SHORTEST, self._longest + 1)
+        sizes = sizes[sizes % self._size_step == 0]
+        if not usual:
+            sizes = sizes[2 * _FEWEST_WORDS * sizes <= self._samples]
         common, by_fours = (sizes % 12 == 0) | (sizes % 16 == 0), sizes % 4 == 0
         if usual:
             yield from self._best(sizes[common].tolist(), self._streams, _WANTED_OF_WEAK_BITS)
-        for others in () if usual else (by_fours & ~common, ~by_fours):
-            yield from self._best(sizes[others].tolist(), self._likely_streams, _WANTED)
+            return
+        streams = [replace(each, highest_rate=_HIGHEST_RATE) for each in self._likely_streams]
+        for others in by_fours & ~common, ~by_fours:
+            yield from self._best(sizes[others].tolist(), streams, _WANTED)
 
     def best_of(self, sizes: Iterable[int]) -> list[int]:
         """The few of these sizes at which NR's checks show best."""

@@ -21,7 +21,7 @@ from ..phy.constructions import LONGEST_5G
 from ..phy.nr_polar import NrFormat, NrSeries
 from ..phy.polar import Bits, PolarCode
 from . import readings
-from .framing import Flags, Indices
+from .arrays import Flags, Indices
 from .soft import Floats, likely_scales, soft_bits, without
 from .window import Window
 from .word_score import WordScorer
@@ -30,6 +30,9 @@ _BIT = math.log(2)
 _MOST_WORDS, _LIST_SIZE = 128, 8
 # The nested codes read so many bits, and the CRCs twice as many, but each at least so many words.
 _NESTED_BITS, _NESTED_WORDS, _CRC_WORDS = 1 << 15, 12, 48
+# The views of two offsets are read in full. More offsets come from a stream, whose period shows
+# only at an SNR at which fewer words are enough.
+_FULL_VIEWS = 20
 # Each nested code has at most a tenth more information bits, and a tenth fewer checks.
 _SIZE_STEP = 0.1
 _CANDIDATES = 8
@@ -144,7 +147,8 @@ def outer_code(series: NrSeries, bits: int) -> PolarCode:
 def _nested_code_scores(series: NrSeries, views: list[View]) -> Iterator[tuple[float, int, View]]:
     """For each view, the evidence and the size of the nested code that fits best."""
     top = series.most
-    count = max(_NESTED_WORDS, _NESTED_BITS // top.sent_bits)
+    share = min(1, _FULL_VIEWS / len(views))
+    count = max(_NESTED_WORDS, int(share * _NESTED_BITS / top.sent_bits))
     chosen = [view.rows[np.flatnonzero(view.informative)[:count]] for view in views]
     owners = np.repeat(np.arange(len(views)), [len(rows) for rows in chosen])
     rows, sizes = np.concatenate(chosen), [top.used_bits]

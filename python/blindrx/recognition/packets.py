@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from . import readings
-from .framing import Framing, Indices, sliding
+from .arrays import Indices, sliding
+from .framing import Framing
 from .hypothesis import Placement
 from .markers import LONGEST_PERIOD, SHORTEST_SYNC, clear_syncs
 from .soft import Floats, antipodal

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..phy.polar import Bits
-from .framing import Flags, Indices, runs
+from .arrays import Flags, Indices, runs
 from .markers import COPY_AGREEMENT, marker_period, repeats_at
 from .soft import Floats, soft_bits
 
@@ -25,6 +25,10 @@ _PREDICTABLE = 11.0
 # whole number of bytes 50 times as often as it has any one other size, and a payload 20 times.
 # Hardly any has a lone constant bit or two among bits that look random.
 _ANY_FIELD, _ODD_FIELD, _ODD_PAYLOAD, _LONE_BITS = 2.0, 4.0, 3.0, 6.0
+# One payload in 30 is text, with either bit of a byte first. Two bytes are too few to show it.
+_TEXT, _SHORTEST_TEXT = 4.0, 16
+# The share of words in which a constant bit may be decoded wrongly.
+_DECODING_ERRORS = 0.1
 
 
 def merge_repeats(words: Floats, scale: float) -> tuple[Floats, Indices, float]:
@@ -107,6 +111,22 @@ def predictability(bits: Bits | Flags) -> NDArray[np.float64]:
     shares = np.maximum(2 * counts, 1) / np.maximum(counts.sum(axis=3, keepdims=True), 1)
     best = np.sum(counts * np.log(shares), axis=(2, 3)).max(axis=0)
     return np.where(best > _PREDICTABLE + math.log(bits.shape[1]), best / len(now), 0)
+
+
+def text_bits(payloads: Bits) -> Flags | None:
+    """If these payloads are ASCII, which of their bits are the three highest of a character."""
+    columns = np.arange(payloads.shape[1]) % 8
+    if payloads.shape[1] > _SHORTEST_TEXT and len(payloads):
+        zeros = payloads.mean(axis=0) < _DECODING_ERRORS
+        for rank in columns, 7 - columns:
+            if zeros[rank == 0].all() and zeros[rank > 2].mean() < _DECODING_ERRORS:
+                return rank <= 2
+    return None
+
+
+def text_cost(size: int) -> float:
+    """What it costs to name a payload of `size` bits as text."""
+    return _TEXT + _ODD_PAYLOAD * (size % 8 != 0)
 
 
 def fields_cost(predictable: Flags) -> float:

@@ -31,6 +31,9 @@ _LEAST_SCORE = -3.0
 # A standard code with this many nats is not a part of another at the same offset.
 _BEYOND_RIVALS = 300.0
 
+# A longer word is explained if it keeps this share of the score of its halves. A CRC adds more.
+_WORTH_JOINING = 0.97
+
 Place = Callable[[Grid], Placement]
 
 
@@ -113,6 +116,9 @@ def _search(
                 shorter = odd and each.matching.length < best.matching.length
                 if hypothesis.standard and (checked or (shorter and hypothesis.score > best.score)):
                     return
+        # In a plain stream, the screen has tried the longer words.
+        if space.period or best.placement.framing.period != best.matching.length:
+            yield from _longer(window, best, space.cost(best.matching.length))
         if best.fit.score > STRONG_EVIDENCE * best.fit.soft.size or (
             best.standard and best.score > 4 * DETECTION
         ):
@@ -234,3 +240,23 @@ def _shorter(window: Window, placed: PlacedFit, space: SearchSpace) -> list[Plac
             break
         found.append(placed)
     return found
+
+
+def _longer(window: Window, placed: PlacedFit, search_cost: float) -> Iterator[Hypothesis]:
+    """Half a word is a word of a weaker code, and a marker may have hidden the whole one."""
+    length, whole = 2 * placed.matching.length, window.whole
+    if length not in whole.space.lengths or whole.space.pinned or placed.score < _BEYOND_RIVALS:
+        return
+    matching = RateMatching.plain(length, bit_reversed=placed.matching.sources[1] != 1)
+    scale, differenced = placed.fit.scale, bool(placed.fit.values.any())
+    fits = [
+        fit_placement(whole, matching, each, scale, differenced)
+        for each in placed.placement.joined()
+    ]
+    for best in _ranked(fits)[:1]:
+        if best.score > _WORTH_JOINING * placed.score:
+            found = explain(whole, best, search_cost)
+            if found and found.standard:
+                yield found
+            if best.score > placed.score and not (found and found.code.crc):
+                yield from _longer(whole, best, search_cost)

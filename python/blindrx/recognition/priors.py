@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 from ..blindrx_python import kernels
 from ..phy.constructions import LONGEST_5G, reliability_order
 from ..phy.rate_matching import RateMatching
+from .arrays import InfoSet
 from .soft import Floats
-
-InfoSet = NDArray[np.bool_]
 
 # These are assumptions about designers, in nats. Each family but the standard sets costs this much.
 NEAR, _ORDERED, _ARBITRARY = 1.0, 3.0, 3.0
@@ -174,6 +173,20 @@ class Catalogue:
         """The positions `among` those of a `standard` set that its construction ranks lowest."""
         worst_first = self.best_first[self._matches(standard).argmax(), ::-1]
         return worst_first[among[worst_first]][:count]
+
+    def may_trade(self, info_set: InfoSet, constant: InfoSet) -> bool:
+        """Whether a design at an SNR between two of the catalogue's could have another position
+        in place of a `constant` one, and within the same field."""
+        if not constant.any():
+            return False
+        own = [at for at in np.flatnonzero(self._matches(info_set)) if self.names[at] in _TUNED]
+        last = len(self.names) - 1
+        neighbours = {min(at + side, last) for at in own for side in (-1, 1)} - {*own}
+        fields = np.cumsum(info_set & ~constant)
+        for other in (self.ranks[at] < info_set.sum() for at in neighbours):
+            if np.isin(fields[other & ~info_set], fields[constant & ~other]).any():
+                return True
+        return False
 
     def nearest(self, info_set: InfoSet) -> InfoSet:
         """The standard set that differs at the fewest positions."""

@@ -19,15 +19,16 @@ from ..phy.constructions import LENGTHS
 from ..phy.rate_matching import SCHEMES, RateMatching, bit_reversal
 from . import priors, readings
 from .alignment import SEARCH_INLIER_PROB, difference, overlapping_rows
+from .arrays import Indices
 from .fitting import DETECTION, explain, fit_placement, track_and_refit
-from .framing import Framing, Indices
+from .framing import Framing
 from .hypothesis import Hypothesis, Placement
 from .markers import frame_bodies, marker_period, packet_sync, without_idle
 from .packets import Packets
 from .payload_model import without_copies
 from .plain import WEAK_DETECTION
 from .soft import Floats, likely_scales, soft_bits
-from .window import Window
+from .window import SearchSpace, Window
 
 # Below the least size, any short block code is some punctured polar code.
 SIZES = range(17, 2305)
@@ -143,20 +144,21 @@ def _sizes(window: Window, soft: Floats) -> list[tuple[int, int]]:
     if not space.period:
         # What looks idle may also be the lightest checks of a low rate.
         busy = without_idle(soft)
-        periods = check_periods(busy, space.length)
-        periods += check_periods(soft, space.length) if busy is not soft else []
+        periods = check_periods(busy, space)
+        periods += check_periods(soft, space) if busy is not soft else []
         # On QPSK, only every other word of an odd size starts with a symbol.
         periods = [each // 2 for each in periods if window.paired and each % 4 == 2] + periods
         sizes = sizes[:_FRAMED_SIZES] + [(each, each) for each in periods]
     return [each for each in dict.fromkeys(sizes) if each[0] >= SIZES[0] and each[0] not in LENGTHS]
 
 
-def check_periods(soft: Floats, given_length: int | None) -> list[int]:
+def check_periods(soft: Floats, space: SearchSpace) -> list[int]:
     """The sizes, other than powers of two, at which light parity checks recur. Best first."""
     head = soft[:_FOLDED_SAMPLES]
-    sizes = np.array([n for n in SIZES if n * _FEWEST_WORDS <= len(head)], int)
+    periods = np.arange(1, max(SIZES[0], min(SIZES[-1], len(head) // _FEWEST_WORDS) + 1))
+    sizes = periods[(periods >= SIZES[0]) & (periods % space.size_step == 0)]
     peaks = []
-    for length in [given_length] if given_length else LENGTHS:
+    for length in [space.length] if space.length else LENGTHS:
         matched = sizes[(sizes < length) & (2 * sizes > length)]
         for shape, own in _check_shapes(length, matched) if len(matched) else ():
             taps = np.broadcast_to(shape, (len(own), shape.shape[-1]))
@@ -167,13 +169,18 @@ def check_periods(soft: Floats, given_length: int | None) -> list[int]:
             peaks.append((scores.max(), taps[scores.argmax()], own[scores.argmax()]))
     # Any size that shares a factor with the period scores too, but less over the same samples. Only
     # the energy counts that a size has beyond its largest power of two, which pieces may share.
-    periods, found = np.r_[1 : SIZES[0], sizes], Counter[int]()
+    periods, found = (
+        periods[(periods % space.size_step == 0) | (periods & periods - 1 == 0)],
+        Counter[int](),
+    )
     twos = periods & -periods
     for _, taps, size in sorted(peaks, key=lambda each: -each[0])[:_SHAPES_TRIED]:
         if kernels.fold_checks(soft, taps, [size], len(soft))[0] > _PERIODIC:
             scores = kernels.fold_checks(soft, np.tile(taps, (len(periods), 1)), periods, len(soft))
             energies = scores * np.sqrt(periods)
-            excess = (energies - energies[twos - 1]) / np.sqrt(np.maximum(periods - twos, 1))
+            excess = (energies - energies[np.searchsorted(periods, twos)]) / np.sqrt(
+                np.maximum(periods - twos, 1)
+            )
             if excess.max() > _PERIODIC:
                 period = int(periods[excess.argmax()])
                 found[period << ((SIZES[0] - 1) // period).bit_length()] += int(excess.max())

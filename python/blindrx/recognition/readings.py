@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .framing import Indices, sliding
+from .arrays import Indices, sliding
 from .soft import Floats
 
 AS_IS, INVERTED, SWAPPED = 0, 3, 4

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,17 +12,18 @@ from ..phy.polar import PolarCode
 from ..phy.rate_matching import RateMatching
 from . import priors, readings
 from . import threshold as rule
+from .arguments import check_length, check_range, erased_positions
+from .arrays import Indices
 from .completion import complete
-from .crcs import find_crc, polynomial_of
+from .crcs import find_crc, polynomial_of, shows_length
 from .fit import Fit
-from .framed import FramedCode
-from .framing import Framing, Indices, word_starts
+from .framed_code import FramedCode
+from .framing import Framing, word_starts
 from .markers import LONGEST_PERIOD, sync_bits
 from .residuals import Residuals
 from .result import FOUND, NO_CODE, TOO_LITTLE, InputLayout, Recognition
-from .search import WIDEST_WINDOW, Outcome, search
-from .set_search import frozen_evidence
-from .soft import Floats, checked, snr_db, soft_bits, without
+from .search import THOROUGH_WINDOWS, WIDEST_WINDOW, Outcome, search
+from .soft import Floats, checked, frozen_evidence, snr_db, soft_bits, without
 from .symbols import Symbols
 from .window import WINDOW_SAMPLES, SearchSpace
 from .word_score import WordScorer, varying_positions, without_crc
@@ -32,8 +32,6 @@ METHODS = ("search", "threshold")
 _CRC_WORDS = 32
 # With this share of words that fit, the tracker loses its place once in 80 words.
 _TRACKABLE = 0.75
-# Idle words make half of the runs even, and noise hides a few copies.
-_PAIRED = 0.8
 
 
 def recognize_polar(
@@ -106,7 +104,7 @@ def recognize_symbols(
     offset: int | None = None,
     starts: ArrayLike | None = None,
     threshold: float = 0.0,
-    thorough: bool = True,
+    thorough_windows: int = THOROUGH_WINDOWS,
     **known: Any,
 ) -> Recognition:
     """As `recognize_polar`, but without the survey of the whole input. `row` is a matrix's."""
@@ -132,7 +130,7 @@ def recognize_symbols(
     if method == "threshold":
         found, layout = _by_threshold(source, space, first, threshold), replace(layout, pinned=True)
     else:
-        found = _report(search(source, space, first, thorough), symbols.gain)
+        found = _report(search(source, space, first, thorough_windows), symbols.gain)
     if starts is not None and found.framed:
         framing = Framing(found.framed.code.sent_bits)
         found = replace(found, framed=replace(found.framed, framing=framing))
@@ -183,30 +181,9 @@ def search_lengths(
     return [each for each in lengths if each <= (period or each)]
 
 
-def erased_positions(erased: ArrayLike | None, length: int) -> NDArray[np.int64]:
-    positions = np.asarray([] if erased is None else erased).ravel()
-    if positions.dtype == bool:
-        positions = np.flatnonzero(positions)
-    if positions.size and positions.dtype.kind not in "iu":
-        raise ValueError("erased must list integer positions, or be a mask")
-    if positions.size and not 0 <= positions.min() <= positions.max() < length:
-        raise ValueError(f"erased holds a position out of range: they are 0 to {length - 1}")
-    return positions.astype(np.int64)
-
-
 def _is_mask(erased: ArrayLike | None, values: NDArray[Any]) -> bool:
     given = np.asarray(erased)
     return given.dtype == bool and given.shape == values.shape
-
-
-def check_length(length: int) -> None:
-    if length not in LENGTHS:
-        raise ValueError(f"length must be a power of two from 8 to {LENGTHS[-1]}, not {length!r}")
-
-
-def check_range(name: str, value: int | None, least: int, most: int) -> None:
-    if value is not None and not (isinstance(value, Integral) and least <= value <= most):
-        raise ValueError(f"{name} must be an integer from {least} to {most}, not {value!r}")
 
 
 def _stacked(symbols: Symbols, starts: Indices, space: SearchSpace) -> tuple[Symbols, SearchSpace]:
@@ -274,9 +251,8 @@ def _report(outcome: Outcome, gain: float) -> Recognition:
 
 def _if_sent_twice(residuals: Residuals) -> tuple[str, ...]:
     """A word whose first half of u is all zeros is two copies of a shorter word."""
-    copies = np.diff(residuals.firsts[1:])
     code = residuals.code
-    if code.sent_bits == code.length and len(copies) and np.mean(copies % 2 == 0) > _PAIRED:
+    if code.sent_bits == code.length and residuals.comes_twice and not shows_length(code):
         return ("each word comes twice, and may be half of one whose first payload bits are zero",)
     return ()
 

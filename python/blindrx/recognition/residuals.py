@@ -3,17 +3,17 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ..phy.polar import Bits
 from .alignment import FIT_INLIER_PROB
+from .arrays import Flags, butterflies, transform
 from .crcs import rank
-from .framing import Flags, butterflies, transform
 from .hypothesis import Hypothesis
 from .payload_model import merge_repeats, predictability
-from .set_search import frozen_evidence
-from .soft import Floats
+from .soft import Floats, frozen_evidence
 from .window import Window
 from .word_score import trace, varying_positions
 
@@ -25,7 +25,29 @@ _FEW_BITS = 12
 _SURE, _SURE_AT_THE_END = 0.8, 0.96
 # With so many more words than bits, a lost rank is chance once in a million. More than four times
 # as many add nothing.
-_SPARE_WORDS = 20
+SPARE_WORDS = 20
+# A bit is predictable if the word before saves half of it.
+HALF_A_BIT = math.log(2) / 2
+# Words are paired anew after so many, since a slip may drop one.
+_PAIRED_WORDS = 32
+# Half of the pairs differ from the last if each word comes four times, and fewer on an idle link.
+_CHANGING_PAIRS = 0.4
+
+
+class Misfit(NamedTuple):
+    """One way in which the winner may be wrong, and what to say if it is."""
+
+    log_odds: float
+    verdict: str
+    reason: str
+
+
+class Dependence(NamedTuple):
+    """`tied` bits follow from others. The test is `conclusive` if a single one would show."""
+
+    tied: int
+    log_odds: float
+    conclusive: bool
 
 
 @dataclass
@@ -66,23 +88,49 @@ class Residuals:
         return decided.T[self.clean.repeat(self.code.segments)].astype(np.uint8)
 
     @cached_property
-    def dependence(self) -> tuple[int, float, bool]:
-        """How many information bits follow from others, beyond those that the payload model
-        predicts; the log odds of that; and whether the words are enough to show a single one."""
-        found = []
-        for bits in self.messages, transform(self.messages.T).T:
-            free = bits[:, self.info_set][:, predictability(bits[:, self.info_set]) == 0]
-            free = free[:, free.any(axis=0) | (len(free) < _SPARE_WORDS)]
-            rows = np.unique(free[: 2 * free.shape[1] + 4 * _SPARE_WORDS], axis=0)[
-                : free.shape[1] + 4 * _SPARE_WORDS
-            ]
-            spanned = rank(rows ^ rows[0]) if rows.size else 0
-            tied, spare = free.shape[1] - spanned, max(0, len(rows) - 1 - spanned)
-            # Random bits of shape (m, n) have a rank as low as r once in 2^((m - r)(n - r)).
-            enough = len(free) > free.shape[1] + _SPARE_WORDS
-            odds = max(tied * spare * math.log(2), _parity_bias(free))
-            found.append((max(tied, 1), odds, enough))
-        return min(found, key=lambda each: each[1])
+    def comes_twice(self) -> bool:
+        """Whether the payload changes only after every other word. Short words are too noisy to
+        be told for copies before they are decoded."""
+        decoded = self.code.decode(self.all_words[: 8 * _PAIRED_WORDS])
+        changes = (decoded[1:] != decoded[:-1]).any(axis=1)
+        changes = np.pad(changes, (0, -len(changes) % _PAIRED_WORDS))
+        counts = changes.reshape(-1, _PAIRED_WORDS // 2, 2).sum(axis=1)
+        within, between = np.sort(counts, axis=1).sum(axis=0)
+        return bool(between > _CHANGING_PAIRS * len(decoded) / 2 and within < between / 2)
+
+    @cached_property
+    def free_bits(self) -> list[Bits]:
+        """In either form, the clean words' bits that the payload model cannot predict."""
+        forms = (each[:, self.info_set] for each in (self.messages, transform(self.messages)))
+        return [bits[:, predictability(bits) == 0] for bits in forms]
+
+    @cached_property
+    def dependence(self) -> Dependence:
+        """Among the free bits of each word."""
+        return min(map(_dependence, self.free_bits), key=lambda each: each.log_odds)
+
+    def dependence_in_pairs(self) -> float:
+        """The log odds of one among the free bits of two neighbours, however words are paired."""
+        if self.code.segments > 1:
+            return 0.0
+        places = self.winner.placement.places[self.firsts[self.clean]]
+        firsts = np.flatnonzero(np.diff(places) == 1)
+        return max(
+            min(_dependence(np.c_[bits[at], bits[at + 1]]).log_odds for bits in self.free_bits)
+            for at in (firsts[places[firsts] % 2 == parity] for parity in (0, 1))
+        )
+
+
+def _dependence(bits: Bits) -> Dependence:
+    free = bits[:, bits.any(axis=0) | (len(bits) < SPARE_WORDS)]
+    most = free.shape[1] + 4 * SPARE_WORDS
+    distinct = list({row.tobytes(): at for at, row in enumerate(free[: 2 * most])}.values())
+    rows = free[distinct[:most]]
+    spanned = rank(rows ^ rows[0]) if rows.size else 0
+    tied, spare = free.shape[1] - spanned, max(0, len(rows) - 1 - spanned)
+    # Random bits of shape (m, n) have a rank as low as r once in 2^((m - r)(n - r)).
+    odds = max(tied * spare * math.log(2), _parity_bias(free))
+    return Dependence(max(tied, 1), odds, len(free) > free.shape[1] + SPARE_WORDS)
 
 
 def _parity_bias(bits: Bits) -> float:

@@ -11,9 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from ..files import StrPath
 from ..phy.polar import Bits, PolarCode
 from ..phy.rate_matching import RateMatching
-from .framed import FramedCode, Payloads, Tally
-from .framing import Flags, Indices, word_starts
+from .arrays import Flags, Indices
+from .framed_code import FramedCode
+from .framing import word_starts
 from .markers import sync_text
+from .payloads import Payloads, Tally
 from .soft import checked
 from .symbols import Symbols
 from .tracker import Words

@@ -16,12 +16,14 @@ import numpy as np
 from . import plain
 from .alignment import FEWEST_SCREENED_WORDS, STRONG_EVIDENCE
 from .fitting import DETECTION
-from .goodness import Misfit, goodness_of_fit
+from .goodness import goodness_of_fit
 from .hypothesis import Family, Hypothesis
+from .lookalikes import FEW_CHECKS
 from .markers import SHORTEST_SYNC, packet_sync
 from .nr import nr_codes, nr_codes_of_other_sizes
 from .payload_model import without_repeats
 from .rate_matched import punctured_or_shortened
+from .residuals import Misfit
 from .result import FOUND, NO_CODE, TOO_LITTLE
 from .signal_traits import describe, many_levels, one_word_repeats
 from .soft import likely_scales, strength
@@ -33,18 +35,16 @@ from .window import SearchSpace, Window, search_windows, window_at
 CONFIDENT, _MOST_TIES = 0.9, 0.01
 
 # So many windows of a long input are searched, and so many of those for rate-matched codes too.
-_WINDOWS, _THOROUGH_WINDOWS = 32, 2
+_WINDOWS, THOROUGH_WINDOWS = 32, 2
 # From this mean squared soft bit (-6 dB) on, a code can begin without any rise in level.
 _VISIBLE_BITS = 0.35
 # More samples are read, up to this many, where that may raise the confidence.
-WIDEST_WINDOW, _BEYOND_DOUBT = 1 << 20, 0.9999
+WIDEST_WINDOW, _BEYOND_DOUBT = 1 << 20, 0.999
 _PARTS, _SHORTEST_PART = (3, 12), 1024
 # With fewer words than these, seeing no code says nothing.
 _FEW_WORDS = 12
 # Words that span this share of the signal leave too little of it for a better hypothesis.
 _FILLS = 0.7
-# Every piece of a rate-matched word may meet fewer checks than these.
-_FEW_CHECKS = 8
 # A code looks designed if its set costs under a fifth of the ln 2 a position that any set may cost,
 # and its rate is below that of the last pieces of longer words.
 _NEAR_COST, _HIGHEST_RATE = 1 / 8, 0.8
@@ -63,14 +63,16 @@ class Outcome:
         return self.winner.score if self.winner else -math.inf
 
 
-def search(source: Source, space: SearchSpace, first: int = 0, thorough: bool = True) -> Outcome:
-    """Searches `source` from sample `first` on. Unless `thorough`, rate-matched codes are sought
-    only where a signal begins."""
+def search(
+    source: Source, space: SearchSpace, first: int = 0, thorough_windows: int = THOROUGH_WINDOWS
+) -> Outcome:
+    """Searches `source` from sample `first` on. Beyond the first `thorough_windows`, rate-matched
+    codes are sought only where a signal begins."""
     best, count, searched = None, 0, 0
     for count, window in enumerate(_in_order(source, space, first), 1):
-        closely = count <= _THOROUGH_WINDOWS and (window.stands_out or _holds_bits(window))
+        closely = count <= THOROUGH_WINDOWS and (window.stands_out or _holds_bits(window))
         begins = window.burst or (window.stands_out and window.origin > first)
-        outcome = _search_window(window, closely and bool(thorough or begins))
+        outcome = _search_window(window, closely and bool(count <= thorough_windows or begins))
         if outcome.winner and 0 < outcome.confidence < _BEYOND_DOUBT:
             outcome = _widened(source, outcome, first)
         if outcome.verdict == FOUND:
@@ -79,7 +81,7 @@ def search(source: Source, space: SearchSpace, first: int = 0, thorough: bool = 
         if best is None or outcome.score > best.score:
             best = outcome
         # A signal that fills two windows with some other structure will fill the rest with it too.
-        if count >= _THOROUGH_WINDOWS and outcome.score > STRONG_EVIDENCE * window.size:
+        if count >= THOROUGH_WINDOWS and outcome.score > STRONG_EVIDENCE * window.size:
             break
     assert best
     return best if best.reason else _nothing(best.window, searched, source.size - first)
@@ -145,19 +147,21 @@ class _Ranking:
         # Words that were followed through slips or gaps may be cut at the wrong place.
         span = (np.ptp(placement.starts) + framing.step) / _FILLS
         fills = span > window.size or span > (window.burst or window.coded_part or window).size
-        return bool(fills and not placement.cost and code.sent_bits - code.info_bits >= _FEW_CHECKS)
+        return bool(fills and not placement.cost and code.sent_bits - code.info_bits >= FEW_CHECKS)
 
 
 def _search_window(window: Window, thorough: bool) -> Outcome:
     ranking, levels = _Ranking(window), many_levels(window.burst or window)
-    for family, part in _steps(window, thorough and not levels, ranking):
+    for family, part in _steps(window, thorough and not levels, ranking, not levels):
         ranking.add(family(part))
         if ranking.settled and (ranking.pool[0].code.crc or not levels):
             return ranking.outcome
     return Outcome(NO_CODE, levels, window) if levels else ranking.outcome
 
 
-def _steps(window: Window, thorough: bool, ranking: _Ranking) -> Iterator[tuple[Family, Window]]:
+def _steps(
+    window: Window, thorough: bool, ranking: _Ranking, binary: bool
+) -> Iterator[tuple[Family, Window]]:
     """Each family, and the part of the window that it is to search. `ranking` grows meanwhile."""
     space, signal = window.space, window.burst or window
     whole_words = space.sent_bits in (None, *space.lengths)
@@ -165,9 +169,11 @@ def _steps(window: Window, thorough: bool, ranking: _Ranking) -> Iterator[tuple[
 
     def rate_matched(family: Family) -> Iterator[tuple[Family, Window]]:
         # A code that is found but not settled may be a piece of a rate-matched one.
-        if thorough or space.sent_bits or ranking.outcome.verdict == FOUND:
+        if thorough or space.sent_bits or (binary and ranking.outcome.verdict == FOUND):
             parts = [window] if in_packets else [window.coded_part, signal]
-            yield from ((family, part) for part in parts if part)
+            winner = ranking.outcome.winner
+            step = winner.size_step(window) if winner and ranking.strong else 1
+            yield from ((family, part.with_size_step(step)) for part in parts if part)
 
     def plain_codes(part: Window | None) -> Iterator[tuple[Family, Window]]:
         yield from ((family, part) for family in (plain.between_markers, plain.in_stream) if part)

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..blindrx_python import kernels
-from .priors import NEAR, InfoSet, Priors
-from .soft import Floats
+from .arrays import InfoSet
+from .priors import NEAR, Priors
+from .soft import Floats, frozen_evidence
 
 # Sizes of the search. They bound its time, and take no part in any score.
 _LIST_SIZE = 8
@@ -17,11 +18,6 @@ _FLIPS = 24
 _ROUNDS = 4
 # Odds of exp(-20), summed over the longest word, change no confidence in its fourth place.
 _BEYOND_DOUBT = 20.0
-
-
-def frozen_evidence(bit_channels: NDArray[Any]) -> NDArray[Any]:
-    """Each word's evidence, at each position, that the bit there is always 0."""
-    return np.log1p(-bit_channels)
 
 
 class SetSearch:

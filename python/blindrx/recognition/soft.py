@@ -46,6 +46,11 @@ def soft_bits(soft: Floats, scale: float) -> Floats:
         return np.tanh(soft * np.float32(min(scale / 2, 1e38)))
 
 
+def frozen_evidence(bit_channels: NDArray[Any]) -> NDArray[Any]:
+    """Each word's evidence, at each position, that the bit there is always 0."""
+    return np.log1p(-bit_channels)
+
+
 def strength(soft: Floats, scale: float) -> float:
     """The mean squared soft bit: 0 for pure noise and 1 for certain bits."""
     return float(np.mean(soft_bits(soft, scale) ** 2))

@@ -14,13 +14,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..phy.polar import PolarCode
 from .alignment import FIT_INLIER_PROB
+from .arguments import check_range
 from .change_detector import ALARM, SUSPICIOUS, ChangeDetector
-from .framed import FramedCode
+from .framed_code import FramedCode
 from .history import History
-from .recognize import check_range, recognize_symbols, search_space
+from .recognize import recognize_symbols, search_space
 from .result import FOUND, TOO_LITTLE, Recognition
-from .set_search import frozen_evidence
-from .soft import Floats, likely_scales
+from .search import THOROUGH_WINDOWS
+from .soft import Floats, frozen_evidence, likely_scales
 from .symbols import Symbols
 from .tracker import Tracker, Words
 from .word_score import trace
@@ -224,7 +225,7 @@ class StreamingRecognizer:
             if now > stop and not (closed and stop > self._origin):
                 break
             last = closed or self._search_size >= self._window
-            yield from self._search(min(now, stop), last)
+            yield from self._search(min(now, stop), last, final and now >= self.examined)
             if self._tracked and self._tracked is not before[0]:
                 self._tracked.read(self.examined, final)
             elif before[1:] == (self._origin, self._search_size):
@@ -271,13 +272,14 @@ class StreamingRecognizer:
         if self._released > self._origin:
             self._search_from(self._released)
 
-    def _search(self, now: int, last: bool) -> Iterator[Event]:
-        """Searches up to `now`. The `last` search of a stretch may accept less confidence."""
+    def _search(self, now: int, last: bool, final: bool) -> Iterator[Event]:
+        """Searches up to `now`. The `last` search of a stretch may accept less confidence, and
+        the `final` one of the stream is as thorough as the command's."""
         start, old = self._origin, self._tracked
         # Rate-matched codes take ten times as long to search, so most searches leave them out. One
         # that goes on is still met before its start can no longer be traced.
         due = now - start >= self._window >= _LOOKBACK - (now - self._searched_fully)
-        thorough = due or now - start in _THOROUGH_SIZES or (last and now == self.examined)
+        thorough = THOROUGH_WINDOWS if final else int(due or now - start in _THOROUGH_SIZES)
         self._searched_fully = now if due else self._searched_fully
         found = self._recognize(start, now, thorough)
         self._shown = found if found.words else self._shown
@@ -324,11 +326,13 @@ class StreamingRecognizer:
         tracked.detect_changes(sample[-4 * _SHOWN_WORDS :])
         return tracked
 
-    def _recognize(self, start: int, stop: int, thorough: bool) -> Recognition:
+    def _recognize(self, start: int, stop: int, thorough: int) -> Recognition:
         starts = self._history.marks(start, stop) - start if self._marked else None
         try:
             symbols = Symbols(self._history.span(start, stop))
-            found = recognize_symbols(symbols, starts=starts, thorough=thorough, **self._known)
+            found = recognize_symbols(
+                symbols, starts=starts, thorough_windows=thorough, **self._known
+            )
         except ValueError as error:  # The settings were checked, so samples or marks are too few.
             return Recognition(TOO_LITTLE, str(error))
         if not found.framed:

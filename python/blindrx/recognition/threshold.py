@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from ..blindrx_python import kernels
 from ..phy.polar import Bits
-from .priors import InfoSet
-from .set_search import frozen_evidence
-from .soft import Floats
+from .arrays import InfoSet
+from .soft import Floats, frozen_evidence
 
 _UNWEIGHTED = 1.0
 

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from ..phy.polar import PolarCode
 from . import readings
-from .framing import Flags, Framing, Indices
+from .arrays import Flags, Indices
+from .framing import Framing
 from .markers import find_sync, sync_scores
 from .soft import Floats, antipodal, without
 from .word_score import WordScorer
@@ -247,6 +248,7 @@ class Tracker:
         framing, end, grid = self.framing, self.end, self._grid
         starts: list[int] = []
         scored_as: list[int] = []
+        self._typical = float(np.mean([node.score for node in path]))
         fade, margin = self._reach(_LONGEST_FADE) + self._room, self._reach(0) + framing.length
         for node in path:
             gap, is_first = node.start - end, not (self._counted or starts)
@@ -256,7 +258,6 @@ class Tracker:
             starts.append(node.start)
             scored_as += [node.grid[1]] * (len(starts) - len(scored_as))
             end, grid = node.start + framing.length, node.grid
-        self._typical = float(np.mean([node.score for node in path]))
         return self._take(np.array(starts), grid, np.array(scored_as))
 
     @property

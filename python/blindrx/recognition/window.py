@@ -36,6 +36,8 @@ class SearchSpace:
     # A polynomial with its highest term; 0 for no CRC; None to try the common ones.
     crc: int | None = None
     systematic: bool = False
+    # Words that follow one another without gaps have a multiple of so many bits.
+    size_step: int = 1
 
     def cost(self, length: int) -> float:
         """The log of the number of grids, with all lengths weighted alike."""
@@ -96,6 +98,9 @@ class Window:
             origin=self.origin + start,
             parent=self.whole,
         )
+
+    def with_size_step(self, step: int) -> "Window":
+        return replace(self, space=replace(self.space, size_step=step)) if step > 1 else self
 
     def parts(self, count: int) -> list["Window"]:
         edges = np.linspace(0, self.size, count + 1).astype(int).tolist()

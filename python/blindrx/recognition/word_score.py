@@ -6,7 +6,7 @@ import numpy as np
 
 from ..blindrx_python import kernels
 from ..phy.polar import Bits, PolarCode
-from .framing import Flags, Indices
+from .arrays import Flags, Indices
 from .soft import Floats, antipodal, soft_bits
 
 

@@ -1,0 +1,263 @@
+"""The parts of the goodness-of-fit test that stand for other transmitters, whose signals meet the
+winner's checks too. Infinite odds mean that no number of such words could rule one out."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from . import priors
+from .arrays import runs
+from .candidate_sets import cost_with_fields
+from .crcs import shows_length
+from .markers import SHORTEST_SYNC
+from .payload_model import predictability, text_bits
+from .residuals import HALF_A_BIT, SPARE_WORDS, Misfit, Residuals
+from .result import NO_CODE, POOR_FIT, TOO_LITTLE
+from .soft import capacity, soft_bits
+
+# The pieces of rate-matched words meet up to so many checks. Extended BCH, product and CRC codes
+# meet half as many in a short word, or one in 24 bits.
+FEW_CHECKS, _SHARED_CHECKS = 8, 1 / 24
+# The nats against those codes in each further check, and how much more a standard set's count.
+_NATS_A_CHECK, _STANDARD_WEIGHT = 2.0, 1.5
+# A word that is aligned and no longer than this has too few bits for their bias to be told from
+# its checks.
+_SHORT_WORD = 16
+# One bit in seven is taken to be biased, and then by at most this much.
+_BIASED_BIT, _MOST_BIAS = 2.0, 0.999
+# A code whose evidence is explained to this share by biased bits alone shows too little of its own.
+_MOSTLY_BIAS = 0.7
+# A rearrangement that leaves the first share of the evidence breaks no check: half a word on,
+# designed codes keep up to 0.9 of it. At an odd distance, no polar code keeps the second.
+_SAME_EVIDENCE, _AT_ODD_SHIFT = 0.92, 0.5
+# A depth that is a power of two shows in the information set itself.
+_ODD_DEPTHS = (3, 5, 7)
+# Designs differ at two positions, or at one in so many of the information or the frozen ones,
+# whichever are fewer. That is stricter for a rate matching that neither user nor CRC confirms.
+_FEWEST_MOVES, _NEAR = 2, {False: 16, True: 64}
+# With one constant field more than these, a piece is as likely as a word. Each other adds a nat.
+_MOST_FIELDS = 2
+# One link in 20 sends each frame twice.
+_SENT_TWICE = 3.0
+# A search of a signal with other structure often finds some fit of a few tens of nats. At the
+# manual's SNRs the short codes have 80 and more. The odds of the former are even at 45 nats and 1%
+# at 65. The best of many parts of a window needs twice as much.
+_FAINT_PRIOR, _FAINT_NATS = 10.0, 4.5
+# The least share of the evidence of clean words that an undesigned set needs, by whether the
+# framing was searched too.
+_LEAST_SHARE = {False: 0.02, True: 0.3}
+# A rate above the soft bits' capacity, with these margins for a wrong scale, is more likely that of
+# a piece than of a code, unless the evidence is plain.
+_CAPACITY_MARGIN, _RATE_MARGIN, _PLAIN_NATS = 1.2, 0.02, 300
+# Fitted to the share of such winners that are wrong in the mix of `polar_trials`.
+_UNFORESEEN = 5e-4
+
+
+def simpler_code(res: Residuals) -> Iterator[Misfit]:
+    """Sets that describe something simpler than a polar code, whatever the words."""
+    if res.checks <= 1:
+        yield Misfit(
+            math.inf,
+            NO_CODE,
+            f"the bits meet at most one parity check in {res.code.sent_bits}, as do most codes, "
+            "and data with only a CRC",
+        )
+    stages, odd = res.code.length.bit_length() - 1, not res.winner.standard
+    cube, copies, depth = res.info_set.reshape((2,) * stages), 1, 1
+    for digit in reversed(range(stages)):
+        low, high = np.moveaxis(cube, digit, 0)
+        if not low.any():
+            cube, copies = high, 2 * copies
+        elif np.array_equal(low, high):
+            cube, depth = high, 2 * depth
+    if copies > 1 and cube.all():
+        yield Misfit(math.inf, NO_CODE, f"each bit is repeated or spread over {copies} chips")
+    elif copies * depth > 1 and odd and res.code.sent_bits == res.code.length:
+        how = f"{depth} are interleaved" if depth > 1 else f"each is sent {copies} times"
+        inner = f"({cube.size}, {cube.sum()})"
+        yield Misfit(math.inf, POOR_FIT, f"the words are those of a {inner} code, but {how}")
+
+
+def other_number_of_copies(res: Residuals) -> Iterator[Misfit]:
+    """A word whose first half of u is all zeros is two copies of a shorter word."""
+    code, space, half = res.code, res.window.space, res.code.length // 2
+    whole = code.sent_bits == code.length and not code.bit_reversed
+    if not whole or space.length or shows_length(code) or len(res.messages) < 2:
+        return
+    varying = res.messages.min(axis=0) != res.messages.max(axis=0)
+    if res.comes_twice and code.length < space.lengths[-1]:
+        longer = cost_with_fields(np.r_[np.zeros_like(varying), varying])
+        yield Misfit(
+            cost_with_fields(varying) + _SENT_TWICE - longer,
+            TOO_LITTLE,
+            f"each {res.name} word comes twice, and may be half of one whose first payload bits "
+            "are zero; if it is not, give the length",
+        )
+    if res.info_set[:half].any() and not varying[:half].any() and half >= space.lengths[0]:
+        yield Misfit(
+            cost_with_fields(varying) - _SENT_TWICE - cost_with_fields(varying[half:]),
+            TOO_LITTLE,
+            f"the first payload bits of the {res.name} code never change, so each word may be a "
+            "shorter one that comes twice; if it is not, give the length",
+        )
+
+
+def no_words(res: Residuals) -> Iterator[Misfit]:
+    """Biased bits, and codes without blocks, that explain most of the same evidence."""
+    length, rows = res.code.sent_bits, soft_bits(res.words, res.winner.scale)
+    if length > _SHORT_WORD or not res.window.space.aligned:
+        bias = rows.sum(axis=0) / (np.sum(rows**2, axis=0) + 1e-9)
+        gains = np.log1p(bias.clip(-_MOST_BIAS, _MOST_BIAS) * rows).sum(axis=0)
+        # Naming a bias costs half the log of the number of words.
+        gains -= math.log(len(rows)) / 2 + _BIASED_BIT
+        yield Misfit(
+            float(np.maximum(gains, 0).sum()) - _MOSTLY_BIAS * res.evidence,
+            NO_CODE,
+            f"some bits of every {length} are biased or constant, but few are parity bits",
+        )
+    # A convolutional code fits as well from the middle of a word.
+    stream, shares = res.words.ravel(), {length // 3 | 1: _AT_ODD_SHIFT}
+    if not res.winner.standard:
+        shares[length // 2] = _SAME_EVIDENCE
+    for shift, share in shares.items() if len(res.words) > 1 else ():
+        shifted = res.trace(stream[shift : shift - length].reshape(-1, length))
+        yield Misfit(
+            res.evidence_in(shifted) - share * res.evidence,
+            NO_CODE,
+            f"the bits meet parity checks, but have no words of {length}: they may be of a "
+            "convolutional or another kind of code",
+        )
+
+
+def undesigned_set(res: Residuals) -> Iterator[Misfit]:
+    """Permuted or interleaved words keep some checks, which make a set that nobody would design.
+
+    Such a set must be shown to be all there is: by a CRC, or by words enough for the test of rank.
+    With the size free as well, almost any structure is some rate-matched code's.
+    """
+    code = res.code
+    if res.winner.standard:
+        return
+    nearest = priors.of_matching(code.rate_matching).catalogue.nearest(res.info_set)
+    searched = code.sent_bits != code.length and not (code.crc or res.window.space.sent_bits)
+    moves = max(_FEWEST_MOVES, min(code.info_bits, res.checks) / _NEAR[searched])
+    if np.sum(nearest != res.info_set) <= moves and (code.crc or len(res.words) >= SPARE_WORDS):
+        return
+    reason = f"the {res.name} code has a set that nobody would design"
+    if code.sent_bits != code.length:
+        yield Misfit(math.inf, POOR_FIT, f"{reason}, with the rate matching {code.rate_matching}")
+    elif res.blind and not (code.crc or res.dependence.conclusive):
+        yield Misfit(
+            math.inf, TOO_LITTLE, f"{reason}, and too few clean words to rule out another kind"
+        )
+
+
+def uncoded_fields(res: Residuals) -> Iterator[Misfit]:
+    """The constant and slow bits of frames without any code look like checks as well."""
+    if predictability(res.messages[:, res.info_set]).sum() > res.checks * math.log(2):
+        yield Misfit(
+            math.inf,
+            TOO_LITTLE,
+            f"the {res.name} code explains less than the predictable bits in it do, and no CRC "
+            "tells which are payload",
+        )
+
+
+def scattered_constants(res: Residuals) -> Iterator[Misfit]:
+    """The pieces of a longer word, all taken for words of one code, seem to have constant bits in
+    many places. Of payloads, only text has."""
+    messages = res.messages[:, res.info_set]
+    if len(messages) < SPARE_WORDS or text_bits(messages) is not None:
+        return
+    fields = len(runs(messages.min(axis=0) == messages.max(axis=0))[0])
+    if fields > _MOST_FIELDS:
+        yield Misfit(
+            fields - _MOST_FIELDS - 1,
+            TOO_LITTLE,
+            f"bits that never change lie in {fields} places of the {res.name} code, as in the "
+            "pieces of a longer one, and no CRC tells whether they are payload",
+        )
+
+
+def few_checks(res: Residuals) -> Iterator[Misfit]:
+    """Other codes meet a few of a polar code's checks far more often than many of them. Their
+    further checks would show in the rank only if their words are those of the winner."""
+    code, standard = res.code, res.winner.standard
+    reason = f"the {res.name} code has so few checks that others meet them"
+    if code.sent_bits != code.length and res.checks < FEW_CHECKS:
+        yield Misfit(math.inf, TOO_LITTLE, reason)
+    elif not res.dependence.conclusive or (res.blind and not standard):
+        checks = res.checks * (_STANDARD_WEIGHT if standard else 1)
+        unusual = checks - max(FEW_CHECKS / 2, _SHARED_CHECKS * code.sent_bits)
+        yield Misfit(-_NATS_A_CHECK * unusual, TOO_LITTLE, reason)
+
+
+def spreading(res: Residuals) -> Iterator[Misfit]:
+    """The orthogonal words of a spreading code carry log2(length) bits, and one more for a sign."""
+    code, distinct = res.code, len(res.words)
+    carried, messages = math.log2(code.length) + 1, 2**code.info_bits
+    varying = np.count_nonzero(predictability(res.messages[:, res.info_set]) < HALF_A_BIT)
+    repeated = len(res.all_words) > 2 * distinct and distinct < min(messages // 2, SPARE_WORDS)
+    orthogonal = len(res.messages) > SPARE_WORDS and varying <= min(code.info_bits - 1, carried)
+    # Chips make any set of that size, from wherever in them a word is taken to start.
+    chips = not res.winner.standard and code.info_bits <= carried
+    if repeated or orthogonal or chips:
+        yield Misfit(
+            math.inf,
+            TOO_LITTLE,
+            "the same few words recur, as a spreading code's do, and do not show what is frozen",
+        )
+
+
+def interleaved_words(res: Residuals) -> Iterator[Misfit]:
+    """Three interleaved words are a punctured word too. Each of them can be replaced alone."""
+    size = res.code.sent_bits
+    for depth in (each for each in _ODD_DEPTHS if size % each == 0 and len(res.words) > 1):
+        mixed = np.where(np.arange(size) % depth, res.words, np.roll(res.words, 1, axis=0))
+        yield Misfit(
+            res.evidence_in(res.trace(mixed)) - _SAME_EVIDENCE * res.evidence,
+            POOR_FIT,
+            f"the {res.name} words are {depth} independent ones, interleaved",
+        )
+
+
+def longer_packet(res: Residuals) -> Iterator[Misfit]:
+    """Either half of a word is a word too, so the bits beside a frame may be the other half."""
+    space, framing = res.window.space, res.winner.placement.framing
+    in_packet = framing.sync and not framing.period and framing.sync_gap < SHORTEST_SYNC
+    if space.period or space.length or (in_packet and res.winner.standard):
+        return
+    if res.winner.placement.has_unexplained_neighbours(res.window):
+        yield Misfit(
+            math.inf,
+            TOO_LITTLE,
+            f"the samples between the {res.name} words may belong to them, and no CRC tells; if "
+            "they do not, give the length",
+        )
+
+
+def faint_piece(res: Residuals) -> Iterator[Misfit]:
+    """Pieces of other codes show faintly, at any SNR, and as sets that nobody would design."""
+    code = res.code
+    share = res.evidence / (len(res.words) * max(res.checks, 1) * math.log(2))
+    reason = f"a code near {res.name} shows too faintly to tell it from a piece of another code"
+    if not res.winner.standard and share < _LEAST_SHARE[res.blind]:
+        yield Misfit(math.inf, TOO_LITTLE, reason)
+    if not res.blind:
+        return
+    whole = len(res.winner.placement.starts) * code.sent_bits > res.window.size / 2
+    nats = _FAINT_NATS * (1 if whole else 2)
+    yield Misfit(_FAINT_PRIOR - res.evidence / nats, TOO_LITTLE, reason)
+    if res.evidence < _PLAIN_NATS:
+        carried = capacity(soft_bits(res.words, res.winner.scale)).mean() / math.log(2)
+        if code.info_bits / code.sent_bits > _CAPACITY_MARGIN * carried + _RATE_MARGIN:
+            yield Misfit(math.inf, TOO_LITTLE, reason)
+
+
+def unforeseen(res: Residuals) -> Iterator[Misfit]:
+    """All transmitters that no other part stands for. Those that were met so far showed as an
+    undesigned set, as repeated words or as fields in the payload."""
+    fields = any(bits.shape[1] < res.info_set.sum() for bits in res.free_bits)
+    if fields or len(res.words) < len(res.all_words) or not res.winner.standard:
+        yield Misfit(math.log(_UNFORESEEN), TOO_LITTLE, "another kind of code may give these words")

@@ -1,0 +1,210 @@
+"""The parts of the goodness-of-fit test that look for what a wrong code leaves in its words: checks
+that fail, and information bits that are not free."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from . import priors
+from .alignment import FIT_INLIER_PROB
+from .hypothesis import tracker_for
+from .payload_model import predictability, text_bits
+from .residuals import HALF_A_BIT, SPARE_WORDS, TESTED_WORDS, Misfit, Residuals
+from .result import POOR_FIT, TOO_LITTLE
+from .soft import Floats, antipodal, frozen_evidence, soft_bits
+from .word_score import without_crc
+
+# The prior of each misfit, in nats. A true code then meets one by chance once in a million.
+# Words that fail are the usual sign of a wrong code, and so need only half as much.
+_RARE = 14.0
+# The share of clean words in which a right CRC may fail, and that of all words which fades, slips
+# and interference may take.
+_CRC_FAILURES, _LOST_WORDS = 0.05, 0.1
+# The shares of lost words that are compared, each an eighth above the last.
+_LOST_SHARES = np.geomspace(0.01, 0.99, 40)
+# From these nats on a word is a codeword for certain. The cap keeps their exponential finite.
+_CERTAIN_NATS = 30
+# A scale that is one step of the fit too high leaves this share of the expected agreement.
+_LEAST_AGREEMENT = 0.75
+# Added to a check's variance, so that two wrong hard bits are one sigma.
+_LEAST_VARIANCE = 4
+# Interference may hit one bit in 50 of those that belong to a word.
+_BIT_INLIER_PROB = 0.98
+# Slips make a few words overlap the next. If this share does, the size is wrong.
+_OVERLAPPING = 0.25
+# The first information positions, which a code of lower rate would freeze.
+_WEAKEST = 4
+# Of so many random bits, half differ from the last. Fewer than this share do in a field.
+_FEWEST_RANDOM_BITS, _CHANGING = 9, 0.3
+# The most words of a window that slips are expected to damage in one way.
+_SLIPPED_WORDS = 3
+# A period is sought in this range of words, by every sum over up to so many neighbours.
+_PERIODIC_WORDS, _SUMMED_WORDS = (12, 1024), 8
+# With so many times the bins, a spectral line loses at most 0.2 dB between two of them.
+_ZERO_PADDING = 4
+# Above this length a window holds too few words for a few bits to show a period.
+_LONG_WORD = 1024
+
+
+def failing_crc(res: Residuals) -> Iterator[Misfit]:
+    """With one position too few or too many, a CRC holds in half of the words."""
+    if res.code.crc and res.clean.any():
+        placement, tested = res.winner.placement, slice(TESTED_WORDS)
+        tracker = tracker_for(res.window, res.code, placement)
+        fits = tracker.at(placement.starts[tested], placement.readings[tested]).fits
+        passed = fits[res.firsts][res.clean]
+        odds = -np.log(2 * np.where(passed, 1 - _CRC_FAILURES, _CRC_FAILURES)).sum()
+        yield Misfit(
+            float(odds) - _RARE / 2,
+            POOR_FIT,
+            f"{res.code.crc} holds in only {passed.sum()} of {len(passed)} clean words of the "
+            f"{res.name} code, so a position or the framing is wrong",
+        )
+
+
+def failing_checks(res: Residuals) -> Iterator[Misfit]:
+    """Checks that fail more often than the soft bits allow: in some words, or at some positions."""
+    frozen = res.bit_channels[~res.info_set]
+    mixtures = np.exp(np.minimum(frozen_evidence(frozen).sum(axis=0, dtype=float), _CERTAIN_NATS))
+    ratios = np.maximum(mixtures - (1 - FIT_INLIER_PROB), 0) / FIT_INLIER_PROB
+    likelihood = np.log(_LOST_SHARES[:, None] + (1 - _LOST_SHARES[:, None]) * ratios).sum(axis=1)
+    share, many = _LOST_SHARES[likelihood.argmax()], _LOST_SHARES > _LOST_WORDS
+    yield Misfit(
+        float(likelihood[many].max() - likelihood[~many].max()) - _RARE / 2,
+        POOR_FIT,
+        f"about {share:.0%} of the words are not in the {res.name} code",
+    )
+    # A frozen bit agrees with its soft bit t as often as t says: the mean of -t is that of t^2.
+    squares = frozen**2
+    spread = np.sqrt((squares * (1 - squares)).sum(axis=1) + _LEAST_VARIANCE)
+    sigmas = np.max((_LEAST_AGREEMENT * squares + frozen).sum(axis=1) / spread, initial=0)
+    yield Misfit(
+        float(sigmas) ** 2 / 2 - _RARE,
+        POOR_FIT,
+        f"some checks of the {res.name} code hold in too few words",
+    )
+
+
+def foreign_bits(res: Residuals) -> Iterator[Misfit]:
+    """A rate-matched word still decodes if a few foreign bits are taken to be part of it."""
+    size = res.code.sent_bits
+    if size == res.code.length or res.window.space.sent_bits or not res.clean.any():
+        return
+    code, words = without_crc(res.code), res.words[res.clean]
+    agreement = soft_bits(words, res.winner.scale) * antipodal(code.encode(code.decode(words)))
+    # Against a foreign bit, each word gives 1 + t for a bit that belongs.
+    foreign = -np.log1p(_BIT_INLIER_PROB * agreement).sum(axis=0) - math.log(size)
+    yield Misfit(
+        float(foreign.max()) - _RARE,
+        POOR_FIT,
+        f"{max(1, np.sum(foreign > 0))} of the {size} bits taken for each {res.name} word do not "
+        "belong to it",
+    )
+
+
+def borrowed_end(res: Residuals) -> Iterator[Misfit]:
+    """A word that lacks a few bits is made whole by those of the next word, or of a marker."""
+    code, placement = res.code, res.winner.placement
+    if np.mean(np.diff(placement.starts) < code.sent_bits) > _OVERLAPPING:
+        reason = f"the {res.name} words overlap, so not all their bits are sent"
+        yield Misfit(math.inf, POOR_FIT, reason)
+    reason = f"the last bits of the {res.name} words never change, and may belong to a marker"
+    spaced = placement.framing.period != code.sent_bits
+    last = res.messages[:, code.info_positions[-1]]
+    if len(last) and (code.crc or spaced) and last.min() == last.max():
+        distinct = len(np.unique(res.messages, axis=0))
+        yield Misfit((distinct - 1) * math.log(2) - _RARE, POOR_FIT, reason)
+    # The last coded bit is the last position's. Only shortening freezes that, and does not send it.
+    whole = code.sent_bits == code.length and not res.window.space.length
+    if whole and spaced and not res.info_set[-1]:
+        yield Misfit(math.inf, POOR_FIT, reason)
+
+
+def dependent_bits(res: Residuals) -> Iterator[Misfit]:
+    """Information bits that follow from others, of their own word or of the next."""
+    tied, odds, _ = res.dependence
+    yield Misfit(
+        odds - _RARE,
+        POOR_FIT,
+        f"{tied} information bits of the {res.name} code follow from the others, and by no CRC",
+    )
+    if odds < _RARE and not res.window.space.pinned:
+        yield Misfit(
+            res.dependence_in_pairs() - _RARE,
+            POOR_FIT,
+            f"the {res.name} words depend on each other in pairs, as the halves of longer ones do",
+        )
+
+
+def periodic_bits(res: Residuals) -> Iterator[Misfit]:
+    """Pieces of a longer word differ in which of their weakest bits are frozen, or tied to those of
+    the next pieces. Some sum of those bits over neighbouring words is then periodic."""
+    if len(res.words) < _PERIODIC_WORDS[0] or res.window.space.pinned:
+        return
+    channels = res.bit_channels[res.info_set][:, :: res.code.segments]
+    bits = np.zeros((len(channels), len(res.all_words)), np.float32)
+    bits[:, res.firsts] = channels
+    bits = bits[:, : _PERIODIC_WORDS[1]]
+    odds = _periodicity(bits[:_WEAKEST], _SUMMED_WORDS)
+    # The pieces of a very long word are few, but hundreds of their bits are tied.
+    if not res.winner.standard or res.code.length >= res.window.space.lengths[-1] > _LONG_WORD:
+        odds = max(odds, _periodicity(bits, _SUMMED_WORDS // 2))
+    yield Misfit(
+        odds - _RARE,
+        POOR_FIT,
+        f"the {res.name} words follow a longer period, and may be pieces of another code's",
+    )
+
+
+def _periodicity(bits: Floats, span: int) -> float:
+    """The log odds of the strongest spectral line in any sum of a bit over `span` words in a row.
+    `bits` are soft, of shape (positions, words)."""
+    free = bits * (predictability(bits.T > 0) < HALF_A_BIT)[:, None]
+    neighbours = sliding_window_view(free, span, axis=1)
+    products = neighbours[None, ..., 0]
+    for lag in range(1, span):
+        products = np.concatenate([products, products * neighbours[..., lag]])
+    series = products.sum(axis=1)
+    series -= series.mean(axis=1, keepdims=True)
+    bins = 1 << (_ZERO_PADDING * series.shape[1] - 1).bit_length()
+    spectra = np.abs(np.fft.rfft(series, bins)) ** 2
+    # The noise is that of independent bits, or the spectrum's floor if they are correlated.
+    floor = np.median(spectra[:, :: bins // series.shape[1]], axis=1) / math.log(2)
+    noise = np.maximum(np.sum(products**2, axis=(1, 2)), floor)
+    return float(np.max(spectra.max(axis=1) / (noise + 1e-20))) - math.log(series.size / span)
+
+
+def partly_frozen_bits(res: Residuals) -> Iterator[Misfit]:
+    """After a slip or a change of code, a larger code holds the words from both sides of it."""
+    # Its weakest bits are then frozen for a while, and random otherwise, which no field is.
+    for bit_channels in res.bit_channels[res.info_set][:_WEAKEST]:
+        sums = np.r_[0, np.cumsum(frozen_evidence(bit_channels), dtype=float)]
+        last = int(np.argmax(sums - np.minimum.accumulate(sums)))
+        first = int(sums[: last + 1].argmin())
+        others = np.delete(bit_channels, slice(first, last)) > 0
+        if len(others) >= _FEWEST_RANDOM_BITS and np.mean(others[1:] != others[:-1]) > _CHANGING:
+            yield Misfit(
+                sums[last] - sums[first] - math.log(len(bit_channels)) - _RARE,
+                POOR_FIT,
+                f"the weakest bits of the {res.name} code are frozen in part of the input: look "
+                "for a slip or a change of code",
+            )
+    # The word with the slip in it may break a single check. It then fits a set with one more
+    # position, whose bit is the same in all other words. Text has such bits anyway.
+    if text_bits(res.messages[:, res.info_set]) is not None:
+        return
+    ones, count = res.messages.sum(axis=0), len(res.messages)
+    rare = np.minimum(ones, count - ones)
+    prior = priors.of_matching(res.code.rate_matching).ordered
+    for position in np.flatnonzero((rare > 0) & (rare <= _SLIPPED_WORDS) & (count > SPARE_WORDS)):
+        smaller = res.info_set & (np.arange(len(ones)) != position)
+        # Only a position at the set's boundary could be frozen by design.
+        if prior.cost(smaller) < prior.cost(res.info_set) + priors.BROKEN_ORDER:
+            yield Misfit(
+                (count - SPARE_WORDS) * math.log(2) - rare[position] * math.log(count),
+                TOO_LITTLE,
+                f"position {position} of the {res.name} code varies in only {rare[position]} of "
+                f"{count} words, and no CRC tells whether those are damaged",
+            )
