@@ -121,15 +121,15 @@ allocation_equalizer::choose(const lte::schedule& cell, const float* grid,
 receiver::equalizer_job allocation_equalizer::job()
 {
     d_soft.start(d_plan.allocation);
-    d_planes.assign(d_plan.plane_floats(), 0);
+    d_llr_buffer.assign(d_plan.llr_floats(), 0);
     return {.grid = received(),
             .channel = d_channel.data(),
             .soft = &d_soft,
-            .planes = d_planes.data(),
+            .llr_buffer = d_llr_buffer.data(),
             .calibrate = false};
 }
 
-void allocation_equalizer::cancel(int user, const plan& alone, std::span<const float> planes)
+void allocation_equalizer::cancel(int user, const plan& alone, std::span<const float> llr_buffer)
 {
     auto sequences = std::make_shared<layer_sequences>(*alone.sequences[0]);
     d_plan.codewords[user] = alone.codewords[0];
@@ -139,7 +139,7 @@ void allocation_equalizer::cancel(int user, const plan& alone, std::span<const f
     d_plan.sequences[user] = std::move(sequences);
 
     auto again = job();
-    std::ranges::copy(planes, &d_planes[d_plan.plane_offset(user)]);
+    std::ranges::copy(llr_buffer, &d_llr_buffer[d_plan.llr_offset(user)]);
     again.fresh = {true, true};
     again.wanted[user] = false;
     d_equalizer.take_prior({&again, 1});

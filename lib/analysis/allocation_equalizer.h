@@ -42,9 +42,9 @@ public:
     pilot_estimate pilot_estimate_of(int user) const;
     equalized_user symbols(int user) const;
 
-    /// Equalises the other user again, without this one. `planes` are the bits that this one sent,
-    /// under `alone`.
-    void cancel(int user, const phy::plan& alone, std::span<const float> planes);
+    /// Equalises the other user again, without this one. `llr_buffer` has the bits that this one
+    /// sent, under `alone`.
+    void cancel(int user, const phy::plan& alone, std::span<const float> llr_buffer);
 
 private:
     std::vector<phy::lte::grant> find_users(const phy::lte::schedule& cell, const float* grid,
@@ -59,7 +59,7 @@ private:
     int d_antennas;
     float d_level = 0;
     phy::plan d_plan{};
-    aligned_vector<float> d_item, d_channel, d_planes;
+    aligned_vector<float> d_item, d_channel, d_llr_buffer;
     receiver::estimator d_estimator;
     receiver::presence_test d_presence;
     receiver::equalizer d_equalizer;

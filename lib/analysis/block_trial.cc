@@ -29,8 +29,8 @@ block_trial::transmission received(const detection& seen, const grant& granted,
                                    const schedule& cell)
 {
     block_trial::transmission made{granted, cell.plan_of(granted.subframe, {&granted, 1}), {}, {}};
-    made.planes.resize(made.plan.plane_floats());
-    seen.symbols.demap(made.plan, made.planes.data());
+    made.llr_buffer.resize(made.plan.llr_floats());
+    seen.symbols.demap(made.plan, made.llr_buffer.data());
     return made;
 }
 
@@ -99,12 +99,12 @@ bool block_trial::decode_block()
         for (size_t index = 0; index < code.blocks().size(); ++index) {
             const auto& block = code.blocks()[index];
             std::vector<float> sum(block.coded_bits);
-            each.plan.codewords[0]->maps[index].collect(each.planes.data(),
+            each.plan.codewords[0]->maps[index].collect(each.llr_buffer.data(),
                                                         &d_earlier[block.first_coded], sum);
             std::ranges::copy(sum, &d_earlier[block.first_coded]);
         }
     d_decoder.start(code, d_decoding);
-    d_decoder.add(*latest.plan.codewords[0], latest.planes.data(),
+    d_decoder.add(*latest.plan.codewords[0], latest.llr_buffer.data(),
                   {.earlier = d_earlier.empty() ? nullptr : d_earlier.data()}, d_decoding);
     d_decoder.flush();
 
@@ -125,7 +125,7 @@ float block_trial::compare(transmission& own) const
     // A distorted symbol must not outweigh many clean ones.
     constexpr float largest_llr = 6;
     const codeword& word = *own.plan.codewords[0];
-    own.sent.assign(own.planes.size(), 0);
+    own.sent.assign(own.llr_buffer.size(), 0);
     for (size_t index = 0; index < word.maps.size(); ++index)
         word.maps[index].write_bits(&d_block.coded[word.code.blocks()[index].first_coded],
                                     own.sent.data());
@@ -133,14 +133,14 @@ float block_trial::compare(transmission& own) const
     control_values values{};
     for (const auto& field : word.control) {
         std::vector<float> llrs(field.code.coded_bits());
-        field.map.collect(own.planes.data(), nullptr, llrs);
+        field.map.collect(own.llr_buffer.data(), nullptr, llrs);
         field.code.decode(llrs, values[field.index]);
     }
     write_control(word, values, {certain, certain, certain}, own.sent.data());
     float misfit = 0;
     for (size_t i = 0; i < own.sent.size(); ++i)
-        if (own.sent[i] * own.planes[i] < 0)
-            misfit += std::min(std::abs(own.planes[i]), largest_llr);
+        if (own.sent[i] * own.llr_buffer[i] < 0)
+            misfit += std::min(std::abs(own.llr_buffer[i]), largest_llr);
     return -misfit;
 }
 
@@ -149,7 +149,7 @@ void block_trial::confirm(transmission& own) const
     const codeword& word = *own.plan.codewords[0];
     receiver::agreement test;
     for (size_t index = 0; index < word.maps.size(); ++index)
-        test.add(word.maps[index], own.planes.data(),
+        test.add(word.maps[index], own.llr_buffer.data(),
                  &d_block.coded[word.code.blocks()[index].first_coded]);
     own.is_confirmed = test.is_confirmed();
 }

@@ -18,7 +18,7 @@ public:
         phy::lte::grant grant;
         phy::plan plan;
         /// The received LLRs, and once the block is decoded the sent bits in the same layout.
-        aligned_vector<float> planes, sent;
+        aligned_vector<float> llr_buffer, sent;
         /// It carries the block.
         bool is_confirmed = false;
     };

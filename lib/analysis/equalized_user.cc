@@ -221,10 +221,10 @@ float equalized_user::demap_symbol(const symbol_format& format, int index, float
     return distance;
 }
 
-void equalized_user::demap(const plan& planned, float* planes) const
+void equalized_user::demap(const plan& planned, float* llr_buffer) const
 {
     for (int index = 0; index < planned.data_count(0); ++index)
-        demap_symbol(planned.format(0, index), index, planes + planned.plane_offset(0, index));
+        demap_symbol(planned.format(0, index), index, llr_buffer + planned.llr_offset(0, index));
 }
 
 float equalized_user::evm() const
@@ -244,18 +244,18 @@ std::vector<float> equalized_user::soft_bits(int bits) const
     constexpr float caution = 0.8f;
     const int length = subcarriers(), half = half_row(length);
     const aligned_vector<int8_t> unscrambled(bits * half, 1);
-    aligned_vector<float> planes(unscrambled.size());
+    aligned_vector<float> llr_buffer(unscrambled.size());
     std::vector<float> soft(data_symbols * length * bits);
     for (int index = 0; index < data_symbols; ++index) {
-        demap_symbol({length, bits, unscrambled.data()}, index, planes.data());
+        demap_symbol({length, bits, unscrambled.data()}, index, llr_buffer.data());
         // tanh(-llr / 2), by a Pade approximant that reaches 1 at 3.
-        for (float& value : planes) {
+        for (float& value : llr_buffer) {
             const float x = std::min(std::max(-caution / 2 * value, -3.0f), 3.0f);
             value = surest_soft_bit * x * (27 + x * x) / (27 + 9 * x * x);
         }
         for (int bit = 0; bit < bits; ++bit)
             for (int i = 0; i < length; ++i)
-                soft[(index * length + i) * bits + bit] = planes[bit * half + i];
+                soft[(index * length + i) * bits + bit] = llr_buffer[bit * half + i];
     }
     return soft;
 }

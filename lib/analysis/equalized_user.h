@@ -33,8 +33,8 @@ public:
     /// The RMS distance from that constellation.
     float evm() const;
 
-    /// The LLR planes of a single layer with this user's grant.
-    void demap(const phy::plan& planned, float* planes) const;
+    /// The LLR buffer of a single layer with this user's grant.
+    void demap(const phy::plan& planned, float* llr_buffer) const;
     /// For each bit in the order of sending, and still scrambled: the mean of (-1)^bit, kept well
     /// away from certainty.
     std::vector<float> soft_bits(int bits_per_symbol) const;

@@ -48,15 +48,15 @@ void branch_switch::run(int room, const gr_vector_int& available,
             order[tag.offset] =
                 std::lower_bound(d_branches.begin(), d_branches.end() - 1, *k) - d_branches.begin();
 
-    std::vector<int> counts(d_branches.size()), places(packets);
+    std::vector<int> counts(d_branches.size()), offsets(packets);
     for (int packet = 0; packet < packets; ++packet) {
-        places[packet] = counts[order[packet]]++;
-        std::memcpy(static_cast<char*>(out[1 + order[packet]]) + places[packet] * d_item_size,
+        offsets[packet] = counts[order[packet]]++;
+        std::memcpy(static_cast<char*>(out[1 + order[packet]]) + offsets[packet] * d_item_size,
                     static_cast<const char*>(in[0]) + packet * d_item_size, d_item_size);
     }
     for (auto& tag : tags) {
         const size_t packet = tag.offset;
-        tag.offset = nitems_written(1 + order[packet]) + places[packet];
+        tag.offset = nitems_written(1 + order[packet]) + offsets[packet];
         add_item_tag(1 + order[packet], tag);
     }
 

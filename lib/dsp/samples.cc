@@ -42,10 +42,10 @@ void rotate(std::span<const sample> in, double phase, double frequency, sample* 
         stride *= step;
     }
     for (int first = 0, count = std::ssize(in); first < count; first += run) {
-        auto turn = load_samples(ramp, lanes) * all(sample(phasor(phase + first * frequency)));
+        auto rotation = load_samples(ramp, lanes) * all(sample(phasor(phase + first * frequency)));
         for (int i = first; i < std::min(count, first + run); i += lanes) {
-            store_samples(load_samples(&in[i], count - i) * turn, out + i, count - i);
-            turn = turn * all(sample(stride));
+            store_samples(load_samples(&in[i], count - i) * rotation, out + i, count - i);
+            rotation = rotation * all(sample(stride));
         }
     }
 }

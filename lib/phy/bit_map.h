@@ -10,29 +10,30 @@
 namespace gr::blindrx::phy
 {
 
-/// Between a coded block and a user's LLR planes: rate matching and channel interleaver in one
+/// Between a coded block and a user's LLR buffer: rate matching and channel interleaver in one
 /// step.
 struct bit_map {
-    /// For each bit that is sent, its index in the coded block and its position in the planes.
+    /// For each bit that is sent, its index in the coded block and its position in the LLR buffer.
     std::vector<uint16_t> sources;
     std::vector<uint32_t> positions;
     /// Whether any coded bit is sent twice.
     bool repeats = false;
 
     /// Hard coded bits become LLRs of the given size.
-    void write_bits(const uint8_t* coded, float* planes, float size = certain) const
+    void write_bits(const uint8_t* coded, float* llr_buffer, float size = certain) const
     {
         const float llr[] = {-size, size};
-        for_each([&](int source, uint32_t position) { planes[position] = llr[coded[source]]; });
+        for_each([&](int source, uint32_t position) { llr_buffer[position] = llr[coded[source]]; });
     }
 
-    void write_soft(const int8_t* coded, float step, float* planes) const
+    void write_soft(const int8_t* coded, float step, float* llr_buffer) const
     {
-        for_each([&](int source, uint32_t position) { planes[position] = coded[source] * step; });
+        for_each(
+            [&](int source, uint32_t position) { llr_buffer[position] = coded[source] * step; });
     }
 
     /// Each coded bit's LLR: the sum of those received and, if there is one, the `earlier` one.
-    void collect(const float* planes, const float* earlier, std::span<float> coded) const
+    void collect(const float* llr_buffer, const float* earlier, std::span<float> coded) const
     {
         if (earlier)
             std::copy_n(earlier, coded.size(), coded.begin());
@@ -41,10 +42,10 @@ struct bit_map {
         float* const sums = coded.data();
         if (earlier || repeats)
             return for_each(
-                [=](int source, uint32_t position) { sums[source] += planes[position]; });
+                [=](int source, uint32_t position) { sums[source] += llr_buffer[position]; });
         // As bytes, which keeps the copy out of the slower floating-point unit.
         for_each([=](int source, uint32_t position) {
-            std::memcpy(sums + source, planes + position, sizeof(float));
+            std::memcpy(sums + source, llr_buffer + position, sizeof(float));
         });
     }
 

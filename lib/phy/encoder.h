@@ -14,9 +14,9 @@ struct user_data {
     const control_values* control = nullptr;
 };
 
-/// Writes a user's control bits into its planes, each field as LLRs of the given size.
+/// Writes a user's control bits into its LLR buffer, each field as LLRs of the given size.
 void write_control(const codeword& bits, const control_values& values,
-                   std::array<float, control_fields> sizes, float* planes);
+                   std::array<float, control_fields> sizes, float* llr_buffer);
 
 /// From payloads to constellation symbols: CRC, code, rate matching, scrambling and mapping.
 class encoder
@@ -32,7 +32,7 @@ public:
 
 private:
     std::vector<uint8_t> d_block_bytes, d_coded;
-    aligned_vector<float> d_planes;
+    aligned_vector<float> d_llr_buffer;
     dsp::rows d_row;
 };
 

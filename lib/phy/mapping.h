@@ -1,7 +1,8 @@
 // QPSK, 16QAM and 64QAM (TS 36.211 7.1), between symbols and soft bits.
 //
-// The soft bits of one SC-FDMA symbol are planes: `half_row(length)` floats for each bit of the
-// constellation. Scrambling has the same layout, as -1 for a flipped bit, 1, and 0 in the padding.
+// An LLR buffer has, for each SC-FDMA symbol and each bit of the constellation, a row of
+// `half_row(length)` floats. Scrambling has the same layout: -1 for a flipped bit, 1 for another,
+// and 0 in the padding.
 #pragma once
 
 #include <cstdint>

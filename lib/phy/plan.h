@@ -48,7 +48,7 @@ struct control_field {
 
 constexpr int control_fields = 3;
 
-/// Where the bits of one user's transmission go, counted from the first of that user's planes.
+/// Where the bits of one user's transmission go, counted from the start of that user's LLR buffer.
 struct codeword {
     fec::transport_code code;
     int bits_per_symbol;
@@ -67,13 +67,13 @@ struct layer_sequences {
     dsp::rows pilots;
     /// In twelfths of a symbol. Layers that share subcarriers differ in this alone.
     int cyclic_shift;
-    /// Laid out as the layer's planes, and 0 in a symbol that the layer leaves out.
+    /// Laid out as the layer's LLR buffer, and 0 in a symbol that the layer leaves out.
     aligned_vector<int8_t> scrambling;
 };
 
 /// One packet: an allocation, with one user on all its layers or one user on each.
 ///
-/// Its soft bits are the planes of mapping.h, layer by layer and symbol by symbol. The parts are
+/// Its LLR buffer (mapping.h) runs layer by layer, and symbol by symbol. The parts are
 /// shared, so a plan is cheap to copy and to put together anew.
 struct plan {
     phy::allocation allocation;
@@ -94,15 +94,15 @@ struct plan {
         return allocation.data_count() - !*format(layer, allocation.data_count() - 1).scrambling;
     }
 
-    /// Where the planes of data symbol `index` start.
-    int plane_offset(int layer, int index = 0) const
+    /// Where data symbol `index` starts in the LLR buffer.
+    int llr_offset(int layer, int index = 0) const
     {
-        int planes = index ? index * bits_per_symbol(layer) : 0;
+        int rows = index ? index * bits_per_symbol(layer) : 0;
         for (int before = 0; before < layer; ++before)
-            planes += allocation.data_count() * bits_per_symbol(before);
-        return planes * dsp::half_row(allocation.subcarriers);
+            rows += allocation.data_count() * bits_per_symbol(before);
+        return rows * dsp::half_row(allocation.subcarriers);
     }
-    int plane_floats() const { return plane_offset(allocation.layers); }
+    int llr_floats() const { return llr_offset(allocation.layers); }
 
     symbol_format format(int layer, int index) const
     {

@@ -38,16 +38,16 @@ void shift_down(const sample* window, int size, int advance, const rows& shift, 
 {
     const float* phasors = shift[0];
     const int half = half_row(shift.length());
-    const auto turned = [&](int from) HWY_ATTR {
+    const auto shifted = [&](int from) HWY_ATTR {
         return conj_mul(load(phasors + from, half), load_samples(window + from, lanes) * all(gain));
     };
     // The last of these vectors spills past both halves of the row: into the start of the
     // imaginary parts, which are written next, and into padding.
     for (int i = 0; i < advance; i += lanes)
-        store(turned(i), row + size - advance + i, size);
+        store(shifted(i), row + size - advance + i, size);
     for (int i = 0; i < size - advance; i += lanes) {
         const int to = std::min(i, size - advance - lanes);
-        store(turned(to + advance), row + to, size);
+        store(shifted(to + advance), row + to, size);
     }
 }
 

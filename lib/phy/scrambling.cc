@@ -17,15 +17,15 @@ void deinterleave(const uint8_t* __restrict flips, int length, int8_t* __restric
 
 } // namespace
 
-aligned_vector<int8_t> scrambling_planes(const allocation& where, const codeword& bits,
-                                         std::span<const uint8_t> flips)
+aligned_vector<int8_t> scrambling_signs(const allocation& where, const codeword& bits,
+                                        std::span<const uint8_t> flips)
 {
     constexpr std::array by_bits{deinterleave<2>, deinterleave<4>, deinterleave<6>};
     const int half = dsp::half_row(where.subcarriers), per_symbol = bits.bits_per_symbol;
     aligned_vector<int8_t> signs(where.data_count() * per_symbol * half);
-    for (int plane = 0; plane * where.subcarriers < std::ssize(flips); plane += per_symbol)
-        by_bits.at(per_symbol / 2 - 1)(&flips[plane * where.subcarriers], where.subcarriers,
-                                       &signs[plane * half]);
+    for (int row = 0; row * where.subcarriers < std::ssize(flips); row += per_symbol)
+        by_bits.at(per_symbol / 2 - 1)(&flips[row * where.subcarriers], where.subcarriers,
+                                       &signs[row * half]);
     for (const uint32_t position : bits.placeholders)
         signs[position] = 1;
     for (const uint32_t position : bits.repetitions)

@@ -20,19 +20,19 @@ size_t step_for(const phy::bit_map& map, size_t count)
 
 } // namespace
 
-bool may_be_zeros(const phy::bit_map& map, const float* planes)
+bool may_be_zeros(const phy::bit_map& map, const float* llr_buffer)
 {
     // No code here corrects a third of its bits. Random data have this few ones once in 100.
     int ones = 0, count = 0;
     for (size_t i = 0, step = step_for(map, 100); i < map.positions.size(); i += step, ++count)
-        ones += planes[map.positions[i]] > 0;
+        ones += llr_buffer[map.positions[i]] > 0;
     return 5 * ones <= 2 * count;
 }
 
-void agreement::add(const phy::bit_map& map, const float* planes, const uint8_t* coded)
+void agreement::add(const phy::bit_map& map, const float* llr_buffer, const uint8_t* coded)
 {
     for (size_t i = 0, step = step_for(map, 1500); i < map.positions.size(); i += step) {
-        const float llr = planes[map.positions[i]],
+        const float llr = llr_buffer[map.positions[i]],
                     against = coded && coded[map.sources[i]] ? -llr : llr;
         if (!std::isnan(against))
             ++d_counts[std::lrint(steps * std::clamp<float>(against, -cap, cap)) + steps * cap];

@@ -15,8 +15,9 @@ namespace gr::blindrx::receiver
 class agreement
 {
 public:
-    /// One block's LLRs in a user's planes. `coded` has one bit a byte, and null stands for zeros.
-    void add(const phy::bit_map& map, const float* planes, const uint8_t* coded);
+    /// One block's LLRs in a user's LLR buffer. `coded` has one bit a byte, and null stands for
+    /// zeros.
+    void add(const phy::bit_map& map, const float* llr_buffer, const uint8_t* coded);
 
     /// Whether another word, which differs in one bit of twelve, explains the LLRs far better.
     bool is_refuted() const;
@@ -35,6 +36,6 @@ private:
 };
 
 /// A glance at a few LLRs, which rules zeros out for nearly every block of other data.
-bool may_be_zeros(const phy::bit_map& map, const float* planes);
+bool may_be_zeros(const phy::bit_map& map, const float* llr_buffer);
 
 } // namespace gr::blindrx::receiver

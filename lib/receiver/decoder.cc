@@ -55,7 +55,7 @@ void decoder::start(const fec::transport_code& code, user_decoding& decoding)
     decoding.repeat = decoding.is_not_zeros = false;
 }
 
-void decoder::decode_control(const phy::codeword& word, const float* planes,
+void decoder::decode_control(const phy::codeword& word, const float* llr_buffer,
                              user_decoding& decoding)
 {
     for (const auto& field : word.control) {
@@ -63,7 +63,7 @@ void decoder::decode_control(const phy::codeword& word, const float* planes,
         if (std::isinf(confidence))
             continue;
         d_scratch.resize(field.code.coded_bits());
-        field.map.collect(planes, nullptr, d_scratch);
+        field.map.collect(llr_buffer, nullptr, d_scratch);
         // A failing packet's channel estimate can decay to nothing, and the earlier decision
         // stands.
         if (std::ranges::any_of(d_scratch, std::identity()))
@@ -71,8 +71,8 @@ void decoder::decode_control(const phy::codeword& word, const float* planes,
     }
 }
 
-/// Takes the blocks as decoded, if the planes hold this payload.
-bool decoder::recognize(const phy::codeword& word, const float* planes, const uint8_t* payload,
+/// Takes the blocks as decoded, if the LLRs are those of this payload.
+bool decoder::recognize(const phy::codeword& word, const float* llr_buffer, const uint8_t* payload,
                         user_decoding& decoding)
 {
     const auto& code = word.code;
@@ -82,7 +82,7 @@ bool decoder::recognize(const phy::codeword& word, const float* planes, const ui
     for (size_t index = 0; index < word.maps.size(); ++index) {
         const auto& block = code.blocks()[index];
         code.encode(block, decoding.bytes, d_bits);
-        test.add(word.maps[index], planes, &d_bits[block.first_coded]);
+        test.add(word.maps[index], llr_buffer, &d_bits[block.first_coded]);
     }
     decoding.repeat = test.is_confirmed();
     if (decoding.repeat)
@@ -90,22 +90,22 @@ bool decoder::recognize(const phy::codeword& word, const float* planes, const ui
     return decoding.repeat;
 }
 
-void decoder::add(const phy::codeword& word, const float* planes, harq_buffers harq,
+void decoder::add(const phy::codeword& word, const float* llr_buffer, harq_buffers harq,
                   user_decoding& decoding)
 {
     if (decoding.decoded())
         return;
-    decode_control(word, planes, decoding);
+    decode_control(word, llr_buffer, decoding);
     const bool untouched =
         std::ranges::none_of(decoding.blocks, &user_decoding::block_state::decoded);
-    if (harq.delivered && untouched && recognize(word, planes, harq.delivered, decoding))
+    if (harq.delivered && untouched && recognize(word, llr_buffer, harq.delivered, decoding))
         return;
 
-    decoding.may_be_zeros = may_be_zeros(word.maps.front(), planes);
+    decoding.may_be_zeros = may_be_zeros(word.maps.front(), llr_buffer);
     if (decoding.may_be_zeros && !decoding.is_not_zeros) {
         agreement with_zeros;
         for (const auto& map : word.maps)
-            with_zeros.add(map, planes, nullptr);
+            with_zeros.add(map, llr_buffer, nullptr);
         decoding.is_not_zeros = with_zeros.is_refuted();
     }
 
@@ -119,8 +119,8 @@ void decoder::add(const phy::codeword& word, const float* planes, harq_buffers h
             continue;
         const auto& block = code.blocks()[index];
         const std::span soft(&own.soft[block.first_coded], block.coded_bits);
-        word.maps[index].collect(planes, harq.earlier ? harq.earlier + block.first_coded : nullptr,
-                                 soft);
+        word.maps[index].collect(llr_buffer,
+                                 harq.earlier ? harq.earlier + block.first_coded : nullptr, soft);
         if (harq.combined)
             std::ranges::copy(soft, harq.combined + block.first_coded);
         // Filler bits are zeros, and so is the first encoder's parity for them.
@@ -161,23 +161,23 @@ void decoder::flush()
     d_queued_users = 0;
 }
 
-void decoder::feed_back(const phy::codeword& word, const user_decoding& decoding, float* planes)
+void decoder::feed_back(const phy::codeword& word, const user_decoding& decoding, float* llr_buffer)
 {
     d_bits.resize(word.code.coded_bits());
     for (size_t index = 0; index < word.maps.size(); ++index) {
         const auto& block = word.code.blocks()[index];
         if (decoding.blocks[index].decoded) {
             word.code.encode(block, decoding.bytes, d_bits);
-            word.maps[index].write_bits(&d_bits[block.first_coded], planes);
+            word.maps[index].write_bits(&d_bits[block.first_coded], llr_buffer);
         } else {
             word.maps[index].write_soft(&decoding.posterior[block.first_coded],
-                                        decoding.blocks[index].llr_step, planes);
+                                        decoding.blocks[index].llr_step, llr_buffer);
         }
     }
     auto sizes = decoding.control.confidence;
     for (float& size : sizes)
         size = std::min(size, phy::certain);
-    phy::write_control(word, decoding.control.bits, sizes, planes);
+    phy::write_control(word, decoding.control.bits, sizes, llr_buffer);
 }
 
 } // namespace gr::blindrx::receiver

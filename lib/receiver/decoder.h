@@ -51,7 +51,7 @@ struct harq_buffers {
 };
 
 /// From soft bits to code blocks and back. Blocks are queued by size, across packets, to fill
-/// vector lanes. `planes` are always the user's own.
+/// vector lanes. An `llr_buffer` is always the user's own.
 class decoder
 {
 public:
@@ -64,13 +64,13 @@ public:
     void start(const fec::transport_code& code, user_decoding& decoding);
 
     /// Decodes the control fields, and queues the blocks that are not decoded yet.
-    void add(const phy::codeword& word, const float* planes, harq_buffers harq,
+    void add(const phy::codeword& word, const float* llr_buffer, harq_buffers harq,
              user_decoding& decoding);
     void flush();
 
     /// Writes what is known of the user's sent bits: certain ones for a decoded block, else the
     /// decoder's posterior. A polar word that failed says nothing.
-    void feed_back(const phy::codeword& word, const user_decoding& decoding, float* planes);
+    void feed_back(const phy::codeword& word, const user_decoding& decoding, float* llr_buffer);
 
 private:
     struct queued_block {
@@ -89,8 +89,9 @@ private:
     };
 
     queue& queue_for(const fec::transport_code& code, const fec::code_block& block);
-    void decode_control(const phy::codeword& word, const float* planes, user_decoding& decoding);
-    bool recognize(const phy::codeword& word, const float* planes, const uint8_t* payload,
+    void decode_control(const phy::codeword& word, const float* llr_buffer,
+                        user_decoding& decoding);
+    bool recognize(const phy::codeword& word, const float* llr_buffer, const uint8_t* payload,
                    user_decoding& decoding);
 
     int d_turbo_iterations;

@@ -52,9 +52,9 @@ HWY_INLINE matched_filter match(const symbol_view& symbol, int k)
     return sum;
 }
 
-/// Writes A (m - G DFT(x)) and the moments of one symbol. `turn` is each layer's phase there.
+/// Writes A (m - G DFT(x)) and the moments of one symbol. `phase` is each layer's rotation there.
 template <int Layers>
-void filter_symbol(symbol_view symbol, per_layer<sample> turn, soft_symbols& soft, int index)
+void filter_symbol(symbol_view symbol, per_layer<sample> phase, soft_symbols& soft, int index)
 {
     const int length = soft.estimate.length(), half = symbol.half;
     const bool has_prior = soft.has_prior;
@@ -74,7 +74,7 @@ void filter_symbol(symbol_view symbol, per_layer<sample> turn, soft_symbols& sof
     for (int k = 0; k < length; k += lanes) {
         auto [g, cross, m] = match<Layers>(symbol, k);
         for (int l = 0; l < Layers; ++l)
-            m[l] = conj_mul(all(turn[l]), m[l]);
+            m[l] = conj_mul(all(phase[l]), m[l]);
         if constexpr (Layers == 1) {
             if (has_prior)
                 m[0] = m[0] - load(prior[0] + k, half) * g[0];
@@ -83,7 +83,7 @@ void filter_symbol(symbol_view symbol, per_layer<sample> turn, soft_symbols& sof
             gain[0] += a * g[0];
             diagonal[0] += first_lanes(a, length - k);
         } else {
-            cross = cross * all(std::conj(turn[0]) * turn[1]);
+            cross = cross * all(std::conj(phase[0]) * phase[1]);
             if (has_prior) {
                 const auto x0 = load(prior[0] + k, half), x1 = load(prior[1] + k, half);
                 m[0] = m[0] - mul_add(cross, x1, x0 * g[0]);
@@ -227,7 +227,7 @@ per_symbol demap_layer(const equalizer_job& job, int layer)
         const int row = layer * planned.allocation.data_count() + index;
         distances[index] = demap(planned.format(layer, index), soft.estimate[row],
                                  std::max(soft.moments[row].error, least_error),
-                                 job.planes + planned.plane_offset(layer, index));
+                                 job.llr_buffer + planned.llr_offset(layer, index));
     }
     return distances;
 }
@@ -255,7 +255,7 @@ void equalizer::take_prior(std::span<const equalizer_job> jobs)
                 float* mean = soft.mean[row];
                 const float variance =
                     map_soft(planned.format(layer, index),
-                             job.planes + planned.plane_offset(layer, index), mean);
+                             job.llr_buffer + planned.llr_offset(layer, index), mean);
                 const auto prior =
                     index < estimated ? propagate(variance, moments.error) : extrinsic{0, variance};
                 moments.energy =

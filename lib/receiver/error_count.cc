@@ -9,7 +9,7 @@ void sent_bits::encode(const phy::plan& planned, int user, const uint8_t* payloa
 {
     const auto& word = *planned.codewords[user];
     const int layers = planned.allocation.layers / planned.users;
-    d_signs.assign(planned.plane_offset(user + layers) - planned.plane_offset(user), 0);
+    d_signs.assign(planned.llr_offset(user + layers) - planned.llr_offset(user), 0);
     d_bytes.resize(word.code.block_bytes());
     d_coded.resize(word.code.coded_bits());
     word.code.segment({payload, size_t(word.code.payload_bytes())}, d_bytes);
@@ -23,11 +23,11 @@ void sent_bits::encode(const phy::plan& planned, int user, const uint8_t* payloa
     }
 }
 
-int sent_bits::count_errors(const float* planes) const
+int sent_bits::count_errors(const float* llr_buffer) const
 {
     int errors = 0;
     for (size_t i = 0; i < d_signs.size(); ++i)
-        errors += d_signs[i] == (planes[i] > 0 ? -1 : 1);
+        errors += d_signs[i] == (llr_buffer[i] > 0 ? -1 : 1);
     return errors;
 }
 

@@ -15,15 +15,15 @@ struct pass_score {
     int32_t crc_ok;
 };
 
-/// One user's sent bits, laid out as its planes.
+/// One user's sent bits, laid out as its LLR buffer.
 class sent_bits
 {
 public:
     void encode(const phy::plan& planned, int user, const uint8_t* payload);
-    int count_errors(const float* planes) const;
+    int count_errors(const float* llr_buffer) const;
 
 private:
-    /// 1 for a one, -1 for a zero, and 0 where the planes hold no bit of a code block.
+    /// 1 for a one, -1 for a zero, and 0 where the LLR buffer holds no bit of a code block.
     std::vector<int8_t> d_signs;
     std::vector<uint8_t> d_bytes, d_coded;
 };

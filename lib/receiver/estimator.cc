@@ -61,7 +61,7 @@ sample correlate(const coefficients& a, const coefficients& b)
 struct reference {
     const float* received;
     per_layer<const float*> sent;
-    per_layer<sample> turn;
+    per_layer<sample> phase;
     /// The data symbol's index, or -1 for a pilot.
     int index;
     float time, weight;
@@ -88,7 +88,7 @@ float correct(const observations& seen, int antenna, std::span<const reference> 
             const auto t = all(symbol.time);
             complex_vec x[Layers], error = load(symbol.received + k, half);
             for (int l = 0; l < Layers; ++l) {
-                x[l] = load(symbol.sent[l] + k, half) * all(symbol.turn[l]);
+                x[l] = load(symbol.sent[l] + k, half) * all(symbol.phase[l]);
                 error = error - mul_add(h[l][slope], t, h[l][level]) * x[l];
             }
             error = error * all(symbol.weight);
@@ -224,14 +224,15 @@ void combine_pilots(observations& seen, int layer, channel_header& estimate)
         times[i] = seen.hop.time_of(seen.allocation().pilot_symbols[seen.first_pilot + i]);
         seen.centre += times[i] / pilots;
     }
-    sample turn = 0;
+    sample correlation = 0;
     for (int antenna = 0; antenna < seen.antennas; ++antenna)
         for (int segment = 0; segment < seen.segments; ++segment)
             for (int i = 1; i < pilots; ++i)
-                turn += correlate(seen.at(antenna, layer, i - 1, segment),
-                                  seen.at(antenna, layer, i, segment)) /
-                        estimate.noise[antenna];
-    estimate.rotation[layer] = std::arg(turn) * (pilots - 1) / (times[pilots - 1] - times[0]);
+                correlation += correlate(seen.at(antenna, layer, i - 1, segment),
+                                         seen.at(antenna, layer, i, segment)) /
+                               estimate.noise[antenna];
+    estimate.rotation[layer] =
+        std::arg(correlation) * (pilots - 1) / (times[pilots - 1] - times[0]);
 
     sample back[max_symbols];
     for (int i = 0; i < pilots; ++i) {

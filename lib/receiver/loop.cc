@@ -156,14 +156,14 @@ void loop::run_part(worker& own, std::span<const int> part)
         conclude(own, index);
 }
 
-/// Puts the decoders' feedback into `planes`.
-equalizer_job loop::prepare(worker& own, int index, float* planes)
+/// Puts the decoders' feedback into `llr_buffer`.
+equalizer_job loop::prepare(worker& own, int index, float* llr_buffer)
 {
     auto& state = *d_states[index];
     const packet& given = d_packets[index];
     if (d_progress[index].passes == 1 && !given.known_channel)
         state.channel.assign(given.channel, given.channel + given.grid.layout.channel_floats());
-    equalizer_job job{given.grid, channel(index), &state.soft, planes};
+    equalizer_job job{given.grid, channel(index), &state.soft, llr_buffer};
     if (given.known_channel)
         job.hops = symbol_hops(plan(index).allocation);
     job.pass = d_progress[index].passes;
@@ -178,7 +178,7 @@ equalizer_job loop::prepare(worker& own, int index, float* planes)
         const bool fresh = !state.cancelled[user];
         if (fresh || stages().read_feedback)
             own.decoder.feed_back(*planned.codewords[user], decoding,
-                                  planes + planned.plane_offset(user));
+                                  llr_buffer + planned.llr_offset(user));
         if (delivered(index))
             std::ranges::fill(decoding.blocks, user_decoding::block_state{});
         state.cancelled[user] = decoding.decoded();
@@ -195,12 +195,12 @@ void loop::equalize(worker& own, std::span<const int> group)
 {
     size_t floats = 0;
     for (const int index : group)
-        floats += plan(index).plane_floats();
-    own.planes.resize(std::max(floats, own.planes.size()));
+        floats += plan(index).llr_floats();
+    own.llr_buffer.resize(std::max(floats, own.llr_buffer.size()));
     own.jobs.clear();
-    for (float* planes = own.planes.data(); const int index : group) {
-        own.jobs.push_back(prepare(own, index, planes));
-        planes += plan(index).plane_floats();
+    for (float* llr_buffer = own.llr_buffer.data(); const int index : group) {
+        own.jobs.push_back(prepare(own, index, llr_buffer));
+        llr_buffer += plan(index).llr_floats();
     }
     const user_stages& theirs = stages();
     if (theirs.any())
@@ -220,13 +220,13 @@ void loop::equalize(worker& own, std::span<const int> group)
         queue_for_decoding(own, group[i], own.jobs[i]);
 }
 
-void loop::make_room_for_stages(worker& own, size_t plane_floats)
+void loop::make_room_for_stages(worker& own, size_t llr_floats)
 {
     point_to(own.jobs, own.pointers);
     if (stages().read_feedback) {
-        own.feedback.assign(own.planes.data(), own.planes.data() + plane_floats);
+        own.feedback.assign(own.llr_buffer.data(), own.llr_buffer.data() + llr_floats);
         for (auto& job : own.jobs)
-            job.feedback = own.feedback.data() + (job.planes - own.planes.data());
+            job.feedback = own.feedback.data() + (job.llr_buffer - own.llr_buffer.data());
     }
     if (stages().estimator.call) {
         const auto& grid = own.jobs[0].grid;
@@ -242,10 +242,10 @@ void loop::queue_for_decoding(worker& own, int index, const equalizer_job& job)
     const auto& planned = plan(index);
     for (int user = 0; user < planned.users; ++user) {
         const user_port& port = d_packets[index].users[user];
-        own.decoder.add(*planned.codewords[user], job.planes + planned.plane_offset(user),
+        own.decoder.add(*planned.codewords[user], job.llr_buffer + planned.llr_offset(user),
                         port.harq, d_states[index]->users[user]);
         if (port.scores && job.wanted[user])
-            count_coded_errors(index, user, job.planes + planned.plane_offset(user));
+            count_coded_errors(index, user, job.llr_buffer + planned.llr_offset(user));
         if (port.report->status == status::delivered || !job.wanted[user])
             continue;
         const int layers = planned.allocation.layers / planned.users;
@@ -288,13 +288,13 @@ void loop::conclude(worker& own, int index)
     progress.blocks_decoded = blocks_decoded;
 }
 
-void loop::count_coded_errors(int index, int user, const float* planes)
+void loop::count_coded_errors(int index, int user, const float* llr_buffer)
 {
     const user_port& port = d_packets[index].users[user];
     auto& sent = d_states[index]->sent[user];
     if (d_progress[index].passes == 0)
         sent.encode(plan(index), user, port.sent);
-    const int errors = sent.count_errors(planes);
+    const int errors = sent.count_errors(llr_buffer);
     for (int pass = d_progress[index].passes; pass < max_passes; ++pass)
         port.scores[pass].coded_errors = errors;
 }
@@ -319,14 +319,14 @@ void loop::measure_evm(worker& own, int index, int user)
     if (nearest_is_sent(planned.bits_per_symbol(user), evm * evm))
         return;
     const auto& state = *d_states[index];
-    own.planes.resize(std::max<size_t>(planned.plane_floats(), own.planes.size()));
+    own.llr_buffer.resize(std::max<size_t>(planned.llr_floats(), own.llr_buffer.size()));
     own.sent.reshape(1, where.subcarriers);
     own.decoder.feed_back(*planned.codewords[user], state.users[user],
-                          &own.planes[planned.plane_offset(user)]);
+                          &own.llr_buffer[planned.llr_offset(user)]);
     float sum = 0, symbols = 0;
     for (int layer = 0; layer < where.layers; ++layer)
         for (int i = 0; planned.user_of(layer) == user && i < planned.data_count(layer); ++i) {
-            map_soft(planned.format(layer, i), &own.planes[planned.plane_offset(layer, i)],
+            map_soft(planned.format(layer, i), &own.llr_buffer[planned.llr_offset(layer, i)],
                      own.sent[0]);
             sum += dsp::blend(1, state.soft.estimate[layer * where.data_count() + i], -1,
                               own.sent[0], where.subcarriers, own.sent[0]);

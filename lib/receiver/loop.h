@@ -116,7 +116,7 @@ private:
         receiver::decoder decoder;
         std::vector<equalizer_job> jobs;
         std::vector<equalizer_job*> pointers;
-        aligned_vector<float> planes, feedback, channels;
+        aligned_vector<float> llr_buffer, feedback, channels;
         dsp::rows sent;
     };
 
@@ -125,12 +125,12 @@ private:
     void acquire(int index);
     void release(int index);
     void run_part(worker& own, std::span<const int> part);
-    equalizer_job prepare(worker& own, int index, float* planes);
+    equalizer_job prepare(worker& own, int index, float* llr_buffer);
     void equalize(worker& own, std::span<const int> group);
-    void make_room_for_stages(worker& own, size_t plane_floats);
+    void make_room_for_stages(worker& own, size_t llr_floats);
     void queue_for_decoding(worker& own, int index, const equalizer_job& job);
     void conclude(worker& own, int index);
-    void count_coded_errors(int index, int user, const float* planes);
+    void count_coded_errors(int index, int user, const float* llr_buffer);
     void count_payload_errors(int index, int user);
     void measure_evm(worker& own, int index, int user);
 

@@ -49,7 +49,7 @@ private:
     struct waiting_packet {
         phy::plan plan;
         aligned_vector<float> item;
-        /// Its users' places in `d_transmissions`.
+        /// Its users' indices in `d_transmissions`.
         per_layer<size_t> users;
         /// How many transmissions of its blocks must be decoded before it, in this flush.
         int depth;

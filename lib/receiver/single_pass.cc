@@ -14,7 +14,7 @@ template <class Visit>
 void for_sent_bits(const plan& planned, const Visit& visit)
 {
     for (int user = 0; user < planned.users; ++user)
-        for (const int first = planned.plane_offset(user);
+        for (const int first = planned.llr_offset(user);
              const auto& map : planned.codewords[user]->maps)
             for (const uint32_t position : map.positions)
                 visit(first + position);
@@ -22,24 +22,24 @@ void for_sent_bits(const plan& planned, const Visit& visit)
 
 } // namespace
 
-void to_planes(const link& link, const float* llrs, float* planes)
+void to_llr_buffer(const link& link, const float* llrs, float* llr_buffer)
 {
     static constexpr float largest = 1e30f;
     for_sent_bits(link.plan_of(0), [&](uint32_t position) {
         const float llr = *llrs++;
-        planes[position] = std::isnan(llr) ? 0 : std::clamp(llr, -largest, largest);
+        llr_buffer[position] = std::isnan(llr) ? 0 : std::clamp(llr, -largest, largest);
     });
 }
 
-void from_planes(const link& link, const float* planes, float* llrs)
+void from_llr_buffer(const link& link, const float* llr_buffer, float* llrs)
 {
-    for_sent_bits(link.plan_of(0), [&](uint32_t position) { *llrs++ = planes[position]; });
+    for_sent_bits(link.plan_of(0), [&](uint32_t position) { *llrs++ = llr_buffer[position]; });
 }
 
 equalizer_pass::equalizer_pass(packet_layout layout)
     : d_layout(std::move(layout)),
       d_soft(equalizer::group_size({d_layout.link().plan_of(0), nullptr, d_layout.antennas()})),
-      d_planes(d_soft.size() * d_layout.link().plan_of(0).plane_floats())
+      d_llr_buffer(d_soft.size() * d_layout.link().plan_of(0).llr_floats())
 {
 }
 
@@ -54,15 +54,15 @@ void equalizer_pass::run(int packets, const float* items, const float* priors, f
         for (int i = 0; i < std::min<int>(packets - first, d_soft.size()); ++i) {
             const float* item = d_layout.item(items, first + i);
             const plan& planned = link.plan_of(header<grid_header>(item).number);
-            float* planes = &d_planes[i * planned.plane_floats()];
+            float* llr_buffer = &d_llr_buffer[i * planned.llr_floats()];
             d_soft[i].start(planned.allocation);
             if (priors)
-                to_planes(link, priors + (first + i) * bits, planes);
+                to_llr_buffer(link, priors + (first + i) * bits, llr_buffer);
             jobs.push_back(
                 {.grid = {planned, item, d_layout.antennas()},
                  .channel = truth ? truth->channel(first + i) : item + d_layout.grid_floats(),
                  .soft = &d_soft[i],
-                 .planes = planes,
+                 .llr_buffer = llr_buffer,
                  .fresh = {priors != nullptr, priors != nullptr},
                  .calibrate = !truth});
             if (truth)
@@ -71,7 +71,7 @@ void equalizer_pass::run(int packets, const float* items, const float* priors, f
         d_equalizer.take_prior(jobs);
         d_equalizer.equalize(jobs);
         for (const auto& job : jobs) {
-            from_planes(link, job.planes, llrs);
+            from_llr_buffer(link, job.llr_buffer, llrs);
             llrs += bits;
             for (int row = 0; symbols && row < job.soft->estimate.count(); ++row) {
                 from_row(job.soft->estimate[row], link.subcarriers(), symbols);
@@ -83,7 +83,7 @@ void equalizer_pass::run(int packets, const float* items, const float* priors, f
 
 decoder_pass::decoder_pass(const link::sptr& link, int turbo_iterations)
     : d_link(link), d_decoder(turbo_iterations), d_reports(*link),
-      d_decodings(d_decoder.capacity(link->plan_of(0))), d_planes(link->plan_of(0).plane_floats())
+      d_decodings(d_decoder.capacity(link->plan_of(0))), d_llr_buffer(link->plan_of(0).llr_floats())
 {
 }
 
@@ -111,12 +111,12 @@ void decoder_pass::decode(std::span<const uint64_t> numbers, const float* llrs, 
         count = std::min(numbers.size() - first, d_decodings.size());
         auto* const decodings = keeps_state ? &d_kept[first] : d_decodings.data();
         for (size_t i = 0; i < count; ++i) {
-            to_planes(*d_link, llrs + (first + i) * bits, d_planes.data());
+            to_llr_buffer(*d_link, llrs + (first + i) * bits, d_llr_buffer.data());
             for (int user = 0; user < planned.users; ++user) {
                 auto& decoding = decodings[i][user];
                 if (!keeps_state || decoding.blocks.empty())
                     d_decoder.start(planned.code(user), decoding);
-                d_decoder.add(*planned.codewords[user], &d_planes[planned.plane_offset(user)], {},
+                d_decoder.add(*planned.codewords[user], &d_llr_buffer[planned.llr_offset(user)], {},
                               decoding);
             }
         }
@@ -145,10 +145,10 @@ void decoder_pass::conclude(uint64_t number, const per_layer<user_decoding>& use
                                   .rv = uint8_t(d_link->rv(user, 0))};
         if (posterior)
             d_decoder.feed_back(*planned.codewords[user], users[user],
-                                &d_planes[planned.plane_offset(user)]);
+                                &d_llr_buffer[planned.llr_offset(user)]);
     }
     if (posterior)
-        from_planes(*d_link, d_planes.data(), posterior);
+        from_llr_buffer(*d_link, d_llr_buffer.data(), posterior);
 }
 
 } // namespace gr::blindrx::receiver

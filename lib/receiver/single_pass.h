@@ -10,9 +10,9 @@
 namespace gr::blindrx::receiver
 {
 
-/// Between one packet's LLRs and its planes. NaN is an erasure.
-void to_planes(const phy::link& link, const float* llrs, float* planes);
-void from_planes(const phy::link& link, const float* planes, float* llrs);
+/// Between one packet's LLRs and its LLR buffer. NaN is an erasure.
+void to_llr_buffer(const phy::link& link, const float* llrs, float* llr_buffer);
+void from_llr_buffer(const phy::link& link, const float* llr_buffer, float* llrs);
 
 /// The soft-PIC equations, on the channel estimate that the items bring.
 class equalizer_pass
@@ -28,7 +28,7 @@ private:
     phy::packet_layout d_layout;
     equalizer d_equalizer;
     std::vector<soft_symbols> d_soft;
-    aligned_vector<float> d_planes;
+    aligned_vector<float> d_llr_buffer;
 };
 
 /// The decoder. Its reports have no SNR or EVM.
@@ -56,7 +56,7 @@ private:
     decoder d_decoder;
     report_layout d_reports;
     std::vector<per_layer<user_decoding>> d_decodings, d_kept;
-    aligned_vector<float> d_planes;
+    aligned_vector<float> d_llr_buffer;
 };
 
 } // namespace gr::blindrx::receiver

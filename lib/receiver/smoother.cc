@@ -65,31 +65,31 @@ std::array<float, basis> wiener_gains(const float* variance, int modes, float sn
 /// Sums over modes, with h the smoothed level and s the raw slope.
 struct mode_sums {
     /// |h|^2 and Im(conj(h) s).
-    float power = 0, turn = 0;
+    float power = 0, quadrature = 0;
     /// The same two and |s|^2, each mode weighted by its gain.
-    float gained_power = 0, gained_turn = 0, gained_slope = 0;
+    float gained_power = 0, gained_quadrature = 0, gained_slope = 0;
 };
 
 /// Applies the gains, adds to `sums` with the given weight, and returns the level's power.
 float shrink_level(const float* gains, float* level, const float* slope, float weight,
                    mode_sums& sums)
 {
-    auto power = all(0.0f), turn = power, gained_power = power, gained_turn = power,
+    auto power = all(0.0f), quadrature = power, gained_power = power, gained_quadrature = power,
          gained_slope = power;
     for (int i = 0; i < basis; i += lanes) {
         const auto gain = hn::LoadU(floats, gains + i);
         const auto h = load(level + i, basis) * gain, s = load(slope + i, basis);
         store(h, level + i, basis);
         power += norm(h);
-        turn += conj_mul(h, s).im;
+        quadrature += conj_mul(h, s).im;
         gained_power += gain * norm(h);
-        gained_turn += gain * conj_mul(h, s).im;
+        gained_quadrature += gain * conj_mul(h, s).im;
         gained_slope += gain * norm(s);
     }
     sums.power += weight * sum_lanes(power);
-    sums.turn += weight * sum_lanes(turn);
+    sums.quadrature += weight * sum_lanes(quadrature);
     sums.gained_power += weight * sum_lanes(gained_power);
-    sums.gained_turn += weight * sum_lanes(gained_turn);
+    sums.gained_quadrature += weight * sum_lanes(gained_quadrature);
     sums.gained_slope += weight * sum_lanes(gained_slope);
     return sum_lanes(power);
 }
@@ -99,9 +99,9 @@ float shrink_level(const float* gains, float* level, const float* slope, float w
 void shrink_slope(const float* gains, float rotation, float centre, float* level, float* slope)
 {
     for (int i = 0; i < basis; i += lanes) {
-        const auto turned = load(level + i, basis) * all(std::complex(0.0f, rotation));
-        const auto rest = load(slope + i, basis) - turned;
-        const auto kept = mul_add(rest, hn::LoadU(floats, gains + i), turned);
+        const auto rotated = load(level + i, basis) * all(std::complex(0.0f, rotation));
+        const auto rest = load(slope + i, basis) - rotated;
+        const auto kept = mul_add(rest, hn::LoadU(floats, gains + i), rotated);
         store(kept, slope + i, basis);
         store(mul_add(kept, all(-centre), load(level + i, basis)), level + i, basis);
     }
@@ -181,9 +181,10 @@ slope_fit fit_slope(const mode_sums& sums, const std::array<float, basis>& gains
 {
     // Synchronisation leaves about 100 Hz.
     constexpr float usual_rotation = 0.04f;
-    const float rotation = sums.turn / (sums.power + 0.5f / (usual_rotation * usual_rotation));
+    const float rotation =
+        sums.quadrature / (sums.power + 0.5f / (usual_rotation * usual_rotation));
     const float rest =
-        sums.gained_slope - rotation * (2 * sums.gained_turn - rotation * sums.gained_power);
+        sums.gained_slope - rotation * (2 * sums.gained_quadrature - rotation * sums.gained_power);
     const float noise = count * std::accumulate(gains.begin(), gains.end(), 0.0f);
     const float excess = rest - noise - 2 * std::sqrt(noise);
     return {rotation, excess > 0 ? excess / sums.gained_power : 0};

@@ -39,7 +39,7 @@ float scale_to_row(const sample* samples, float gain, int length, float* row)
     return sum_lanes(energy) / length;
 }
 
-/// Scrambles or descrambles a plane. Infinite LLRs become ones that can still be added up.
+/// Scrambles or descrambles a row of LLRs. Infinite LLRs become ones that can still be added up.
 void flip(const float* __restrict llrs, const int8_t* __restrict signs, int length,
           float* __restrict out)
 {
@@ -87,7 +87,7 @@ void scale_to_samples(const float* row, float factor, int length, sample* out)
     HWY_DYNAMIC_DISPATCH(evaluate)(row, row, 0, factor, length, out);
 }
 
-/// Calls `visit(place, layer, index, row)` for each data symbol and layer: with its place in an
+/// Calls `visit(offset, layer, index, row)` for each data symbol and layer: with its offset in an
 /// array, and its row of the soft symbols.
 template <class Visit>
 void for_data(const equalizer_job& job, const Visit& visit)
@@ -98,24 +98,25 @@ void for_data(const equalizer_job& job, const Visit& visit)
             visit(index * where.layers + layer, layer, index, layer * where.data_count() + index);
 }
 
-/// Calls `visit(layer, at, place, signs)` for each plane: with its start in the planes and in an
-/// array of LLRs, and its scrambling.
+/// Calls `visit(layer, at, offset, signs)` for each row of LLRs: with its start in the LLR buffer
+/// and in an array of LLRs, and its scrambling.
 template <class Visit>
-void for_planes(const equalizer_job& job, const Visit& visit)
+void for_bit_rows(const equalizer_job& job, const Visit& visit)
 {
     const auto& planned = job.grid.plan;
     const int width = planned.allocation.subcarriers, half = half_row(width);
     const int bits = most_bits(planned);
-    for_data(job, [&](int place, int layer, int index, int) {
+    for_data(job, [&](int offset, int layer, int index, int) {
         const auto format = planned.format(layer, index);
-        const int first = planned.plane_offset(layer, index);
+        const int first = planned.llr_offset(layer, index);
         for (int bit = 0; bit < format.bits_per_symbol; ++bit)
-            visit(layer, first + bit * half, (place * bits + bit) * width,
+            visit(layer, first + bit * half, (offset * bits + bit) * width,
                   format.scrambling + bit * half);
     });
 }
 
-void read_planes(const equalizer_job& job, const float* planes, per_layer<bool> filled, float* out)
+void read_llr_buffer(const equalizer_job& job, const float* llr_buffer, per_layer<bool> filled,
+                     float* out)
 {
     const auto& planned = job.grid.plan;
     const auto& where = planned.allocation;
@@ -123,9 +124,9 @@ void read_planes(const equalizer_job& job, const float* planes, per_layer<bool> 
     if (!filled[0] || !filled[last] || planned.bits_per_symbol(0) != planned.bits_per_symbol(last))
         std::fill_n(out, where.layers * where.layer_symbols() * most_bits(planned), 0.0f);
     const auto flip = HWY_DYNAMIC_DISPATCH(flip);
-    for_planes(job, [&](int layer, int at, int place, const int8_t* signs) {
+    for_bit_rows(job, [&](int layer, int at, int offset, const int8_t* signs) {
         if (filled[layer])
-            flip(planes + at, signs, where.subcarriers, out + place);
+            flip(llr_buffer + at, signs, where.subcarriers, out + offset);
     });
 }
 
@@ -197,8 +198,8 @@ void read_mean(const equalizer_job& job, sample* out)
 {
     const int width = job.soft->mean.length();
     if (job.soft->has_prior)
-        for_data(job, [&](int place, int, int, int row) {
-            scale_to_samples(job.soft->mean[row], 1, width, out + place * width);
+        for_data(job, [&](int offset, int, int, int row) {
+            scale_to_samples(job.soft->mean[row], 1, width, out + offset * width);
         });
     else
         std::fill_n(out, job.soft->mean.count() * width, 0);
@@ -206,33 +207,34 @@ void read_mean(const equalizer_job& job, sample* out)
 
 void read_variance(const equalizer_job& job, float* out)
 {
-    for_data(job, [&](int place, int, int, int row) {
-        out[place] = job.soft->has_prior ? job.soft->moments[row].variance : 1;
+    for_data(job, [&](int offset, int, int, int row) {
+        out[offset] = job.soft->has_prior ? job.soft->moments[row].variance : 1;
     });
 }
 
 void read_symbols(const equalizer_job& job, sample* out)
 {
     const int width = job.soft->mean.length();
-    for_data(job, [&](int place, int layer, int, int row) {
+    for_data(job, [&](int offset, int layer, int, int row) {
         const auto& source = job.wanted[layer] ? job.soft->estimate : job.soft->mean;
-        scale_to_samples(source[row], 1, width, out + place * width);
+        scale_to_samples(source[row], 1, width, out + offset * width);
     });
 }
 
 void read_error(const equalizer_job& job, float* out)
 {
-    for_data(job, [&](int place, int, int, int row) { out[place] = job.soft->moments[row].error; });
+    for_data(job,
+             [&](int offset, int, int, int row) { out[offset] = job.soft->moments[row].error; });
 }
 
 void read_llrs(const equalizer_job& job, float* out)
 {
-    read_planes(job, job.planes, job.wanted, out);
+    read_llr_buffer(job, job.llr_buffer, job.wanted, out);
 }
 
 void read_feedback(const equalizer_job& job, float* out)
 {
-    read_planes(job, job.feedback, {job.pass > 0, job.pass > 0}, out);
+    read_llr_buffer(job, job.feedback, {job.pass > 0, job.pass > 0}, out);
 }
 
 void write_channel(const received_grid& grid, const sample* response, const float* noise,
@@ -266,10 +268,10 @@ void write_symbols(equalizer_job& job, const sample* symbols, const float* error
     // Expectation propagation divides by the error.
     constexpr float least_error = 1e-12f;
     const int width = job.soft->mean.length();
-    for_data(job, [&](int place, int layer, int, int row) {
-        job.soft->moments[row].error = std::max(error[place], least_error);
+    for_data(job, [&](int offset, int layer, int, int row) {
+        job.soft->moments[row].error = std::max(error[offset], least_error);
         if (job.wanted[layer])
-            to_row(symbols + place * width, width, job.soft->estimate[row]);
+            to_row(symbols + offset * width, width, job.soft->estimate[row]);
     });
     job.soft->has_estimate = true;
 }
@@ -277,9 +279,9 @@ void write_symbols(equalizer_job& job, const sample* symbols, const float* error
 void write_llrs(equalizer_job& job, const float* llrs)
 {
     const auto flip = HWY_DYNAMIC_DISPATCH(flip);
-    for_planes(job, [&](int layer, int at, int place, const int8_t* signs) {
+    for_bit_rows(job, [&](int layer, int at, int offset, const int8_t* signs) {
         if (job.wanted[layer])
-            flip(llrs + place, signs, job.grid.plan.allocation.subcarriers, job.planes + at);
+            flip(llrs + offset, signs, job.grid.plan.allocation.subcarriers, job.llr_buffer + at);
     });
 }
 

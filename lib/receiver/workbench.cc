@@ -17,10 +17,10 @@ void workbench::start(std::span<const uint64_t> numbers)
 {
     require(!numbers.empty(), "a batch needs a packet");
     const auto& link = d_layout.link();
-    const size_t planes = link.plan_of(0).plane_floats();
+    const size_t llr_buffer = link.plan_of(0).llr_floats();
     const size_t channels = link.carrier().symbols * d_layout.hop_floats();
     d_items.resize(numbers.size() * d_layout.floats());
-    d_planes.resize(numbers.size() * planes);
+    d_llr_buffer.resize(numbers.size() * llr_buffer);
     d_channels.resize(numbers.size() * channels);
     d_soft.resize(numbers.size());
     d_jobs.clear();
@@ -30,7 +30,7 @@ void workbench::start(std::span<const uint64_t> numbers)
         d_jobs.push_back({.grid = d_layout.received(item(i)),
                           .channel = item(i) + d_layout.grid_floats(),
                           .soft = &d_soft[i],
-                          .planes = &d_planes[i * planes],
+                          .llr_buffer = &d_llr_buffer[i * llr_buffer],
                           .fresh = {true, true},
                           .channel_room = &d_channels[i * channels]});
     }
@@ -89,13 +89,15 @@ void workbench::write_prior(const sample* mean, const float* variance)
 void workbench::write_sent(const float* llrs)
 {
     for (size_t i = 0; i < d_jobs.size(); ++i)
-        to_planes(d_layout.link(), llrs + i * d_layout.link().sent_bits(), d_jobs[i].planes);
+        to_llr_buffer(d_layout.link(), llrs + i * d_layout.link().sent_bits(),
+                      d_jobs[i].llr_buffer);
 }
 
 void workbench::read_sent(float* llrs) const
 {
     for (size_t i = 0; i < d_jobs.size(); ++i)
-        from_planes(d_layout.link(), d_jobs[i].planes, llrs + i * d_layout.link().sent_bits());
+        from_llr_buffer(d_layout.link(), d_jobs[i].llr_buffer,
+                        llrs + i * d_layout.link().sent_bits());
 }
 
 void workbench::estimate()

@@ -24,7 +24,7 @@ public:
     void demodulate(const sample* samples);
     void write_grid(const sample* grid);
     void write_prior(const sample* mean, const float* variance);
-    /// Between the planes and descrambled LLRs in the order of the code blocks.
+    /// Between the LLR buffer and descrambled LLRs in the order of the code blocks.
     void write_sent(const float* llrs);
     void read_sent(float* llrs) const;
 
@@ -40,7 +40,7 @@ private:
     phy::packet_layout d_layout;
     estimator d_estimator;
     equalizer d_equalizer;
-    aligned_vector<float> d_items, d_planes, d_channels;
+    aligned_vector<float> d_items, d_llr_buffer, d_channels;
     std::vector<soft_symbols> d_soft;
     std::vector<equalizer_job> d_jobs;
     std::vector<equalizer_job*> d_pointers;

@@ -67,7 +67,7 @@ public:
 private:
     static constexpr int8_t nothing = -1;
 
-    /// Of an element's first bit. The next ones follow a plane apart.
+    /// Of an element's first bit. The next ones follow `d_half` apart.
     uint32_t position(int row, int column) const { return column * d_bits * d_half + row; }
 
     int elements_for(control_kind kind, int most) const

@@ -88,7 +88,7 @@ plan schedule::plan_of(int64_t subframe, grant_group group) const
         const auto flips = fec::gold_sequence(c_init, own.data_symbols() * own.subcarriers() *
                                                           own.bits_per_symbol);
         layer_sequences sequences{dsp::rows(2, own.subcarriers()), pilot(subframe, 0, own).shift,
-                                  scrambling_planes(allocation, *made.codewords[user], flips)};
+                                  scrambling_signs(allocation, *made.codewords[user], flips)};
         for (const int slot : {0, 1})
             pilot(subframe, slot, own).write(sequences.pilots[slot]);
         made.sequences[user] = std::make_shared<const layer_sequences>(std::move(sequences));

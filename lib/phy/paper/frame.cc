@@ -73,7 +73,7 @@ plan with_sequences(plan made, bool scrambled)
             scrambled ? fec::gold_sequence((layer + 1) << 14, bits) : std::vector<uint8_t>(bits);
         const lte::dmrs pilot{.length = where.subcarriers, .shift = layer * lte::cyclic_shifts / 2};
         layer_sequences sequences{dsp::rows(std::ssize(where.pilot_symbols), where.subcarriers),
-                                  pilot.shift, scrambling_planes(where, *made.codewords[0], flips)};
+                                  pilot.shift, scrambling_signs(where, *made.codewords[0], flips)};
         for (int index = 0; index < sequences.pilots.count(); ++index)
             pilot.write(sequences.pilots[index]);
         made.sequences[layer] = std::make_shared<const layer_sequences>(std::move(sequences));

@@ -15,7 +15,7 @@ class packet_receiver(gr.hier_block2):
     """Back-to-back packets in, on one input for each antenna. One report out for each packet.
 
     The arguments are those of `Receiver`. With `live`, the policy "adaptive" takes a backlog to
-    mean that the source outruns the CPU, and sheds the packets that are not worth their time.
+    mean that the source outruns the CPU, and sheds the packets with the least gain per pass.
     """
 
     def __init__(
@@ -33,9 +33,9 @@ class packet_receiver(gr.hier_block2):
         estimator = blocks.channel_estimator(link, antennas)
         chosen = blocks.kernels.policy(policy, budget, loss, live)
         router = router_for(chosen, link, model, antennas, network)
-        give_up = router.estimator(True) if router else blocks.kernels.success_estimator()
+        success = router.estimator(True) if router else blocks.kernels.success_estimator()
         receiver = blocks.iterative_receiver(
-            link, antennas, policy, budget=budget, loss=loss, live=live, give_up=give_up
+            link, antennas, policy, budget=budget, loss=loss, live=live, give_up=success
         )
         super().__init__(
             "packet_receiver",
@@ -47,7 +47,7 @@ class packet_receiver(gr.hier_block2):
         self.connect(demodulator, estimator, receiver, self)
         # Under "adaptive", the receiver itself asks a router that reads no samples.
         if router and (router.input != "pilot" or policy != "adaptive"):
-            routes = packet_router(link, antennas, router, policy)
-            self.connect(estimator, routes, (receiver, 1))
-            for antenna in range(antennas * routes.reads_samples):
-                self.connect((self, antenna), (routes, 1 + antenna))
+            predictor = packet_router(link, antennas, router, policy)
+            self.connect(estimator, predictor, (receiver, 1))
+            for antenna in range(antennas * predictor.reads_samples):
+                self.connect((self, antenna), (predictor, 1 + antenna))

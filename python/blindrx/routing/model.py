@@ -28,7 +28,7 @@ MAX_MIN = "max-min"
 # The network of the shipped "pilot" model, which is also told the grant.
 GENERAL = "general"
 _HEADER = "blindrx"
-_WEIGHTS = "network."
+_WEIGHTS, _EARLY_TERMINATION = "network.", "give_up"
 
 
 def link_key(link: Link, antennas: int, input_name: str) -> dict[str, Any]:
@@ -62,7 +62,7 @@ def link_key(link: Link, antennas: int, input_name: str) -> dict[str, Any]:
 class Model:
     """`network` is only a name. `scale` multiplies its log odds, which calibrates them.
 
-    `link` is empty if it serves every grant. `give_up` has the weights of the early-termination
+    `link` is empty if it serves every grant. `early_termination` has the weights of that
     rule, and `note` tells of data and scores.
     """
 
@@ -71,12 +71,12 @@ class Model:
     network: str
     weights: dict[str, NDArray[Any]]
     scale: float = 1.0
-    give_up: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
+    early_termination: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
     note: dict[str, Any] = field(default_factory=dict)
 
     def save(self, path: StrPath) -> None:
         tensors = {_WEIGHTS + name: values for name, values in self.weights.items()}
-        tensors["give_up"] = self.give_up
+        tensors[_EARLY_TERMINATION] = self.early_termination
         header = {
             name: getattr(self, name) for name in ("input", "link", "network", "scale", "note")
         }
@@ -96,8 +96,8 @@ class Model:
                 tensors = {name: stored.get_tensor(name) for name in list(stored.keys())}
             if header["sha256"] != _digest(tensors):
                 raise ValueError("its weights do not match their checksum")
-            give_up = tensors.pop("give_up")
-            kernels.success_estimator(give_up.ravel())
+            rule = tensors.pop(_EARLY_TERMINATION)
+            kernels.success_estimator(rule.ravel())
             weights = {name.removeprefix(_WEIGHTS): values for name, values in tensors.items()}
             return cls(
                 str(header["input"]),
@@ -105,7 +105,7 @@ class Model:
                 str(header["network"]),
                 weights,
                 float(header["scale"]),
-                give_up,
+                rule,
                 header["note"],
             )
         except (KeyError, TypeError) as error:
@@ -155,7 +155,7 @@ def find_model(link: Link, model: StrPath, antennas: int) -> Model | None:
 
 def estimator_of(model: Model | None) -> Any:
     """The kernels' `success_estimator`, for predictions that come with the packets."""
-    return kernels.success_estimator(model.give_up.ravel() if model else [])
+    return kernels.success_estimator(model.early_termination.ravel() if model else [])
 
 
 def give_up_rule(link: Link, model: StrPath = "pilot", antennas: int = 2) -> Any:

@@ -12,7 +12,7 @@ from .router import Router, as_router
 
 
 class packet_router(gr.hier_block2):
-    """Gives the route stream: for each packet, its nine success probabilities and its `branch` tag.
+    """Gives, for each packet, its nine success probabilities and its `branch` tag.
 
     Input 0 takes the channel estimator's packets. A model that reads samples, such as "blind" or
     "paper", also takes each antenna's aligned samples on the next inputs; `reads_samples` tells.
