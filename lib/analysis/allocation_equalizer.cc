@@ -43,16 +43,21 @@ std::vector<lte::grant> allocation_equalizer::find_users(const lte::schedule& ce
                                                          const float* grid,
                                                          const detected_allocation& found)
 {
+    const auto count_present = [&](size_t users) {
+        const auto verdicts = d_presence.find_users(received(), d_channel.data());
+        return users -
+               std::count(verdicts.begin(), verdicts.begin() + users, receiver::presence::absent);
+    };
     load(cell, grid, found);
     for (const uint8_t shift : found.other_shifts) {
         std::vector pair{found.first, found.first};
         pair[1].dci_cyclic_shift = shift;
         estimate(cell, pair);
-        if (d_presence.find_users(received(), d_channel.data()) == per_layer<bool>{true, true})
+        if (count_present(2) == 2)
             return pair;
     }
     estimate(cell, {&found.first, 1});
-    return std::vector(d_presence.find_users(received(), d_channel.data())[0], found.first);
+    return std::vector(count_present(1), found.first);
 }
 
 allocation_equalizer::equalized_allocation

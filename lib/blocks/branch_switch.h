@@ -1,7 +1,7 @@
 #pragma once
 
 #include "blocks/link_block.h"
-#include "receiver/loop.h"
+#include "receiver/report.h"
 
 namespace gr::blindrx
 {

@@ -98,7 +98,7 @@ control_code::control_code(int bits, std::vector<uint16_t> checks)
     : d_bits(bits), d_checks(std::move(checks))
 {
     if (d_checks.empty())
-        d_order = convolutional_buffer(protected_bits());
+        d_order = convolutional_buffer(protected_bits(d_bits));
 }
 
 control_code control_code::indicator(int bits)
@@ -116,9 +116,9 @@ control_code control_code::report(int bits)
     return {bits, bits <= max_block_bits ? reed_muller_checks(bits) : std::vector<uint16_t>()};
 }
 
-int control_code::protected_bits() const
+int control_code::protected_bits(int bits)
 {
-    return d_bits + (d_checks.empty() ? crc_bits : 0);
+    return bits + (bits > max_block_bits ? crc_bits : 0);
 }
 
 int control_code::coded_bits() const
@@ -154,7 +154,7 @@ float control_code::decode(std::span<const float> soft, std::span<uint8_t> bits)
     const auto checked = viterbi(streams);
     std::copy_n(checked.begin(), d_bits, bits.begin());
     // Erasures decode to zeros, which pass any CRC.
-    const bool enough = std::ssize(soft) - std::ranges::count(soft, 0.0f) >= protected_bits();
+    const bool enough = std::ssize(soft) - std::ranges::count(soft, 0.0f) >= protected_bits(d_bits);
     return enough && crc::named("crc8").of_bits(checked) == 0 ? INFINITY : 0;
 }
 

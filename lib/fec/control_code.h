@@ -20,8 +20,8 @@ public:
     static control_code report(int bits);
 
     int bits() const { return d_bits; }
-    /// With the CRC, if there is one.
-    int protected_bits() const;
+    /// The bits of a field with its CRC, which one too long for the block code has.
+    static int protected_bits(int bits);
     int coded_bits() const;
 
     void encode(std::span<const uint8_t> bits, std::span<uint8_t> coded) const;

@@ -19,17 +19,19 @@ struct bit_map {
     /// Whether any coded bit is sent twice.
     bool repeats = false;
 
-    /// Hard coded bits become LLRs of the given size.
-    void write_bits(const uint8_t* coded, float* llr_buffer, float size = certain) const
+    /// Writes `values[c]` for each coded bit that is sent, where c is its byte in `coded`.
+    void write(const uint8_t* coded, const float* values, float* llr_buffer) const
     {
-        const float llr[] = {-size, size};
-        for_each([&](int source, uint32_t position) { llr_buffer[position] = llr[coded[source]]; });
+        for_each([=](int source, uint32_t position) {
+            std::memcpy(llr_buffer + position, values + coded[source], sizeof(float));
+        });
     }
 
-    void write_soft(const int8_t* coded, float step, float* llr_buffer) const
+    /// Hard coded bits become LLRs or soft bits of the given size.
+    void write_bits(const uint8_t* coded, float* llr_buffer, float size = certain) const
     {
-        for_each(
-            [&](int source, uint32_t position) { llr_buffer[position] = coded[source] * step; });
+        const float values[] = {-size, size};
+        write(coded, values, llr_buffer);
     }
 
     /// Each coded bit's LLR: the sum of those received and, if there is one, the `earlier` one.

@@ -14,7 +14,7 @@ struct user_data {
     const control_values* control = nullptr;
 };
 
-/// Writes a user's control bits into its LLR buffer, each field as LLRs of the given size.
+/// Writes a user's control bits into its LLR buffer, each field with the given size.
 void write_control(const codeword& bits, const control_values& values,
                    std::array<float, control_fields> sizes, float* llr_buffer);
 

@@ -29,7 +29,7 @@ HWY_INLINE real_vec load_signs(const int8_t* signs)
 }
 
 /// tanh(llr / 2) within 2e-4, by its continued fraction, and exactly +-1 for a certain bit.
-HWY_INLINE real_vec expected_sign(real_vec llr)
+HWY_INLINE real_vec soft_bit(real_vec llr)
 {
     const auto x = hn::Clamp(llr * all(0.5f), all(-6.0f), all(6.0f)), square = x * x;
     const auto above = ((square + all(378.0f)) * square + all(17325.0f)) * square + all(135135.0f);
@@ -38,8 +38,17 @@ HWY_INLINE real_vec expected_sign(real_vec llr)
     return hn::Clamp(x * above / below, all(-1.0f), all(1.0f));
 }
 
+void to_soft_bits(std::span<float> llrs)
+{
+    size_t i = 0;
+    for (; i + lanes <= llrs.size(); i += lanes)
+        hn::StoreU(soft_bit(hn::LoadU(floats, &llrs[i])), floats, &llrs[i]);
+    for (; i < llrs.size(); ++i)
+        llrs[i] = hn::GetLane(soft_bit(all(llrs[i])));
+}
+
 template <int Bits>
-float map_axes(symbol_format format, const float* llrs, float* row)
+float map_axes(symbol_format format, const float* soft_bits, float* row)
 {
     const int half = half_row(format.length);
     const auto unit = all(1 / std::sqrt(level_power<Bits>));
@@ -54,8 +63,9 @@ float map_axes(symbol_format format, const float* llrs, float* row)
                     power += centre * (centre - mean - mean);
                     mean = centre - mean;
                 }
-                const auto llr = hn::LoadU(floats, llrs + at) * load_signs(format.scrambling + at);
-                mean *= expected_sign(hn::Neg(llr));
+                const auto soft =
+                    hn::Clamp(hn::LoadU(floats, soft_bits + at), all(-1.0f), all(1.0f));
+                mean *= hn::Neg(soft * load_signs(format.scrambling + at));
             }
             variance += first_lanes(power - mean * mean, format.length - i);
             hn::StoreU(mean * unit, floats, row + axis * half + i);
@@ -88,10 +98,10 @@ float demap_axes(symbol_format format, const float* row, float variance, float* 
     return sum_lanes(error) / (level_power<Bits> * format.length);
 }
 
-float map_soft(const symbol_format& format, const float* llrs, float* row)
+float map_soft(const symbol_format& format, const float* soft_bits, float* row)
 {
     constexpr decltype(&map_axes<1>) by_bits[] = {map_axes<1>, map_axes<2>, map_axes<3>};
-    return by_bits[format.bits_per_symbol / 2 - 1](format, llrs, row);
+    return by_bits[format.bits_per_symbol / 2 - 1](format, soft_bits, row);
 }
 
 float demap(const symbol_format& format, const float* row, float variance, float* llrs)
@@ -111,10 +121,16 @@ using namespace dsp;
 
 HWY_EXPORT(map_soft);
 HWY_EXPORT(demap);
+HWY_EXPORT(to_soft_bits);
 
-float map_soft(const symbol_format& format, const float* llrs, float* row)
+void to_soft_bits(std::span<float> llrs)
 {
-    return HWY_DYNAMIC_DISPATCH(map_soft)(format, llrs, row);
+    HWY_DYNAMIC_DISPATCH(to_soft_bits)(llrs);
+}
+
+float map_soft(const symbol_format& format, const float* soft_bits, float* row)
+{
+    return HWY_DYNAMIC_DISPATCH(map_soft)(format, soft_bits, row);
 }
 
 float demap(const symbol_format& format, const float* row, float variance, float* llrs)

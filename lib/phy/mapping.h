@@ -6,12 +6,16 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 namespace gr::blindrx::phy
 {
 
-/// An LLR that `map_soft` takes as a known bit.
+/// The size of a known bit, as an LLR and as a soft bit.
 constexpr float certain = 100;
+
+/// Replaces LLRs by soft bits: tanh(LLR / 2), the mean of -1 for a zero and 1 for a one.
+void to_soft_bits(std::span<float> llrs);
 
 struct symbol_format {
     int length;
@@ -19,8 +23,9 @@ struct symbol_format {
     const int8_t* scrambling;
 };
 
-/// Writes the row of expected symbols, and returns their mean variance.
-float map_soft(const symbol_format& format, const float* llrs, float* row);
+/// Writes the row of expected symbols, and returns their mean variance. Soft bits beyond -1 and 1
+/// count as those.
+float map_soft(const symbol_format& format, const float* soft_bits, float* row);
 
 /// Max-log LLRs of a row in noise of the given variance. Returns the mean squared distance to the
 /// nearest constellation point.

@@ -31,18 +31,26 @@ bool may_be_zeros(const phy::bit_map& map, const float* llr_buffer)
 
 void agreement::add(const phy::bit_map& map, const float* llr_buffer, const uint8_t* coded)
 {
-    for (size_t i = 0, step = step_for(map, 1500); i < map.positions.size(); i += step) {
-        const float llr = llr_buffer[map.positions[i]],
-                    against = coded && coded[map.sources[i]] ? -llr : llr;
+    // Enough for a sure verdict at the lowest rate, and a bound that keeps rounding in range.
+    constexpr size_t tested_bits = 1500;
+    constexpr float far = 1e9f;
+    for (size_t i = 0, step = step_for(map, tested_bits); i < map.positions.size(); i += step) {
+        // The bits are random, so a branch on one would be mispredicted half of the time.
+        const float sign = coded ? 1 - 2 * coded[map.sources[i]] : 1;
+        const float against = steps * sign * llr_buffer[map.positions[i]];
         if (!std::isnan(against))
-            ++d_counts[std::lrint(steps * std::clamp<float>(against, -cap, cap)) + steps * cap];
+            ++d_counts[std::clamp<long>(std::lrint(std::min(against, far)), -steps * cap,
+                                        steps * cap) +
+                       steps * cap];
     }
 }
 
 double agreement::rival_score(double share) const
 {
-    // A noise estimate from a few dozen samples can make every LLR a third too large.
-    constexpr double caution = 0.75;
+    // A noise estimate from 32 samples is 0.6 of the truth or less once in 200 packets, and every
+    // LLR
+    // that much too large.
+    constexpr double caution = 0.6;
     double score = 0;
     for (int i = 0; i < std::ssize(d_counts); ++i)
         if (d_counts[i])

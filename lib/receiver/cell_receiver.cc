@@ -67,13 +67,14 @@ cell_receiver::cell_receiver(const lte::schedule::sptr& schedule, int antennas, 
 }
 
 std::vector<transmission> cell_receiver::receive(std::span<const sample* const> antennas,
-                                                 int64_t count, bool is_last)
+                                                 int64_t count, bool is_last, bool backlog)
 {
     require(antennas.size() == d_subframes.samples().size(), "the stream began with ",
             d_subframes.samples().size(), " antennas, not ", antennas.size());
     std::vector<transmission> done;
     const auto flush = [&] {
-        std::ranges::move(d_subframes.receiver().flush(d_threads), std::back_inserter(done));
+        std::ranges::move(d_subframes.receiver().flush(d_threads, backlog),
+                          std::back_inserter(done));
     };
     d_sync->run(antennas, count, is_last, [&](const sync::arrival& found) {
         d_sync->extract(found, d_subframes.samples());

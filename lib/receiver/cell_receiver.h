@@ -44,8 +44,9 @@ public:
                   success_estimator success = {});
 
     /// The transmissions that these samples complete. With `is_last`, the stream ends with them.
+    /// A `backlog` makes a live receiver shed load.
     std::vector<transmission> receive(std::span<const sample* const> antennas, int64_t count,
-                                      bool is_last);
+                                      bool is_last, bool backlog = false);
     pusch_receiver& receiver() { return d_subframes.receiver(); }
 
 private:

@@ -3,8 +3,25 @@
 #include "receiver/agreement.h"
 #include <gnuradio/blindrx/require.h>
 
+#include <utility>
+
 namespace gr::blindrx::receiver
 {
+
+namespace
+{
+
+/// Of a block that is decoded. They are made once, however many passes the packet's others take.
+const uint8_t* coded_bits(const fec::transport_code& code, size_t index, user_decoding& decoding)
+{
+    const std::span coded(reinterpret_cast<uint8_t*>(decoding.posterior.data()),
+                          decoding.posterior.size());
+    if (!std::exchange(decoding.blocks[index].is_encoded, true))
+        code.encode(code.blocks()[index], decoding.bytes, coded);
+    return &coded[code.blocks()[index].first_coded];
+}
+
+} // namespace
 
 bool user_decoding::decoded() const
 {
@@ -14,6 +31,18 @@ bool user_decoding::decoded() const
 bool user_decoding::deliver(const fec::transport_code& code, std::span<uint8_t> payload) const
 {
     return code.assemble(bytes, payload) && decoded();
+}
+
+bool user_decoding::end_pass(const fec::transport_code& code, user_report& report,
+                             uint8_t* payload) const
+{
+    report.turbo_iterations = turbo_iterations;
+    if (report.status == status::delivered ||
+        !deliver(code, {payload, size_t(code.payload_bytes())}))
+        return false;
+    report.status = status::delivered;
+    report.repeat = repeat;
+    return true;
 }
 
 decoder::decoder(int turbo_iterations) : d_turbo_iterations(turbo_iterations)
@@ -77,21 +106,17 @@ bool decoder::recognize(const phy::codeword& word, const float* llr_buffer, cons
 {
     const auto& code = word.code;
     code.segment({payload, size_t(code.payload_bytes())}, decoding.bytes);
-    d_bits.resize(code.coded_bits());
     agreement test;
-    for (size_t index = 0; index < word.maps.size(); ++index) {
-        const auto& block = code.blocks()[index];
-        code.encode(block, decoding.bytes, d_bits);
-        test.add(word.maps[index], llr_buffer, &d_bits[block.first_coded]);
-    }
+    for (size_t index = 0; index < word.maps.size(); ++index)
+        test.add(word.maps[index], llr_buffer, coded_bits(code, index, decoding));
     decoding.repeat = test.is_confirmed();
-    if (decoding.repeat)
-        std::ranges::fill(decoding.blocks, user_decoding::block_state{true});
+    for (auto& block : decoding.blocks)
+        block.decoded = block.is_encoded = decoding.repeat;
     return decoding.repeat;
 }
 
 void decoder::add(const phy::codeword& word, const float* llr_buffer, harq_buffers harq,
-                  user_decoding& decoding)
+                  user_decoding& decoding, int iterations)
 {
     if (decoding.decoded())
         return;
@@ -113,6 +138,8 @@ void decoder::add(const phy::codeword& word, const float* llr_buffer, harq_buffe
     d_users.resize(std::max(d_users.size(), ++d_queued_users));
     auto& own = d_users[d_queued_users - 1];
     own.decoding = &decoding;
+    own.code = &code;
+    own.if_failed = harq.if_failed;
     own.soft.resize(std::max<size_t>(own.soft.size(), code.coded_bits()));
     for (int index = 0; index < std::ssize(code.blocks()); ++index) {
         if (decoding.blocks[index].decoded)
@@ -136,7 +163,8 @@ void decoder::add(const phy::codeword& word, const float* llr_buffer, harq_buffe
              .bytes = std::span(decoding.bytes).subspan(block.first_byte, block.bytes),
              .state = std::span(decoding.state)
                           .subspan(index * decoding.state_stride, same_size.kernel->state_size()),
-             .posterior = std::span(decoding.posterior).subspan(block.first_coded, soft.size())});
+             .posterior = std::span(decoding.posterior).subspan(block.first_coded, soft.size()),
+             .max_iterations = iterations});
     }
 }
 
@@ -154,29 +182,56 @@ void decoder::flush()
     }
     d_busy.clear();
 
-    for (const auto& [decoding, soft] : std::span(d_users).first(d_queued_users))
-        if ((decoding->is_not_zeros || !decoding->may_be_zeros) && decoding->decoded() &&
-            std::ranges::none_of(decoding->bytes, std::identity()))
-            std::ranges::fill(decoding->blocks, user_decoding::block_state{});
+    for (const auto& user : std::span(d_users).first(d_queued_users)) {
+        auto& decoding = *user.decoding;
+        if ((decoding.is_not_zeros || !decoding.may_be_zeros) && decoding.decoded() &&
+            std::ranges::none_of(decoding.bytes, std::identity()))
+            std::ranges::fill(decoding.blocks, user_decoding::block_state{});
+        if (user.if_failed && !decoding.decoded())
+            keep_for_harq(user);
+    }
     d_queued_users = 0;
 }
 
-void decoder::feed_back(const phy::codeword& word, const user_decoding& decoding, float* llr_buffer)
+/// A first pass has the LLRs of every block. A later one renews those of the blocks that fail.
+void decoder::keep_for_harq(const queued_user& user)
 {
-    d_bits.resize(word.code.coded_bits());
+    const float* soft = user.soft.data();
+    if (user.if_failed->empty())
+        return user.if_failed->assign(soft, soft + user.code->coded_bits());
+    for (size_t index = 0; const auto& block : user.code->blocks())
+        if (const auto& state = user.decoding->blocks[index++];
+            !state.decoded && state.llr_step > 0)
+            std::copy_n(soft + block.first_coded, block.coded_bits,
+                        user.if_failed->begin() + block.first_coded);
+}
+
+void decoder::feed_back(const phy::codeword& word, user_decoding& decoding, feedback_form form,
+                        float* llr_buffer)
+{
     for (size_t index = 0; index < word.maps.size(); ++index) {
-        const auto& block = word.code.blocks()[index];
-        if (decoding.blocks[index].decoded) {
-            word.code.encode(block, decoding.bytes, d_bits);
-            word.maps[index].write_bits(&d_bits[block.first_coded], llr_buffer);
-        } else {
-            word.maps[index].write_soft(&decoding.posterior[block.first_coded],
-                                        decoding.blocks[index].llr_step, llr_buffer);
+        const auto& state = decoding.blocks[index];
+        if (state.decoded) {
+            word.maps[index].write_bits(coded_bits(word.code, index, decoding), llr_buffer);
+            continue;
         }
+        // A posterior has only 256 values, which are far fewer than its bits.
+        std::array<float, 256> values;
+        for (int byte = 0; byte < std::ssize(values); ++byte)
+            values[byte] = int8_t(byte) * state.llr_step;
+        if (form == feedback_form::soft_bits)
+            phy::to_soft_bits(values);
+        const int8_t* posterior = &decoding.posterior[word.code.blocks()[index].first_coded];
+        word.maps[index].write(reinterpret_cast<const uint8_t*>(posterior), values.data(),
+                               llr_buffer);
     }
+    if (word.control.empty())
+        return;
     auto sizes = decoding.control.confidence;
     for (float& size : sizes)
         size = std::min(size, phy::certain);
+    if (form == feedback_form::soft_bits)
+        phy::to_soft_bits(sizes);
     phy::write_control(word, decoding.control.bits, sizes, llr_buffer);
 }
 

@@ -2,6 +2,7 @@
 
 #include "phy/encoder.h"
 #include "receiver/block_decoder.h"
+#include "receiver/report.h"
 
 #include <map>
 
@@ -21,6 +22,8 @@ struct user_decoding {
         bool decoded = false;
         /// The LLR of one step of the posterior.
         float llr_step = 0;
+        /// It is decoded, and `posterior` holds its coded bits as 0 and 1.
+        bool is_encoded = false;
     };
 
     std::vector<block_state> blocks;
@@ -38,6 +41,9 @@ struct user_decoding {
     bool decoded() const;
     /// Writes the best guess at the payload, and returns whether every CRC holds.
     bool deliver(const fec::transport_code& code, std::span<uint8_t> payload) const;
+    /// Brings a user's report and payload up to date after a pass. Returns whether that pass has
+    /// delivered it.
+    bool end_pass(const fec::transport_code& code, user_report& report, uint8_t* payload) const;
 };
 
 /// What joins one user's transmission to the others of its transport block. Any may be null.
@@ -48,7 +54,11 @@ struct harq_buffers {
     float* combined = nullptr;
     /// The payload, if an earlier transmission has delivered it.
     const uint8_t* delivered = nullptr;
+    /// As `combined`, but it is filled only by a pass that fails. It starts empty.
+    std::vector<float>* if_failed = nullptr;
 };
+
+enum class feedback_form { llrs, soft_bits };
 
 /// From soft bits to code blocks and back. Blocks are queued by size, across packets, to fill
 /// vector lanes. An `llr_buffer` is always the user's own.
@@ -63,14 +73,16 @@ public:
     /// Makes `decoding` that of a new packet.
     void start(const fec::transport_code& code, user_decoding& decoding);
 
-    /// Decodes the control fields, and queues the blocks that are not decoded yet.
+    /// Decodes the control fields, and queues the blocks that are not decoded yet. They get up
+    /// to the decoder's own number of `iterations`, unless another is given.
     void add(const phy::codeword& word, const float* llr_buffer, harq_buffers harq,
-             user_decoding& decoding);
+             user_decoding& decoding, int iterations = 0);
     void flush();
 
     /// Writes what is known of the user's sent bits: certain ones for a decoded block, else the
     /// decoder's posterior. A polar word that failed says nothing.
-    void feed_back(const phy::codeword& word, const user_decoding& decoding, float* llr_buffer);
+    static void feed_back(const phy::codeword& word, user_decoding& decoding, feedback_form form,
+                          float* llr_buffer);
 
 private:
     struct queued_block {
@@ -85,14 +97,17 @@ private:
     /// The LLRs of a user's queued blocks, one after another.
     struct queued_user {
         user_decoding* decoding = nullptr;
+        const fec::transport_code* code = nullptr;
+        std::vector<float>* if_failed = nullptr;
         aligned_vector<float> soft;
     };
 
     queue& queue_for(const fec::transport_code& code, const fec::code_block& block);
     void decode_control(const phy::codeword& word, const float* llr_buffer,
                         user_decoding& decoding);
-    bool recognize(const phy::codeword& word, const float* llr_buffer, const uint8_t* payload,
-                   user_decoding& decoding);
+    static void keep_for_harq(const queued_user& user);
+    static bool recognize(const phy::codeword& word, const float* llr_buffer,
+                          const uint8_t* payload, user_decoding& decoding);
 
     int d_turbo_iterations;
     std::map<block_decoder::key, queue> d_queues;
@@ -100,7 +115,6 @@ private:
     std::vector<queued_user> d_users;
     size_t d_queued_users = 0;
     std::vector<float> d_scratch;
-    std::vector<uint8_t> d_bits;
 };
 
 } // namespace gr::blindrx::receiver

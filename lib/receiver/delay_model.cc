@@ -15,28 +15,40 @@ namespace gr::blindrx::receiver
 namespace
 {
 
-using matrix = Eigen::MatrixXcd;
+using matrix = Eigen::MatrixXd;
 using reals = Eigen::ArrayXd;
 using phy::lte::cyclic_shifts;
 
-constexpr int basis_size = delay_model::basis_size;
+constexpr int basis_size = delay_window::basis_size;
 /// Modes with less than this share of the power are dropped: it is the estimator's noise floor.
 constexpr double negligible = 1e-6;
 /// Delays are in microseconds.
 constexpr double delay_step = 0.05;
 
-std::complex<double> phasor(double turns)
+/// exp(2 pi j `cycles` k), with k counted from the middle of a segment.
+Eigen::VectorXcd centred_ramp(int width, double cycles)
 {
-    return std::polar(1.0, 2 * std::numbers::pi * turns);
+    Eigen::VectorXcd ramp(width);
+    for (int k = 0; k < width; ++k)
+        ramp[k] = std::polar(1.0, 2 * std::numbers::pi * cycles * (k - (width - 1) / 2.0));
+    return ramp;
 }
 
-/// a diag(power) a^H
+/// Multiplies the conjugate symmetric vectors that the columns stand for by another.
+matrix times(const Eigen::VectorXcd& ramp, const matrix& columns)
+{
+    return ramp.real().asDiagonal() * columns +
+           ramp.imag().asDiagonal() * columns.colwise().reverse();
+}
+
+/// a diag(power) a^T
 matrix covariance(const matrix& a, const reals& power)
 {
-    const matrix weighted = a * power.matrix().asDiagonal(), adjoint = a.adjoint();
-    return weighted * adjoint;
+    const matrix weighted = a * power.matrix().asDiagonal(), transposed = a.transpose();
+    return weighted * transposed;
 }
 
+/// Every product goes through here, since each form of Eigen's expressions is compiled anew.
 matrix product(const matrix& a, const matrix& b)
 {
     return a * b;
@@ -56,12 +68,12 @@ modes modes_of(const matrix& covariance)
     return {share.head(kept), solved.eigenvectors().rowwise().reverse().leftCols(kept)};
 }
 
-dsp::rows to_rows(const matrix& values, int count, int length)
+dsp::real_matrix padded(const matrix& values, int columns)
 {
-    dsp::rows made(count, length);
+    dsp::real_matrix made(values.rows(), columns);
     for (int row = 0; row < values.rows(); ++row)
         for (int i = 0; i < values.cols(); ++i)
-            made.set(row, i, sample(values(row, i)));
+            made[row][i] = values(row, i);
     return made;
 }
 
@@ -94,39 +106,38 @@ std::vector<reals> profiles_over(const reals& delays)
     return profiles;
 }
 
-/// The tables that do not depend on the pilots' shifts.
-struct delay_window {
+/// A window with its basis at full precision.
+struct exact_window : delay_window {
     modes basis;
-    delay_model model;
 };
 
-delay_window make_window(int width, double earliest, double latest)
+exact_window make_window(int width, double earliest, double latest)
 {
     const int count = std::lround((latest - earliest) / delay_step);
     const reals delays = reals::LinSpaced(count, earliest, latest - delay_step);
     matrix steering(width, count);
-    for (int k = 0; k < width; ++k)
-        for (int i = 0; i < count; ++i)
-            steering(k, i) = phasor(-1e-6 * phy::subcarrier_spacing * k * delays[i]);
+    for (int i = 0; i < count; ++i) {
+        const auto response = centred_ramp(width, -1e-6 * phy::subcarrier_spacing * delays[i]);
+        steering.col(i) = response.real() + response.imag();
+    }
 
-    delay_window made{modes_of(covariance(steering, reals::Ones(count))), {}};
+    exact_window made{{}, modes_of(covariance(steering, reals::Ones(count)))};
     const matrix& basis = made.basis.vectors;
-    const matrix in_basis = product(basis.adjoint(), steering);
-    auto& model = made.model;
-    model.used_basis = basis.cols();
-    model.first_mode = {0};
+    const matrix in_basis = product(basis.transpose(), steering);
+    made.first_mode = {0};
     matrix all(basis.cols(), 0);
     for (const reals& power : profiles_over(delays)) {
         const modes own = modes_of(covariance(in_basis, power));
         all.conservativeResize(Eigen::NoChange, all.cols() + own.share.size());
         all.rightCols(own.share.size()) = own.vectors;
-        model.variance.insert(model.variance.end(), own.share.begin(), own.share.end());
-        model.first_mode.push_back(all.cols());
+        made.variance.insert(made.variance.end(), own.share.begin(), own.share.end());
+        made.first_mode.push_back(all.cols());
     }
-    model.variance.resize((all.cols() / basis_size + 2) * basis_size);
-    model.project = to_rows(basis.conjugate(), width, basis_size);
-    model.to_modes = to_rows(all.conjugate(), basis_size, std::ssize(model.variance));
-    model.shapes = to_rows(product(basis, all).transpose(), all.cols(), width);
+    made.variance.resize((all.cols() / basis_size + 2) * basis_size);
+    // Reversing a column conjugates the vector that it stands for.
+    made.project = padded(basis.colwise().reverse(), basis_size);
+    made.to_modes = padded(all, std::ssize(made.variance));
+    made.shapes = padded(product(basis, all).transpose(), width);
     return made;
 }
 
@@ -138,24 +149,25 @@ matrix probes_in(const matrix& space, int count)
     matrix fixed(space.rows(), count);
     for (auto& value : fixed.reshaped())
         value = 2.0 * random() / std::minstd_rand::max() - 1;
-    const matrix probes = product(space, product(space.adjoint(), fixed));
-    const Eigen::LLT<matrix> gram(product(probes.adjoint(), probes));
-    return gram.matrixL().solve(matrix(probes.adjoint())).adjoint();
+    const matrix probes = product(space, product(space.transpose(), fixed));
+    const Eigen::LLT<matrix> gram(product(probes.transpose(), probes));
+    return gram.matrixL().solve(matrix(probes.transpose())).transpose();
 }
 
-delay_model with_separation(const delay_window& window, int layers, int shift)
+delay_model with_separation(const std::shared_ptr<const exact_window>& window, int layers,
+                            int shift)
 {
-    const auto& [share, basis] = window.basis;
+    const auto& [share, basis] = window->basis;
     const int width = basis.rows(), size = basis.cols();
     // Each layer's pilot over the first one's.
-    matrix ramps(width, layers), both(width, layers * size);
-    for (int layer = 0; layer < layers; ++layer) {
-        for (int k = 0; k < width; ++k)
-            ramps(k, layer) = phasor(double(layer * shift * k) / cyclic_shifts);
-        both.middleCols(layer * size, size) = ramps.col(layer).asDiagonal() * basis;
-    }
+    const auto ramp_of = [&](int layer) {
+        return centred_ramp(width, double(layer * shift) / cyclic_shifts);
+    };
+    matrix both(width, layers * size);
+    for (int layer = 0; layer < layers; ++layer)
+        both.middleCols(layer * size, size) = times(ramp_of(layer), basis);
     const reals variance = share.replicate(layers, 1) * width;
-    matrix gram = product(both.adjoint(), both);
+    matrix gram = product(both.transpose(), both);
 
     // Pilots are close if the strong modes of both have a singular value below 0.6. Plain least
     // squares would then amplify the noise, so it assumes 20 dB of SNR.
@@ -166,11 +178,11 @@ delay_model with_separation(const delay_window& window, int layers, int shift)
     const Eigen::SelfAdjointEigenSolver<matrix> overlap(matrix(gram(strong, strong)));
     const bool close = overlap.eigenvalues()[0] < 0.6 * 0.6;
     gram.diagonal() += ((close ? 1e-2 : 1e-5) / variance).matrix();
-    const matrix solve = Eigen::LLT<matrix>(gram).solve(matrix(both.adjoint()));
+    const matrix solve = Eigen::LLT<matrix>(gram).solve(matrix(both.transpose()));
 
     const Eigen::SelfAdjointEigenSolver<matrix> leak(covariance(both, variance));
     const int quiet = std::max<int>(layers, (leak.eigenvalues().array() < 1e-5).count());
-    delay_model model = window.model;
+    delay_model model{window};
     model.used_probes = std::min(quiet / layers, delay_model::probes);
     model.extra_rounds = close ? 3 : 0;
     const matrix probes =
@@ -179,8 +191,9 @@ delay_model with_separation(const delay_window& window, int layers, int shift)
         matrix own = matrix::Zero(width, basis_size + delay_model::probes);
         own.leftCols(size) = solve.middleRows(layer * size, size).transpose();
         own.middleCols(basis_size, model.used_probes) =
-            probes.middleCols(layer * model.used_probes, model.used_probes).conjugate();
-        model.separate.push_back(to_rows(ramps.col(layer).asDiagonal() * own, width, own.cols()));
+            probes.middleCols(layer * model.used_probes, model.used_probes);
+        model.separate.push_back(
+            padded(times(ramp_of(layer), own.colwise().reverse()), own.cols()));
     }
     return model;
 }
@@ -189,12 +202,13 @@ delay_model with_separation(const delay_window& window, int layers, int shift)
 
 std::shared_ptr<const delay_model> delay_model::of(int subcarriers, int layers, int shift)
 {
+    constexpr int max_width = delay_window::max_width;
     const int segments = (subcarriers + max_width - 1) / max_width;
     const int width = (subcarriers + segments - 1) / segments;
     shift = (shift + cyclic_shifts) % cyclic_shifts;
     // LTE's allocations have 14 segment widths, and two users 11 distances between their shifts.
     static cache<std::array<int, 3>, delay_model> models(14 * 12);
-    static cache<std::pair<int, bool>, delay_window> windows(14 * 2);
+    static cache<std::pair<int, bool>, exact_window> windows(14 * 2);
     return models.get({width, layers, shift}, [&] {
         // Pilots one shift apart are 5.6 microseconds apart, and each user's paths must fit in
         // that.
@@ -202,7 +216,7 @@ std::shared_ptr<const delay_model> delay_model::of(int subcarriers, int layers, 
         const auto window = windows.get({width, adjacent}, [&] {
             return adjacent ? make_window(width, -1, 3.6) : make_window(width, -2, 7);
         });
-        return with_separation(*window, layers, shift);
+        return with_separation(window, layers, shift);
     });
 }
 

@@ -19,9 +19,9 @@ struct equalizer_job {
     phy::received_grid grid;
     const float* channel;
     soft_symbols* soft;
-    /// The packet's soft bits: the decoder's on the way in, the equaliser's on the way out.
+    /// The decoder's soft bits on the way in, and the equaliser's LLRs on the way out.
     float* llr_buffer;
-    /// Layers that have a new prior in `llr_buffer`, and layers whose soft bits are wanted.
+    /// Layers that have a new prior in `llr_buffer`, and layers whose LLRs are wanted.
     per_layer<bool> fresh = {false, false}, wanted = {true, true};
     /// Whether the LLRs allow for model error and suit the decoder, or are just the equations'.
     bool calibrate = true;
@@ -36,8 +36,8 @@ struct equalizer_job {
     /// Those of `channel`.
     std::span<const phy::hop> hops = grid.plan.allocation.hops;
 
-    /// For a user's stages: the passes made so far, a copy of `llr_buffer` as they came in, and
-    /// room for a channel with `symbol_hops`.
+    /// For a user's stages: the passes made so far, the decoder's LLRs, and room for a channel with
+    /// `symbol_hops`.
     int pass = 0;
     const float* feedback = nullptr;
     float* channel_room = nullptr;

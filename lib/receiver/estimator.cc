@@ -14,7 +14,17 @@ using namespace simd::HWY_NAMESPACE;
 using namespace dsp;
 using namespace phy;
 
-constexpr int basis = delay_model::basis_size;
+constexpr int basis = delay_window::basis_size;
+
+/// One segment of a row, times a table of the delay model.
+void analyze(observations& seen, const float* row, int segment, const real_matrix& table,
+             float* out)
+{
+    const int half = half_row(seen.width);
+    fold({row + seen.start_of(segment), half_row(seen.subcarriers)}, seen.width,
+         {seen.segment[0], half});
+    multiply({seen.segment[0], half}, whole(table), {out, table.columns()});
+}
 
 /// Observes one pilot symbol, into the term with its index. Returns the energy on the probes.
 float observe_pilot(observations& seen, int antenna, int layer, int index, float* raw)
@@ -30,8 +40,7 @@ float observe_pilot(observations& seen, int antenna, int layer, int index, float
     auto noise = all(0.0f);
     for (int segment = 0; segment < seen.segments; ++segment) {
         float out[2 * outputs];
-        multiply({raw + seen.start_of(segment), half}, whole(seen.model->separate[layer]),
-                 {out, outputs});
+        analyze(seen, raw, segment, seen.model->separate[layer], out);
         for (int i = 0; i < basis; i += lanes)
             store(load(out + i, outputs), &seen.at(antenna, layer, index, segment)[i], basis);
         for (int i = basis; i < outputs; i += lanes)
@@ -183,10 +192,8 @@ noise_reading observe_all(observations& seen, const soft_symbols* soft, const fl
 
     for (int row = 0; row < raw.count(); ++row)
         for (int segment = 0; segment < seen.segments; ++segment)
-            multiply({raw[row] + seen.start_of(segment), half_row(raw.length())},
-                     whole(seen.model->project),
-                     {seen.at(antenna, row / channel_terms, row % channel_terms, segment).data(),
-                      basis});
+            analyze(seen, raw[row], segment, seen.model->window->project,
+                    seen.at(antenna, row / channel_terms, row % channel_terms, segment).data());
     return {(residual / raw.length() - interference_sum) / weights, weights * raw.length()};
 }
 

@@ -27,12 +27,12 @@ const harq_pool::block* harq_pool::find(block_id id) const
     return found == d_blocks.end() ? nullptr : &found->second;
 }
 
-harq_buffers harq_pool::buffers(block_id id, std::vector<float>& combined) const
+harq_buffers harq_pool::buffers(block_id id, const fec::transport_code& code) const
 {
     const block* state = find(id);
-    return {.earlier =
-                state && state->llrs.size() == combined.size() ? state->llrs.data() : nullptr,
-            .combined = combined.data(),
+    return {.earlier = state && std::ssize(state->llrs) == code.coded_bits() ? state->llrs.data()
+                                                                             : nullptr,
+
             .delivered = state && !state->payload.empty() ? state->payload.data() : nullptr};
 }
 

@@ -31,9 +31,9 @@ public:
         std::vector<uint8_t> payload = {};
     };
 
-    /// For the block's next transmission, whose sum goes to `combined`. They are valid until the
-    /// pool is next trimmed, or the block stored or dropped.
-    harq_buffers buffers(block_id id, std::vector<float>& combined) const;
+    /// What the block's next transmission builds on. It is valid until the pool is next trimmed, or
+    /// the block stored or dropped.
+    harq_buffers buffers(block_id id, const fec::transport_code& code) const;
     const block* find(block_id id) const;
     /// The latest subframe in which the process of `id` delivered a block.
     std::optional<int64_t> last_delivery(block_id id) const;

@@ -49,7 +49,7 @@ packet link_receiver::packet_of(int index, const plan& planned, uint8_t* report)
     return made;
 }
 
-void link_receiver::receive(const item_batch& batch, const routes& route)
+void link_receiver::receive(const item_batch& batch, const batch_context& context)
 {
     const auto& link = d_layout.link();
     const int transmission = batch.transmission.value_or(0);
@@ -80,7 +80,7 @@ void link_receiver::receive(const item_batch& batch, const routes& route)
             }
         }
     }
-    d_scheduler.receive(d_packets, route, batch.threads);
+    d_scheduler.receive(d_packets, context, batch.threads);
     for (int index = 0; index < batch.count; ++index)
         for (int user = 0; user < link.users(); ++user)
             report(index, user).rv = link.rv(user, transmission);
@@ -201,7 +201,8 @@ void link_receiver::combine(int first, int last)
                     next.transmission[user] = tried[index - first][user] = own[round];
                     next.llrs[user].resize(link.code(user).coded_bits());
                     next.harq[user] =
-                        d_pool.buffers(block_of(index, user, own[round]), next.llrs[user]);
+                        d_pool.buffers(block_of(index, user, own[round]), link.code(user));
+                    next.harq[user].combined = next.llrs[user].data();
                 }
             }
             if (next.llrs[0].empty() && next.llrs[1].empty())

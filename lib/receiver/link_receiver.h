@@ -42,7 +42,7 @@ public:
     const receiver::policy& policy() const { return d_scheduler.policy(); }
     int harq_floats() const;
 
-    void receive(const item_batch& batch, const routes& route = {});
+    void receive(const item_batch& batch, const batch_context& context = {});
 
 private:
     /// One more try at a packet, with reports and soft buffers of its own.

@@ -21,12 +21,13 @@ constexpr double overload_batches = 16;
 /// highest is taken, since too low a threshold only moves the policy towards the cascade.
 constexpr double front_end_passes = 2.5;
 constexpr double averaged_packets = 128;
-/// The router costs up to a fifth of a pass. While fewer than the first share of the packets fail
-/// their first pass, it cannot earn that back. Below the second, it is asked only about those.
+/// The router costs up to a fifth of a pass. While fewer than the second share of the packets fail
+/// their first pass, it is asked only about those. Below the first, one that needs batches is not
+/// asked at all, since it could not earn its call back.
 constexpr double failures_for_routing = 0.06, failures_for_screening = 0.4;
 /// Probabilities below this are checked against what their packets go on to deliver. The check
 /// starts as if it had seen a few successes as predicted, and remembers about 50.
-constexpr double checked_probability = 0.25, assumed_successes = 3, remembered_successes = 50;
+constexpr double checked_probability = 0.15, assumed_successes = 3, remembered_successes = 50;
 
 double threshold(double ceiling, double level)
 {
@@ -63,11 +64,14 @@ double load_shedder::break_even_gain() const
 }
 
 /// The factor by which low probabilities have lately been too low. What is shed cannot be checked,
-/// so the unlikely packets that were kept stand for it.
+/// so the unlikely packets that were kept stand for it. Where the router misjudges a link, its
+/// error grows towards the tail, to about the square of theirs. That counts as far as it stands a
+/// standard deviation above chance.
 double load_shedder::calibration() const
 {
-    return std::max(
-        (d_seen_successes + assumed_successes) / (d_predicted_successes + assumed_successes), 1.0);
+    const double predicted = d_predicted_successes + assumed_successes;
+    const double kept = (d_seen_successes + assumed_successes) / predicted;
+    return std::max(kept, 1.0) * std::max(kept - 1 / std::sqrt(predicted), 1.0);
 }
 
 void load_shedder::update_levels(int packets, bool backlog)
@@ -90,26 +94,30 @@ void load_shedder::update_levels(int packets, bool backlog)
     }
 }
 
-bool load_shedder::begin(int packets, std::span<const success_probabilities> predicted,
+void load_shedder::begin_unlimited()
+{
+    d_candidates.clear();
+    d_queue.clear();
+    d_new.clear();
+    d_unpredicted.clear();
+}
+
+void load_shedder::begin(int packets, std::span<const success_probabilities> predicted,
                          prediction_source router, bool backlog)
 {
     require(predicted.empty() || std::ssize(predicted) == packets,
             "there must be a prediction for each packet");
+    begin_unlimited();
     update_levels(packets, backlog);
-    d_candidates.clear();
-    const bool can_estimate =
-        !predicted.empty() || (router && d_first_pass_failures >= failures_for_routing);
+    const bool pays = !d_router_needs_batches || d_first_pass_failures >= failures_for_routing;
+    const bool can_estimate = !predicted.empty() || (router && pays);
     if (!d_limits.budget && !(can_estimate && (d_limits.loss || d_overload_threshold > 0)))
-        return false;
+        return;
 
     d_router = std::move(router);
-    d_queue.clear();
-    d_new.clear();
-    d_unpredicted.clear();
     d_candidates.resize(packets);
     for (int packet = 0; packet < std::ssize(predicted); ++packet)
         set_prediction(packet, predicted[packet]);
-    return true;
 }
 
 /// Makes it rise from R_0 to R_8, or else not a number throughout.
@@ -140,25 +148,30 @@ void load_shedder::ask_router()
     d_unpredicted.clear();
 }
 
-bool load_shedder::offer(int packet, const std::optional<pass_trace>& trace, bool needed)
+bool load_shedder::offer(int packet, const packet_progress& progress, const trace_source& trace)
 {
+    if (!decides()) {
+        enqueue(packet, progress.passes);
+        return true;
+    }
     auto& own = d_candidates[packet];
-    if (trace)
-        own.history.add(*trace);
-    own.is_needed = needed;
+    if (progress.passes > 0)
+        own.history.add(trace(packet));
+    // Only a budget denies a packet the one pass that leaves its LLRs for HARQ.
+    own.is_needed = progress.needs_llrs && progress.passes == 0;
     if (own.is_predicted)
         return admit(packet);
     const bool screens = d_first_pass_failures >= failures_for_screening;
-    if (trace || screens || d_limits.budget)
+    if (progress.passes > 0 || screens || ranks())
         d_unpredicted.push_back(packet);
     else
-        enqueue(packet);
+        enqueue(packet, 0);
     return true;
 }
 
-void load_shedder::enqueue(int packet)
+void load_shedder::enqueue(int packet, int passes)
 {
-    if (d_limits.budget || d_candidates[packet].history.passes > 0)
+    if (ranks() || passes > 0)
         d_queue.push_back(packet);
     else
         d_new.push_back(packet);
@@ -167,7 +180,7 @@ void load_shedder::enqueue(int packet)
 bool load_shedder::admit(int packet)
 {
     auto& own = d_candidates[packet];
-    const auto [probability, gain_per_pass] = d_rule.assess(own.history);
+    const auto [probability, gain_per_pass, next_pass] = d_rule.assess(own.history);
     if (!own.is_needed && !std::isnan(probability)) {
         const double gain = calibration() * gain_per_pass, lost = calibration() * probability;
         const bool is_allowed = gain < d_loss_threshold && lost <= d_allowance;
@@ -185,7 +198,8 @@ bool load_shedder::admit(int packet)
         own.delivered_then = 1 - own.history.now.undelivered;
     }
     own.gain_per_pass = gain_per_pass;
-    enqueue(packet);
+    own.next_success = next_pass;
+    enqueue(packet, own.history.passes);
     return true;
 }
 
@@ -213,7 +227,7 @@ load_shedder::next_round(const std::function<bool(std::span<const int>)>& is_ful
     if (!d_unpredicted.empty())
         ask_router();
 
-    const int count = d_limits.budget ? affordable_passes() : std::ssize(d_queue);
+    const int count = ranks() ? affordable_passes() : std::ssize(d_queue);
     d_round.assign(d_queue.begin(), d_queue.begin() + count);
     d_queue.erase(d_queue.begin(), d_queue.begin() + count);
     for (; !d_new.empty() && !is_full(d_round); d_new.pop_front())
@@ -223,7 +237,7 @@ load_shedder::next_round(const std::function<bool(std::span<const int>)>& is_ful
 
 void load_shedder::record(int packet, int passes, float delivered)
 {
-    if (!d_candidates.empty() && d_candidates[packet].low_probability > 0) {
+    if (decides() && d_candidates[packet].low_probability > 0) {
         const auto& own = d_candidates[packet];
         const double kept = 1 - own.low_probability / remembered_successes;
         d_predicted_successes = kept * d_predicted_successes + own.low_probability;

@@ -15,13 +15,13 @@ struct limits {
     std::optional<double> budget;
     /// The success probabilities of what is shed add to at most this, times the packets seen.
     std::optional<double> loss;
-    /// The source does not wait, so a backlog means overload.
+    /// The source does not wait, so a backlog of a whole batch or more means overload.
     bool live = false;
 
     bool any() const { return budget || loss || live; }
 };
 
-/// Decides which packets get the next pass. It knows packets only by their traces, so recorded ones
+/// The queue of packets for the next pass. It knows packets only by their traces, so recorded ones
 /// can be played through it too.
 ///
 /// Each limit has a level from 0 to 1, and asks for a threshold of its ceiling times the level
@@ -42,15 +42,23 @@ public:
     /// `batch` is the number of packets that is handled together when there are plenty.
     load_shedder(limits chosen, const success_estimator& success, int batch);
 
+    /// The trace of a packet's latest pass.
+    using trace_source = std::function<pass_trace(int packet)>;
+
+    /// Starts a batch whose packets are only queued, and never shed.
+    void begin_unlimited();
     /// `predicted` has an entry for each packet, or else `router`, if any, is asked when that pays.
-    /// With a `backlog`, a whole batch or more is waiting. Returns whether there is anything to
-    /// decide: if not, the cascade serves.
-    bool begin(int packets, std::span<const success_probabilities> predicted,
+    void begin(int packets, std::span<const success_probabilities> predicted,
                prediction_source router, bool backlog);
 
-    /// Queues a packet for its first pass, or for the next after one that left `trace`. Returns
-    /// false if it is shed at once. Only a budget denies a pass that is `needed`.
-    bool offer(int packet, const std::optional<pass_trace>& trace, bool needed = false);
+    /// Whether the limits leave anything to decide in this batch. If not, it is the cascade's.
+    bool decides() const { return !d_candidates.empty(); }
+
+    /// Queues a packet for its next pass. Returns false if it is shed at once.
+    bool offer(int packet, const packet_progress& progress, const trace_source& trace);
+
+    /// The probability that a queued packet's pass delivers an open user, or NaN if nobody asked.
+    float next_success(int packet) const { return d_candidates[packet].next_success; }
 
     /// The packets that get a pass now. When there are none, all that are unfinished are shed.
     /// Unless a budget ranks them all, new packets join only until the round `is_full`, so that
@@ -64,7 +72,7 @@ private:
     struct candidate {
         packet_history history;
         bool is_predicted = false, is_needed = false;
-        float gain_per_pass = 0;
+        float gain_per_pass = 0, next_success = NAN;
         /// Its success probability when it first went on although that was low, its delivered
         /// share then, and its probability if it was shed later.
         float low_probability = 0, delivered_then = 0, shed_probability = 0;
@@ -73,7 +81,8 @@ private:
     void update_levels(int packets, bool backlog);
     double break_even_gain() const;
     double calibration() const;
-    void enqueue(int packet);
+    bool ranks() const { return d_limits.budget && decides(); }
+    void enqueue(int packet, int passes);
     void set_prediction(int packet, const success_probabilities& predicted);
     void ask_router();
     bool admit(int packet);

@@ -53,6 +53,7 @@ void loop::begin(std::span<const packet> packets, int threads)
         const auto& received = header<grid_header>(own.grid.item);
         const bool alike = index > 0 && plan(index).codewords == plan(index - 1).codewords;
         d_progress[index].stalled = !received.usable;
+        d_progress[index].needs_llrs = own.users[0].harq.combined || own.users[0].harq.if_failed;
         d_progress[index].load =
             alike ? d_progress[index - 1].load : 1.0f / d_workers[0].decoder.capacity(plan(index));
         for (int user = 0; user < plan(index).users; ++user) {
@@ -156,8 +157,9 @@ void loop::run_part(worker& own, std::span<const int> part)
         conclude(own, index);
 }
 
-/// Puts the decoders' feedback into `llr_buffer`.
-equalizer_job loop::prepare(worker& own, int index, float* llr_buffer)
+/// Puts the decoders' soft bits into `llr_buffer` and, for a user's stage, their LLRs into
+/// `feedback`.
+equalizer_job loop::prepare(int index, float* llr_buffer, float* feedback)
 {
     auto& state = *d_states[index];
     const packet& given = d_packets[index];
@@ -167,6 +169,7 @@ equalizer_job loop::prepare(worker& own, int index, float* llr_buffer)
     if (given.known_channel)
         job.hops = symbol_hops(plan(index).allocation);
     job.pass = d_progress[index].passes;
+    job.feedback = feedback;
     if (job.pass == 0)
         return job;
 
@@ -176,10 +179,13 @@ equalizer_job loop::prepare(worker& own, int index, float* llr_buffer)
     for (int user = 0; user < planned.users; ++user) {
         auto& decoding = state.users[user];
         const bool fresh = !state.cancelled[user];
-        if (fresh || stages().read_feedback)
-            own.decoder.feed_back(*planned.codewords[user], decoding,
-                                  llr_buffer + planned.llr_offset(user));
-        if (delivered(index))
+        const auto& word = *planned.codewords[user];
+        const int offset = planned.llr_offset(user);
+        if (fresh)
+            decoder::feed_back(word, decoding, feedback_form::soft_bits, llr_buffer + offset);
+        if (feedback)
+            decoder::feed_back(word, decoding, feedback_form::llrs, feedback + offset);
+        if (d_progress[index].delivered == 1)
             std::ranges::fill(decoding.blocks, user_decoding::block_state{});
         state.cancelled[user] = decoding.decoded();
         for (int layer = 0; layer < planned.allocation.layers; ++layer)
@@ -197,19 +203,21 @@ void loop::equalize(worker& own, std::span<const int> group)
     for (const int index : group)
         floats += plan(index).llr_floats();
     own.llr_buffer.resize(std::max(floats, own.llr_buffer.size()));
-    own.jobs.clear();
-    for (float* llr_buffer = own.llr_buffer.data(); const int index : group) {
-        own.jobs.push_back(prepare(own, index, llr_buffer));
-        llr_buffer += plan(index).llr_floats();
-    }
     const user_stages& theirs = stages();
+    own.feedback.resize(theirs.read_feedback ? floats : 0);
+    own.jobs.clear();
+    for (size_t at = 0; const int index : group) {
+        own.jobs.push_back(prepare(index, &own.llr_buffer[at],
+                                   theirs.read_feedback ? &own.feedback[at] : nullptr));
+        at += plan(index).llr_floats();
+    }
     if (theirs.any())
-        make_room_for_stages(own, floats);
+        make_room_for_stages(own);
     own.equalizer.take_prior(own.jobs);
     for (const int index : group)
-        if (auto& state = *d_states[index];
-            !state.channel.empty() && theirs.estimator.reads_builtin)
-            own.estimator.refine(d_packets[index].grid, &state.soft, state.channel.data());
+        if (!d_states[index]->channel.empty() && d_progress[index].effort.estimates_again &&
+            theirs.estimator.reads_builtin)
+            estimate_again(own, index);
     if (theirs.estimator.call)
         theirs.estimator.call(own.pointers);
     own.equalizer.equalize(own.jobs, theirs.equalizer);
@@ -220,14 +228,39 @@ void loop::equalize(worker& own, std::span<const int> group)
         queue_for_decoding(own, group[i], own.jobs[i]);
 }
 
-void loop::make_room_for_stages(worker& own, size_t llr_floats)
+/// A hopeless user's soft symbols are unrelated to what it sent, and an estimate from them decays
+/// to nothing. That would leave HARQ no LLRs, and the other user its interference. So a layer that
+/// has lost much of the power that its pilots showed gets their estimate back.
+void loop::estimate_again(worker& own, int index)
+{
+    // Shares from 0.25 to 0.7 deliver alike, and a sound estimate keeps more than this.
+    constexpr float least_share = 0.5f;
+    const packet& given = d_packets[index];
+    const auto& layout = given.grid.layout;
+    auto& state = *d_states[index];
+    own.estimator.refine(given.grid, &state.soft, state.channel.data());
+
+    for (int hop = 0; hop < layout.channel_floats(); hop += layout.hop_floats())
+        for (int layer = 0; layer < plan(index).allocation.layers; ++layer) {
+            const auto& pilots = header<channel_header>(given.channel + hop);
+            auto& refined = header<channel_header>(&state.channel[hop]);
+            float excess = 0;
+            for (int antenna = 0; antenna < layout.antennas(); ++antenna)
+                excess +=
+                    refined.power[antenna][layer] - least_share * pilots.power[antenna][layer];
+            for (int antenna = 0; excess < 0 && antenna < layout.antennas(); ++antenna) {
+                const int first = hop + layout.channel(antenna, layer, 0);
+                std::copy(given.channel + first,
+                          given.channel + hop + layout.channel(antenna, layer, channel_terms),
+                          &state.channel[first]);
+                refined.power[antenna][layer] = pilots.power[antenna][layer];
+            }
+        }
+}
+
+void loop::make_room_for_stages(worker& own)
 {
     point_to(own.jobs, own.pointers);
-    if (stages().read_feedback) {
-        own.feedback.assign(own.llr_buffer.data(), own.llr_buffer.data() + llr_floats);
-        for (auto& job : own.jobs)
-            job.feedback = own.feedback.data() + (job.llr_buffer - own.llr_buffer.data());
-    }
     if (stages().estimator.call) {
         const auto& grid = own.jobs[0].grid;
         const size_t each = grid.plan.allocation.symbols() * grid.layout.hop_floats();
@@ -237,13 +270,32 @@ void loop::make_room_for_stages(worker& own, size_t llr_floats)
     }
 }
 
+int loop::turbo_iterations(int index, const equalizer_job& job, int user) const
+{
+    // Cancellation has brought most of its gain after this many passes.
+    constexpr int improving_passes = 3;
+    // The SINR does not show what earlier transmissions add.
+    if (!d_progress[index].effort.fits_iterations || d_packets[index].users[user].harq.earlier)
+        return d_turbo_iterations;
+    const auto& planned = plan(index);
+    const auto& where = planned.allocation;
+    float error = INFINITY;
+    for (int layer = 0; layer < where.layers; ++layer)
+        if (planned.user_of(layer) == user)
+            error = std::min(error, job.soft->mean_error(where, layer));
+    const bool interferes = where.layers > 1 && job.wanted[0] && job.wanted[1];
+    return iterations_for(*planned.codewords[user], error,
+                          interferes && job.pass < improving_passes, d_turbo_iterations);
+}
+
 void loop::queue_for_decoding(worker& own, int index, const equalizer_job& job)
 {
     const auto& planned = plan(index);
     for (int user = 0; user < planned.users; ++user) {
         const user_port& port = d_packets[index].users[user];
         own.decoder.add(*planned.codewords[user], job.llr_buffer + planned.llr_offset(user),
-                        port.harq, d_states[index]->users[user]);
+                        port.harq, d_states[index]->users[user],
+                        turbo_iterations(index, job, user));
         if (port.scores && job.wanted[user])
             count_coded_errors(index, user, job.llr_buffer + planned.llr_offset(user));
         if (port.report->status == status::delivered || !job.wanted[user])
@@ -269,19 +321,14 @@ void loop::conclude(worker& own, int index)
         }
         const user_port& port = d_packets[index].users[user];
         port.report->passes = progress.passes;
-        port.report->turbo_iterations = decoding.turbo_iterations;
-        if (port.report->status == status::delivered)
-            continue;
-        if (port.control)
+        const bool was_open = port.report->status != status::delivered;
+        if (was_open && port.control)
             *port.control = decoding.control;
-        const auto& code = planned.code(user);
-        if (decoding.deliver(code, {port.payload, size_t(code.payload_bytes())})) {
-            port.report->status = status::delivered;
-            port.report->repeat = decoding.repeat;
-            ++progress.users_delivered;
+        if (decoding.end_pass(planned.code(user), *port.report, port.payload)) {
+            progress.delivered += 1.0f / planned.users;
             measure_evm(own, index, user);
         }
-        if (port.scores)
+        if (was_open && port.scores)
             count_payload_errors(index, user);
     }
     progress.stalled = !has_soft_output && blocks_decoded == progress.blocks_decoded;
@@ -318,11 +365,11 @@ void loop::measure_evm(worker& own, int index, int user)
     float& evm = d_packets[index].users[user].report->evm;
     if (nearest_is_sent(planned.bits_per_symbol(user), evm * evm))
         return;
-    const auto& state = *d_states[index];
+    auto& state = *d_states[index];
     own.llr_buffer.resize(std::max<size_t>(planned.llr_floats(), own.llr_buffer.size()));
     own.sent.reshape(1, where.subcarriers);
-    own.decoder.feed_back(*planned.codewords[user], state.users[user],
-                          &own.llr_buffer[planned.llr_offset(user)]);
+    decoder::feed_back(*planned.codewords[user], state.users[user], feedback_form::soft_bits,
+                       &own.llr_buffer[planned.llr_offset(user)]);
     float sum = 0, symbols = 0;
     for (int layer = 0; layer < where.layers; ++layer)
         for (int i = 0; planned.user_of(layer) == user && i < planned.data_count(layer); ++i) {

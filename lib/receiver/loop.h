@@ -1,6 +1,7 @@
 #pragma once
 
 #include "receiver/decoder.h"
+#include "receiver/effort.h"
 #include "receiver/equalizer.h"
 #include "receiver/error_count.h"
 #include "receiver/estimator.h"
@@ -11,9 +12,6 @@
 
 namespace gr::blindrx::receiver
 {
-
-/// Receiver R_k makes k + 1 passes.
-constexpr int last_branch = 8, max_passes = last_branch + 1;
 
 /// Where one user's results go, and what HARQ adds.
 struct user_port {
@@ -48,14 +46,20 @@ struct packet {
     const user_stages* stages = nullptr;
 };
 
-/// How far the loop has come with one packet.
+/// How far a packet has come, and what its next pass may spend: all that the scheduler knows of it.
 struct packet_progress {
-    int passes = 0;
-    int users_delivered = 0, blocks_decoded = 0;
+    int passes = 0, blocks_decoded = 0;
+    /// The share of its users.
+    float delivered = 0;
     /// Another pass would change nothing: the packet is unusable, or has nothing new to feed back.
     bool stalled = false;
+    /// A later HARQ transmission builds on its LLRs, however hopeless it is.
+    bool needs_llrs = false;
     /// The part of the decoder's vector lanes that its code blocks fill.
     float load = 0;
+    receiver::effort effort = {};
+
+    bool is_finished() const { return delivered == 1 || stalled || passes == max_passes; }
 };
 
 /// What a packet holds between its passes.
@@ -98,8 +102,8 @@ public:
     void shed(int index);
 
     const phy::plan& plan(int index) const { return d_packets[index].grid.plan; }
+    std::span<packet_progress> progress() { return d_progress; }
     const packet_progress& progress(int index) const { return d_progress[index]; }
-    bool delivered(int index) const { return progress(index).users_delivered == plan(index).users; }
     /// Only for a packet that has had a pass and goes on.
     const packet_state& state(int index) const { return *d_states[index]; }
 
@@ -125,9 +129,11 @@ private:
     void acquire(int index);
     void release(int index);
     void run_part(worker& own, std::span<const int> part);
-    equalizer_job prepare(worker& own, int index, float* llr_buffer);
+    equalizer_job prepare(int index, float* llr_buffer, float* feedback);
+    void estimate_again(worker& own, int index);
     void equalize(worker& own, std::span<const int> group);
-    void make_room_for_stages(worker& own, size_t llr_floats);
+    void make_room_for_stages(worker& own);
+    int turbo_iterations(int index, const equalizer_job& job, int user) const;
     void queue_for_decoding(worker& own, int index, const equalizer_job& job);
     void conclude(worker& own, int index);
     void count_coded_errors(int index, int user, const float* llr_buffer);

@@ -8,9 +8,9 @@ using namespace phy;
 namespace
 {
 
-/// The log-likelihood ratio from which pilots count as sent. Noise reaches it in about one unused
-/// grant of 200.
-constexpr float least_evidence = 7;
+/// The log-likelihood ratios from which pilots count as doubtful, and as sent. Noise reaches the
+/// first in about one unused grant of 200, and the second in fewer than one of 5,000.
+constexpr float least_evidence = 7, sure_evidence = 11;
 
 /// What an estimate leaves of the pilots, and the share of their dimensions that it took for that.
 struct pilot_fit {
@@ -45,7 +45,7 @@ pilot_fit fit_of(const received_grid& packet, const float* channel)
 
 } // namespace
 
-per_layer<bool> presence_test::find_users(const received_grid& packet, const float* channel)
+per_layer<presence> presence_test::find_users(const received_grid& packet, const float* channel)
 {
     per_layer<float> evidence{}, power{};
     for (size_t hop = 0; hop < packet.plan.allocation.hops.size(); ++hop) {
@@ -56,18 +56,22 @@ per_layer<bool> presence_test::find_users(const received_grid& packet, const flo
                 power[user] += estimate.power[antenna][user];
         }
     }
-    per_layer<bool> present{evidence[0] >= least_evidence, evidence[1] >= least_evidence};
 
     // Some of a strong user's pilot leaks into the estimate of a neighbouring shift, 10 dB down or
     // more.
     const int strong = power[1] > power[0], weak = 1 - strong;
-    if (present[weak] && power[weak] < 0.1f * power[strong])
-        present[weak] = adds_to(strong, packet, channel);
-    return present;
+    constexpr float most_leakage = 0.1f;
+    if (evidence[weak] >= least_evidence && power[weak] < most_leakage * power[strong])
+        evidence[weak] = std::min(evidence_beside(strong, packet, channel), evidence[weak]);
+    const auto verdict = [](float ratio) {
+        return ratio >= sure_evidence    ? presence::present
+               : ratio >= least_evidence ? presence::doubtful
+                                         : presence::absent;
+    };
+    return {verdict(evidence[0]), verdict(evidence[1])};
 }
 
-/// Whether the pair explains the pilots better than the strong user alone.
-bool presence_test::adds_to(int strong, const received_grid& pair, const float* channel)
+float presence_test::evidence_beside(int strong, const received_grid& pair, const float* channel)
 {
     plan single{
         pair.plan.allocation, 1, {pair.plan.codewords[strong]}, {pair.plan.sequences[strong]}};
@@ -83,7 +87,7 @@ bool presence_test::adds_to(int strong, const received_grid& pair, const float* 
     // Each dimension that an estimate takes removes up to twice its share of the noise as well.
     const double gain =
         std::log(one.residual / two.residual) - 2 * std::max(0.0, two.dimensions - one.dimensions);
-    return samples * gain >= least_evidence;
+    return samples * gain;
 }
 
 } // namespace gr::blindrx::receiver

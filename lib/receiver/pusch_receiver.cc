@@ -99,10 +99,10 @@ void pusch_receiver::add_group(const float* grid, const sync::arrival& subframe,
     float* channel = &own.item[layout.grid_floats()];
     d_estimator.from_pilots(received, channel, rotation);
 
-    const auto present = d_presence.find_users(received, channel);
-    if (!present[0] || !present[group.size() - 1]) {
+    const auto found = own.presence = d_presence.find_users(received, channel);
+    if (found[0] == presence::absent || found[group.size() - 1] == presence::absent) {
         for (size_t user = 0; user < group.size(); ++user)
-            if (present[user])
+            if (found[user] != presence::absent)
                 add_group(grid, subframe, group.subspan(user, 1), first_user + user);
         return;
     }
@@ -184,13 +184,13 @@ void pusch_receiver::decode(std::span<waiting_packet* const> packets, int thread
         for (int user = 0; user < own->plan.users; ++user) {
             transmission& sent = d_transmissions[own->users[user]];
             sent.payload.resize(own->plan.code(user).payload_bytes());
-            own->llrs[user].resize(own->plan.code(user).coded_bits());
-            harq_buffers harq = d_pool.buffers(block_of(sent.grant), own->llrs[user]);
+            harq_buffers harq = d_pool.buffers(block_of(sent.grant), own->plan.code(user));
             const auto* before = d_pool.find(block_of(sent.grant));
             if (before && (before->last >= sent.grant.subframe ||
                            (harq.delivered && before->payload.size() != sent.payload.size()) ||
                            before->last < sent.grant.subframe - oldest_block))
-                harq = {.combined = harq.combined};
+                harq = {};
+            harq.if_failed = &own->llrs[user];
             batch.back().users[user] = {&sent.report, sent.payload.data(), harq, &sent.control};
         }
     }
@@ -205,6 +205,9 @@ void pusch_receiver::decode(std::span<waiting_packet* const> packets, int thread
             auto llrs = std::exchange(own->llrs[user], {});
             if (!sent.grant.tbs)
                 sent.report.status = status::failed;
+            if (own->presence[user] == presence::doubtful &&
+                sent.report.status != status::delivered)
+                sent.report.status = status::absent;
             if (sent.report.status == status::delivered)
                 llrs = std::vector<float>();
             else

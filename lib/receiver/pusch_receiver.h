@@ -53,6 +53,7 @@ private:
         per_layer<size_t> users;
         /// How many transmissions of its blocks must be decoded before it, in this flush.
         int depth;
+        per_layer<receiver::presence> presence;
         per_layer<std::vector<float>> llrs;
     };
     /// A device's frequency offset in Hz, and the number of readings behind it.

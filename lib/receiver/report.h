@@ -8,6 +8,9 @@
 namespace gr::blindrx::receiver
 {
 
+/// Receiver R_k makes k + 1 passes.
+constexpr int last_branch = 8, max_passes = last_branch + 1;
+
 enum class status : uint8_t {
     /// The CRC holds.
     delivered,

@@ -19,19 +19,22 @@ struct policy {
         adaptive,
     };
 
-    /// "fixed:K", "cascade", "adaptive", "branch" (R_0 and R_8) or "branch:K,K,...".
+    /// "fixed:K", "cascade", "adaptive", "adaptive:full", "branch" (R_0 and R_8) or
+    /// "branch:K,K,...".
     explicit policy(const std::string& text, receiver::limits chosen = {});
 
     bool needs_router() const { return kind == branch || (kind == adaptive && limits.any()); }
 
     kind_t kind;
+    /// Whether `adaptive` also chooses the effort of each pass, which "adaptive:full" does not.
+    bool chooses_effort;
     /// Ascending.
     std::vector<int> branches;
     receiver::limits limits;
 };
 
 /// What comes with a batch, one entry for each packet.
-struct routes {
+struct batch_context {
     /// For the policy `branch`.
     std::span<const int> branches = {};
     /// For `adaptive`, in place of asking a router of its own.
@@ -53,22 +56,36 @@ public:
     const receiver::policy& policy() const { return d_policy; }
 
     /// Finishes every packet of the batch.
-    void receive(std::span<const packet> batch, const routes& route = {}, int threads = 1);
+    void receive(std::span<const packet> batch, const batch_context& context = {}, int threads = 1);
     /// The same for packets that it has had before, under another plan. No router knows of those,
     /// so they go to the last branch and are not shed.
     void retry(std::span<const packet> batch, int threads);
+    /// The passes that it would give packets to which the cascade gave `full` passes, with the
+    /// `traces` of the context. A router `in_receiver` gives the predictions only when it is asked.
+    std::vector<int> replay(batch_context context, std::span<const int> full, bool in_receiver);
 
 private:
-    bool finished(int packet) const;
-    bool fills_lanes(std::span<const int> packets) const;
-    void run_in_full(int packets, const routes& route);
-    void run_by_gain(std::span<const packet> batch);
+    /// The packets of a batch: those in the loop, or a record of them.
+    struct batch_view {
+        std::span<packet_progress> progress;
+        /// The load of a round that fills the lanes.
+        float best_load;
+        /// As `loop::pass`.
+        std::function<void(std::span<const int>, const std::function<bool(int)>&)> pass;
+        load_shedder::trace_source trace;
+        load_shedder::prediction_source predict = nullptr;
+    };
+
+    batch_view view_of_loop();
+    bool wants_pass(const packet_progress& progress, const batch_context& context,
+                    int packet) const;
+    void run(const batch_view& batch, const batch_context& context);
+    void make_passes(const batch_view& batch, const batch_context& context);
 
     receiver::loop d_loop;
     receiver::policy d_policy;
     load_shedder d_shedder;
     router d_router;
-    std::vector<int> d_waiting, d_next;
 };
 
 } // namespace gr::blindrx::receiver

@@ -56,8 +56,10 @@ void equalizer_pass::run(int packets, const float* items, const float* priors, f
             const plan& planned = link.plan_of(header<grid_header>(item).number);
             float* llr_buffer = &d_llr_buffer[i * planned.llr_floats()];
             d_soft[i].start(planned.allocation);
-            if (priors)
+            if (priors) {
                 to_llr_buffer(link, priors + (first + i) * bits, llr_buffer);
+                to_soft_bits({llr_buffer, size_t(planned.llr_floats())});
+            }
             jobs.push_back(
                 {.grid = {planned, item, d_layout.antennas()},
                  .channel = truth ? truth->channel(first + i) : item + d_layout.grid_floats(),
@@ -127,25 +129,22 @@ void decoder_pass::decode(std::span<const uint64_t> numbers, const float* llrs, 
     }
 }
 
-void decoder_pass::conclude(uint64_t number, const per_layer<user_decoding>& users, uint8_t* report,
+void decoder_pass::conclude(uint64_t number, per_layer<user_decoding>& users, uint8_t* report,
                             float* posterior)
 {
     const plan& planned = d_link->plan_of(0);
     std::fill_n(report, d_reports.bytes(), 0);
     for (int user = 0; user < planned.users; ++user) {
-        const bool passed =
-            users[user].deliver(planned.code(user), d_reports.payload(report, user));
-        d_reports.report(report,
-                         user) = {.packet = number,
-                                  .snr_db = NAN,
-                                  .evm = NAN,
-                                  .turbo_iterations = uint32_t(users[user].turbo_iterations),
-                                  .status = passed ? status::delivered : status::failed,
-                                  .passes = 1,
-                                  .rv = uint8_t(d_link->rv(user, 0))};
+        auto& outcome = d_reports.report(report, user);
+        outcome = {.packet = number,
+                   .snr_db = NAN,
+                   .evm = NAN,
+                   .passes = 1,
+                   .rv = uint8_t(d_link->rv(user, 0))};
+        users[user].end_pass(planned.code(user), outcome, d_reports.payload(report, user).data());
         if (posterior)
-            d_decoder.feed_back(*planned.codewords[user], users[user],
-                                &d_llr_buffer[planned.llr_offset(user)]);
+            decoder::feed_back(*planned.codewords[user], users[user], feedback_form::llrs,
+                               &d_llr_buffer[planned.llr_offset(user)]);
     }
     if (posterior)
         from_llr_buffer(*d_link, d_llr_buffer.data(), posterior);

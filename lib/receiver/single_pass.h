@@ -49,7 +49,7 @@ public:
 private:
     void decode(std::span<const uint64_t> numbers, const float* llrs, uint8_t* reports,
                 float* posteriors, bool keeps_state);
-    void conclude(uint64_t number, const per_layer<user_decoding>& users, uint8_t* report,
+    void conclude(uint64_t number, per_layer<user_decoding>& users, uint8_t* report,
                   float* posterior);
 
     phy::link::sptr d_link;

@@ -17,10 +17,10 @@ using namespace simd::HWY_NAMESPACE;
 using namespace dsp;
 using namespace phy;
 
-constexpr int basis = delay_model::basis_size;
+constexpr int basis = delay_window::basis_size;
 
 /// Adds `weight` |mode|^2 of an observation to `energy`, for the modes of all profiles.
-void add_mode_energy(const delay_model& model, const float* observation, float weight, rows& modes,
+void add_mode_energy(const delay_window& model, const float* observation, float weight, rows& modes,
                      float* energy)
 {
     const int half = half_row(modes.length());
@@ -43,10 +43,10 @@ void score_modes(std::span<const float> variance, float snr, float count, float*
 }
 
 /// Replaces an observation's coefficients by the modes of one profile.
-void change_to_modes(const delay_model& model, int first_mode, coefficients& values)
+void change_to_modes(const delay_window& model, int first_mode, coefficients& values)
 {
     const auto copy = values;
-    multiply({copy.data(), basis}, {model.to_modes, 0, basis, first_mode, basis},
+    multiply({copy.data(), basis}, {model.to_modes, 0, model.used_basis(), first_mode, basis},
              {values.data(), basis});
 }
 
@@ -108,14 +108,13 @@ void shrink_slope(const float* gains, float rotation, float centre, float* level
 }
 
 /// From modes to the subcarriers of a segment, inside a longer row.
-void expand(const delay_model& model, int first_mode, int modes, const float* values, rows& segment,
-            float* row, int row_half)
+void expand(const delay_window& model, int first_mode, int modes, const float* values,
+            rows& segment, float* row, int row_half)
 {
     const int half = half_row(model.width());
     multiply({values, basis}, {model.shapes, first_mode, modes, 0, model.width()},
              {segment[0], half});
-    std::copy_n(segment[0], model.width(), row);
-    std::copy_n(segment[0] + half, model.width(), row + row_half);
+    fold({segment[0], half}, model.width(), {row, row_half});
 }
 
 struct profile_fit {
@@ -138,7 +137,7 @@ profile_fit fit_profile(observations& seen, int user, const channel_header& esti
 {
     // A few segments settle the choice, however wide the band.
     constexpr int most_segments = 4;
-    const auto& model = *seen.model;
+    const auto& model = *seen.model->window;
     const int skip = (seen.segments + most_segments - 1) / most_segments;
     std::fill(seen.mode_scores.begin(), seen.mode_scores.end(), 0.0f);
     float total = 0, all_count = 0, scored_count = 0;
@@ -156,7 +155,7 @@ profile_fit fit_profile(observations& seen, int user, const channel_header& esti
                 ++scored_count;
             }
         }
-    const float snr = std::max(0.0f, total / all_count - model.used_basis);
+    const float snr = std::max(0.0f, total / all_count - model.used_basis());
     score_modes(model.variance, snr, scored_count, seen.mode_scores.data());
 
     profile_fit best{0, 0, snr};
@@ -193,7 +192,7 @@ slope_fit fit_slope(const mode_sums& sums, const std::array<float, basis>& gains
 void smooth_layer(observations& seen, int layer, profile_fit fit, float* channel)
 {
     const auto& layout = seen.layout();
-    const auto& model = *seen.model;
+    const auto& model = *seen.model->window;
     auto& estimate = header<channel_header>(channel);
     const float* variance = &model.variance[fit.first_mode];
     const auto gains = wiener_gains(variance, fit.modes, fit.snr);
@@ -273,11 +272,11 @@ void observations::start(const phy::received_grid& received, int hop_index,
     antennas = layout().antennas();
     layers = allocation().layers;
     subcarriers = allocation().subcarriers;
-    width = tables.width();
+    width = tables.window->width();
     segments = (subcarriers + width - 1) / width;
     terms = std::max<int>(pilots, phy::channel_terms);
     values.resize(antennas * layers * terms * segments);
-    modes.reshape(1, tables.to_modes.length());
+    modes.reshape(1, tables.window->to_modes.columns());
     segment.reshape(1, width);
     mode_scores.resize(dsp::half_row(modes.length()));
 }

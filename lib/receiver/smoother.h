@@ -7,7 +7,7 @@ namespace gr::blindrx::receiver
 {
 
 /// A segment of a channel in the delay model's basis, as a row.
-using coefficients = std::array<float, 2 * delay_model::basis_size>;
+using coefficients = std::array<float, 2 * delay_window::basis_size>;
 
 /// One hop's noisy view of its channel, and the scratch to smooth it.
 struct observations {

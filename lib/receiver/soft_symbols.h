@@ -26,6 +26,15 @@ struct soft_symbols {
         has_prior = has_estimate = false;
     }
 
+    /// The variance of a layer's estimate, as a mean over its symbols.
+    float mean_error(const phy::allocation& where, int layer) const
+    {
+        float sum = 0;
+        for (int index = 0; index < where.data_count(); ++index)
+            sum += moments[layer * where.data_count() + index].error;
+        return sum / where.data_count();
+    }
+
     /// The prior from the decoder, and its DFT.
     dsp::rows mean, spectrum;
     /// The equaliser's unbiased output.

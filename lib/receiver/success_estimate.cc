@@ -92,16 +92,15 @@ pass_trace trace_of(const loop& loop, int packet)
                 worst = metrics;
         }
     }
-    const int symbols = where.data_count();
-    for (int row = 0; row < where.layers * symbols; ++row)
-        layers[row / symbols].error += state.soft.moments[row].error / symbols;
+    for (int layer = 0; layer < where.layers; ++layer)
+        layers[layer].error = state.soft.mean_error(where, layer);
     if (where.layers == 1)
         layers[1] = layers[0];
     if (std::pair(layers[0].near_zero_share, layers[0].error) <
         std::pair(layers[1].near_zero_share, layers[1].error))
         std::swap(layers[0], layers[1]);
 
-    pass_trace trace{1 - float(loop.progress(packet).users_delivered) / planned.users};
+    pass_trace trace{1 - loop.progress(packet).delivered};
     auto metric = trace.metrics.begin();
     for (const auto& layer : layers) {
         *metric++ = std::log(layer.near_zero_share + 0.01f);
@@ -165,7 +164,7 @@ success_estimate early_termination::assess(const packet_history& history) const
 {
     const success_probabilities ahead = history.passes ? after_failure(history) : history.predicted;
     if (std::isnan(ahead[0]))
-        return {NAN, 1.0f / (2 + history.passes)};
+        return {NAN, 1.0f / (2 + history.passes), NAN};
     // Each pass shows more, so a packet that will fail is often dropped before the later ones.
     constexpr float still_tried = 0.8f;
     float probability = 0, cost = 0, weight = 1, gain = 0;
@@ -174,7 +173,7 @@ success_estimate early_termination::assess(const packet_history& history) const
         probability = std::max(probability, ahead[i]);
         gain = std::max(gain, probability / cost);
     }
-    return {probability * history.now.undelivered, gain * history.now.undelivered};
+    return {probability * history.now.undelivered, gain * history.now.undelivered, ahead[0]};
 }
 
 } // namespace gr::blindrx::receiver

@@ -54,6 +54,8 @@ struct success_estimate {
     float probability;
     /// The share delivered for each pass spent, if the passes stop at the best moment.
     float gain_per_pass;
+    /// The share of its open users that the next pass delivers.
+    float next_pass;
 };
 
 /// Updates a prediction by the decoder's progress. For each number of further passes, the log odds

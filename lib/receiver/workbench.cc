@@ -110,6 +110,12 @@ void workbench::estimate()
     }
 }
 
+void workbench::take_prior()
+{
+    to_soft_bits(d_llr_buffer);
+    d_equalizer.take_prior(d_jobs);
+}
+
 void workbench::demap()
 {
     for (auto& job : d_jobs) {

@@ -32,7 +32,8 @@ public:
     void estimate();
     void equalize() { d_equalizer.filter(d_pointers); }
     void demap();
-    void take_prior() { d_equalizer.take_prior(d_jobs); }
+    /// From the LLRs that were written, which it uses up.
+    void take_prior();
 
 private:
     float* item(size_t index) { return d_layout.item(d_items.data(), index); }

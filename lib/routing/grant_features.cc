@@ -24,22 +24,15 @@ float information_in(std::span<const float> llrs)
 
 grant_features::layer describe(const phy::codeword& word, const receiver::harq_buffers& harq)
 {
-    float sent_bits = 0;
-    for (const auto& map : word.maps)
-        sent_bits += map.sources.size();
     const float block_bits = 8.0f * word.code.payload_bytes() + crc_bits;
-    const float rate = std::min(block_bits / sent_bits, 2.0f);
+    const float rate = std::min(receiver::code_rate(word), 2.0f);
     const float earlier =
         harq.delivered ? most_information
         : harq.earlier ? information_in({harq.earlier, size_t(word.code.coded_bits())}) / block_bits
                        : 0;
 
-    // Shannon's limit for the information that is still missing, and a gap that grows with the
-    // rate.
     const float missing = rate * std::max(1 - earlier, 0.05f);
-    const float gap_db = 0.8f - 3 * std::log10(std::max(1 - missing, 0.02f));
-    return {.required_sinr =
-                std::log10(std::exp2(missing * word.bits_per_symbol) - 1) + gap_db / 10,
+    return {.required_sinr = receiver::required_sinr_db(missing, word.bits_per_symbol) / 10,
             .code_rate = rate,
             .modulation = word.bits_per_symbol / 2.0f - 2,
             .block_size = std::log10(block_bits) - 3,

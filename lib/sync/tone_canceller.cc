@@ -47,8 +47,9 @@ void tone_canceller::find_lines(std::span<sample* const> antennas, int64_t first
 {
     if (std::ssize(d_taper) != count) {
         d_taper.resize(count);
-        for (int i = 0; i < count; ++i)
-            d_taper[i] = std::pow(std::sin(std::numbers::pi * (i + 0.5) / count), 2);
+        rotate({d_ones.data(), d_taper.size()}, 0.5 / count, 1.0 / count, d_taper.data());
+        for (sample& value : d_taper)
+            value = (1 - value.real()) / 2;
     }
     float power = 0;
     for (size_t antenna = 0; antenna < antennas.size(); ++antenna) {

@@ -151,6 +151,7 @@ def test_unused_grants_are_absent_and_cost_no_pass():
     assert delivered(truth, found) == keys_of(truth)
     outcomes = Counter((each.status, each.passes) for each in found if not each.crc_ok)
     assert outcomes["absent", 0] >= 0.97 * np.sum(~used)
+    assert sum(each.status == "absent" for each in found) == np.sum(~used)
 
 
 @pytest.mark.parametrize("prb_count", [1, 4])

@@ -166,6 +166,18 @@ def test_measurements(snr_db):
     assert (result.turbo_iterations == 2).all()
 
 
+def test_a_hopeless_users_channel_estimate_does_not_decay():
+    users = [{"mcs": 15}, {"mcs": 15, "dci_cyclic_shift": 1}]
+    link = blindrx.Link.load("lte-1.4mhz", prb_count=2, user=users)
+    powers = []
+    receiver = blindrx.Receiver(
+        link, "fixed:8", observer=lambda channel: powers.append((abs(channel) ** 2).mean((1, 2, 4)))
+    )
+    assert receiver.decode(received(link, 20, 3, "eva")[1]).crc_ok.mean() < 0.1
+    assert len(powers) == 9
+    assert np.min(powers / powers[0]) > 0.4
+
+
 def test_fixed_policies_make_every_pass():
     result = blindrx.Receiver(PAPER, "fixed:8").decode(received(PAPER, 5, 30)[1])
     assert (result.passes == 9).all()

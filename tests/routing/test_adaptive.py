@@ -41,7 +41,7 @@ def test_with_nothing_to_spare_it_is_the_cascade(limits):
 @pytest.mark.parametrize(("budget", "loss"), [(None, 0.01), (1.25, None), (0.4, 0.002)])
 def test_playing_traces_back_gives_what_the_receiver_does(link, count, budget, loss):
     iq = mixed(link, (8, 10, 12), count)
-    result = blindrx.Receiver(link, "adaptive", budget=budget, loss=loss).decode(iq)
+    result = blindrx.Receiver(link, "adaptive:full", budget=budget, loss=loss).decode(iq)
     data = labelled(link, iq)
     passes = evaluation.adaptive(data, blindrx.Router.load(link), budget, loss)
 
@@ -70,6 +70,29 @@ def test_loss_buys_passes_and_is_kept(snrs_db, count, loss, fewest, most):
             assert loss / 3 < lost(data, passes) < loss + 2 * (loss / count) ** 0.5
 
 
+def test_on_a_waterfall_the_chosen_effort_saves_passes_and_loses_nothing(rng):
+    link = blindrx.Link.load("lte-5mhz")
+    iq = blindrx.Channel(link, "awgn", 1).apply(link.transmit(link.random_payloads(300, rng)), 6.9)
+    chosen, full = (
+        blindrx.Receiver(link, policy, loss=0.005).decode(iq)
+        for policy in ("adaptive", "adaptive:full")
+    )
+    assert 0.55 < chosen.passes.mean() / full.passes.mean() < 0.85
+    assert 0 <= chosen.crc_ok.mean() - full.crc_ok.mean() < 0.06
+
+
+def test_users_far_below_their_sinr_get_half_the_iterations_at_first():
+    iq = mixed(TWO_USERS, (4,), 40)
+    chosen, full = (
+        blindrx.Receiver(TWO_USERS, policy, budget=1).decode(iq)
+        for policy in ("adaptive", "adaptive:full")
+    )
+    blocks = len(TWO_USERS.block_sizes())
+    for result, iterations in (chosen, 2), (full, 4):
+        once = result.passes == 1
+        assert np.median(result.turbo_iterations[once]) == blocks * iterations
+
+
 def test_a_router_that_underrates_the_odds_fourfold_is_corrected():
     """Taken at its word, it would lose 0.015."""
     data = recorded((8,), 9000)
@@ -82,13 +105,15 @@ def test_a_router_that_underrates_the_odds_fourfold_is_corrected():
 def test_the_probabilities_that_are_shed_never_exceed_the_allowance(loss, batch):
     """Packets that would decode at once can only be skipped, which costs their whole chance."""
     predicted = np.random.default_rng(batch).uniform(0, 0.08, (1200, 1)).repeat(9, 1).astype("f4")
-    shedder = kernels.load_shedder(
+    scheduler = kernels.scheduler(
         kernels.policy("adaptive", loss=loss), kernels.success_estimator(), BATCH
     )
     spent = 0
     for first in range(0, len(predicted), batch):
         part = predicted[first : first + batch]
-        passes = shedder.replay(part, np.zeros((len(part), *kernels.trace_shape)), [1] * len(part))
+        passes = scheduler.replay(
+            part, np.zeros((len(part), *kernels.trace_shape)), [1] * len(part)
+        )
         spent += part[passes == 0, -1].sum(dtype=float)
         assert spent <= loss * (first + len(part)) + 1e-6
     assert spent > 0 or loss < 0.001
@@ -135,14 +160,14 @@ def behind_a_radio(data, capacity, front_end=1.5, live=True, stalled=()):
     Returns the passes of the packets that were read, and the share of the arrivals delivered.
     """
     policy = kernels.policy("adaptive", live=live)
-    shedder = kernels.load_shedder(policy, router().estimator(), BATCH)
+    scheduler = kernels.scheduler(policy, router().estimator(), BATCH)
     arrays = router().estimate(data["pilot"]), data["traces"], data["passes"]
     passes, waiting, arrived = [], 0.0, 0.0
     while (done := sum(map(len, passes))) < len(data):
         fresh = max(16 - waiting, 0) + (4 * BATCH if len(passes) in stalled else 0)
         arrived, waiting = arrived + fresh, min(waiting + fresh, 4 * BATCH)
         part = [each[done : done + min(int(waiting), BATCH)] for each in arrays]
-        passes.append(shedder.replay(*part, in_receiver=True, backlog=waiting >= BATCH))
+        passes.append(scheduler.replay(*part, in_receiver=True, backlog=waiting >= BATCH))
         fresh = (passes[-1] + front_end).sum() / capacity
         arrived, waiting = arrived + fresh, waiting + fresh - len(passes[-1])
     passes = np.concatenate(passes)

@@ -248,8 +248,10 @@ private:
     /// Without a CRC the blocks keep in step, and `round` is the iteration that they are at.
     void iterate(int round)
     {
-        const lane_set ending = select(
-            d_busy, [&](turbo_job& job) { return ++job.iterations == d_options.iterations; });
+        const lane_set ending = select(d_busy, [&](turbo_job& job) {
+            return ++job.iterations ==
+                   (job.max_iterations ? job.max_iterations : d_options.iterations);
+        });
         const lane_set soft_output =
             select(ending, [](const turbo_job& job) { return !job.posterior.empty(); });
         const lane_set saving =

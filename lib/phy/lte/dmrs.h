@@ -17,9 +17,9 @@ constexpr int sequence_groups = 30;
 /// From this many resource blocks on, a group has a second base sequence.
 constexpr int two_sequence_prbs = 6;
 /// Table 5.5.2.1.1-2: the shift for each index that a cell signals.
-constexpr std::array cell_shifts{0, 2, 3, 4, 6, 8, 9, 10};
+inline constexpr std::array cell_shifts{0, 2, 3, 4, 6, 8, 9, 10};
 /// Table 5.5.2.1.1-1, and then the four shifts that a detector sees if it has the cell's own wrong.
-constexpr std::array dci_shifts{0, 6, 3, 4, 2, 8, 10, 9, 1, 5, 7, 11};
+inline constexpr std::array dci_shifts{0, 6, 3, 4, 2, 8, 10, 9, 1, 5, 7, 11};
 
 struct dmrs {
     /// 12, 24, or 36 and above.

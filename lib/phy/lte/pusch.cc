@@ -148,10 +148,7 @@ double beta_offset(control_kind kind, int index)
 
 int control_elements(const grant& granted, control_kind kind, int block_bits)
 {
-    // A CQI that is too long for the block code has a CRC.
-    constexpr int crc_bits = 8;
-    const int own = granted.control_bits[kind];
-    const double bits = own + (own > fec::control_code::max_block_bits ? crc_bits : 0);
+    const double bits = fec::control_code::protected_bits(granted.control_bits[kind]);
     return std::ceil(bits * granted.initial_elements * beta_offset(kind, granted.beta[kind]) /
                      block_bits);
 }

@@ -44,12 +44,13 @@ array<sample> transmit(const schedule_ptr& grants, const grant_array& chosen,
 }
 
 py::list receive(receiver::cell_receiver& kernel, const std::vector<array<sample>>& antennas,
-                 bool is_last)
+                 bool is_last, bool backlog)
 {
     const auto pointers = pointers_to(antennas);
     const auto count = antennas.at(0).size();
     py::list records;
-    for (const auto& sent : without_gil([&] { return kernel.receive(pointers, count, is_last); }))
+    for (const auto& sent :
+         without_gil([&] { return kernel.receive(pointers, count, is_last, backlog); }))
         records.append(record_of(sent));
     return records;
 }
@@ -121,7 +122,7 @@ void bind_cell(py::module& blocks, py::module& kernels)
                       receiver::success_estimator>(),
              grants, "antennas"_a, "max_offset"_a, "policy"_a, "turbo_iterations"_a, "threads"_a,
              "success"_a = receiver::success_estimator())
-        .def("receive", &receive, "antennas"_a, "is_last"_a);
+        .def("receive", &receive, "antennas"_a, "is_last"_a, "backlog"_a = false);
     py::class_<pusch_receiver, gr::block, gr::basic_block, std::shared_ptr<pusch_receiver>>(
         blocks, "pusch_receiver", "A cell's resource grids to PDUs.")
         .def(py::init([](const schedule_ptr& table, int antennas, const std::string& policy,

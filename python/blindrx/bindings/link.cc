@@ -127,6 +127,12 @@ void bind_link(py::module& blocks, py::module& kernels)
     using namespace gr::blindrx;
     phy::bind_link_class(kernels);
     bind_channel(kernels);
+    PYBIND11_NUMPY_DTYPE(receiver::user_report, packet, snr_db, evm, turbo_iterations, status,
+                         passes, repeat, rv);
+    kernels.attr("user_report_dtype") = py::dtype::of<receiver::user_report>();
+    kernels.attr("max_passes") = receiver::max_passes;
+    kernels.attr("max_antennas") = phy::max_antennas;
+    kernels.attr("harq_processes") = phy::link::harq_processes;
     kernels.def("gold_sequence", &fec::gold_sequence, "c_init"_a, "length"_a);
     kernels.def("rate_matching", &fec::rate_matching, "block_size"_a, "filler_bits"_a,
                 "sent_bits"_a, "rv"_a);

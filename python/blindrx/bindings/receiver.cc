@@ -124,13 +124,15 @@ py::tuple equalize(const packet_layout& layout, const array<float>& items,
 
 using optional_floats = std::optional<py::array_t<float, py::array::c_style>>;
 
-/// Returns the reports as bytes. `combined`, `traces` and `scores` are written in place.
-array<uint8_t> receive(link_receiver& kernel, const array<float>& items, const array<int>& branches,
-                       const array<float>& predicted, int transmission,
-                       const optional_floats& earlier, optional_floats combined,
-                       const optional_floats& traces, const true_channels* truth,
-                       const py::dict& stages, const std::optional<array<uint8_t>>& sent,
-                       std::optional<py::array_t<int32_t, py::array::c_style>> scores)
+/// Returns (packets, users) of the link's `report_dtype`. `combined`, `traces` and `scores` are
+/// written in place.
+py::array receive(link_receiver& kernel, const array<float>& items, const py::dtype& report_dtype,
+                  const std::optional<array<int>>& branches,
+                  const std::optional<array<float>>& predicted, int transmission,
+                  const optional_floats& earlier, optional_floats combined,
+                  const optional_floats& traces, std::optional<const true_channels*> truth,
+                  const py::dict& stages, const std::optional<array<uint8_t>>& sent,
+                  std::optional<py::array_t<int32_t, py::array::c_style>> scores)
 {
     const py::ssize_t packets = count_items(kernel.layout(), items);
     require(transmission >= 0 && transmission < kernel.layout().link().transmissions(),
@@ -138,30 +140,37 @@ array<uint8_t> receive(link_receiver& kernel, const array<float>& items, const a
     for (const auto& buffer : {earlier, combined})
         require(!buffer || buffer->size() == packets * kernel.harq_floats(),
                 "the HARQ buffer does not fit the link");
-    array<uint8_t> reports({packets, py::ssize_t{kernel.reports().bytes()}});
+    require(report_dtype.itemsize() == kernel.reports().user_bytes(),
+            "report_dtype is of another link");
+    py::array reports(report_dtype, {packets, py::ssize_t{kernel.layout().link().users()}});
+    auto* const report_bytes = static_cast<uint8_t*>(reports.mutable_data());
     const user_stages theirs = stages_from(stages);
     item_batch batch{int(packets),
                      items.data(),
-                     reports.mutable_data(),
+                     report_bytes,
                      transmission,
                      earlier ? earlier->data() : nullptr,
                      combined ? combined->mutable_data() : nullptr,
-                     truth};
+                     truth.value_or(nullptr)};
     batch.stages = &theirs;
     if (sent && scores) {
         const py::ssize_t rows = packets * kernel.layout().link().users();
-        const auto room = std::ssize(kernel.reports().payload(reports.mutable_data(), 0));
+        const auto room = std::ssize(kernel.reports().payload(report_bytes, 0));
         require(sent->size() == rows * room &&
                     size_t(scores->nbytes()) == rows * max_passes * sizeof(pass_score),
                 "the sent payloads do not fit iq");
         batch.sent = sent->data();
         batch.scores = reinterpret_cast<pass_score*>(scores->mutable_data());
     }
-    routes route{view(branches), rows_as<const success_probabilities>(predicted)};
+    batch_context context;
+    if (branches)
+        context.branches = view(*branches);
+    if (predicted)
+        context.predicted = rows_as<const success_probabilities>(*predicted);
     if (traces)
-        route.traces = rows_as<packet_traces>(*traces);
-    require(!traces || std::ssize(route.traces) == packets, "traces must have a row a packet");
-    without_gil([&] { kernel.receive(batch, route); });
+        context.traces = rows_as<packet_traces>(*traces);
+    require(!traces || std::ssize(context.traces) == packets, "traces must have a row a packet");
+    without_gil([&] { kernel.receive(batch, context); });
     return reports;
 }
 
@@ -189,8 +198,8 @@ void bind_receiver(py::module& kernels)
         .def(py::init<packet_layout, policy, int, success_estimator>(), "layout"_a, "policy"_a,
              "turbo_iterations"_a, "success"_a = success_estimator())
         .def_property_readonly("harq_floats", &link_receiver::harq_floats)
-        .def("receive", &receive, "items"_a, "branches"_a = py::tuple(),
-             "probabilities"_a = py::tuple(), "transmission"_a = 0, "earlier"_a = py::none(),
+        .def("receive", &receive, "items"_a, "report_dtype"_a, "branches"_a = py::none(),
+             "probabilities"_a = py::none(), "transmission"_a = 0, "earlier"_a = py::none(),
              "combined"_a.noconvert() = py::none(), "traces"_a.noconvert() = py::none(),
              "truth"_a = py::none(), "stages"_a = py::dict(), "sent"_a = py::none(),
              "scores"_a.noconvert() = py::none());

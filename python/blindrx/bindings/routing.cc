@@ -26,38 +26,13 @@ array<float> evidence(const array<float>& predicted, const array<float>& traces,
     return table;
 }
 
-/// The passes that each packet of one batch gets, if the cascade gave it `full` of them. A router
-/// `in_receiver` is asked only when that pays, while another's predictions come with the packets.
-array<int> replay(load_shedder& shedder, const array<float>& predicted, const array<float>& traces,
+array<int> replay(scheduler& kernel, const array<float>& predicted, const array<float>& traces,
                   const array<int>& full, bool in_receiver, bool backlog)
 {
-    const auto priors = rows_as<const success_probabilities>(predicted);
-    const auto recorded = rows_as<const packet_traces>(traces);
-    const int packets = full.size();
-    require(std::ssize(recorded) == packets && std::ssize(priors) == packets,
-            "there must be traces and a prediction for each packet");
-    const auto ask = [&](std::span<const int> chosen, std::span<success_probabilities> out) {
-        std::ranges::transform(chosen, out.begin(), [&](int packet) { return priors[packet]; });
-    };
-    const auto most = [&](int packet) { return std::clamp(view(full)[packet], 0, max_passes); };
-    const auto is_full = [](std::span<const int> round) { return !round.empty(); };
-
-    std::vector<int> passes(packets);
-    const bool sheds =
-        shedder.begin(packets, priors.first(in_receiver ? 0 : packets), ask, backlog);
-    for (int packet = 0; packet < packets; ++packet)
-        if (!sheds)
-            passes[packet] = most(packet);
-        else if (most(packet) > 0)
-            shedder.offer(packet, std::nullopt);
-    for (std::span<const int> round; sheds && !(round = shedder.next_round(is_full)).empty();)
-        for (const int packet : round)
-            if (++passes[packet] < most(packet))
-                shedder.offer(packet, recorded[packet][passes[packet] - 1]);
-    for (int packet = 0; packet < packets; ++packet)
-        if (const int made = passes[packet]; most(packet) > 0)
-            shedder.record(packet, made, made ? 1 - recorded[packet][made - 1].undelivered : 0);
-    return array<int>(packets, passes.data());
+    const batch_context context{.predicted = rows_as<const success_probabilities>(predicted),
+                                .backlog = backlog,
+                                .traces = rows_as<packet_traces>(traces)};
+    return array<int>(full.size(), kernel.replay(context, view(full), in_receiver).data());
 }
 
 } // namespace
@@ -92,9 +67,9 @@ void bind_routing(py::module& kernels)
                  return success_estimator{early_termination(std::move(weights))};
              }),
              "weights"_a = std::vector<float>());
-    py::class_<load_shedder>(kernels, "load_shedder")
+    py::class_<scheduler>(kernels, "scheduler")
         .def(py::init([](const policy& chosen, const success_estimator& success, int batch) {
-                 return load_shedder(chosen.limits, success, batch);
+                 return std::make_unique<scheduler>(chosen, 1, batch, success);
              }),
              "policy"_a, "success"_a, "batch"_a)
         .def("replay", &replay, "probabilities"_a, "traces"_a, "passes"_a, "in_receiver"_a = false,

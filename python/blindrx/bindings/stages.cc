@@ -201,6 +201,8 @@ using namespace receiver;
 user_stages stages_from(const py::dict& stages)
 {
     user_stages made;
+    if (stages.empty())
+        return made;
     const auto named = [&](const char* name) -> user_stage {
         if (!stages.contains(name))
             return {};
@@ -228,5 +230,4 @@ void bind_stages(py::module& kernels)
         .def(py::init<std::shared_ptr<phy::link>, int>(), "link"_a.none(false),
              "turbo_iterations"_a)
         .def("resume", &resume, "numbers"_a, "llrs"_a);
-    kernels.attr("max_passes") = max_passes;
 }

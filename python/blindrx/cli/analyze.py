@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ..io.recording import MAX_ANTENNAS
 from ..io.streams import stop_on_signals
 from .console import json_option
 from .radio_options import PATH, POSITIVE, format_option, tuning_options
@@ -33,7 +34,9 @@ class _Rnti(click.ParamType):
 @tuning_options
 @format_option
 @click.option(
-    "--channels", type=click.IntRange(1, 4), help="Antennas in a file. Default: metadata, or 1."
+    "--channels",
+    type=click.IntRange(1, MAX_ANTENNAS),
+    help="Antennas in a file. Default: metadata, or 1.",
 )
 @click.option("--rate", type=POSITIVE, help="Samples a second. Default: metadata, or else found.")
 def command(recordings: tuple[Path, ...], **options: Any) -> None:

@@ -53,7 +53,9 @@ class CellReception(Reception):
         routing = self._given("model", "budget", "loss")
         if routing and not self.grants:
             raise click.UsageError(f"--{next(iter(routing))} needs --grants")
-        decoding: dict[str, Any] = {"policy": "adaptive"} if self._given("budget", "loss") else {}
+        decoding: dict[str, Any] = {}
+        if self.grants and (self.usrp or self._given("budget", "loss")):
+            decoding = {"policy": "adaptive", "live": bool(self.usrp)}
         decoding |= routing | self._given("policy", "max_offset")
         about = self.grants or self.link, self.monitor.sample_rate, self.antennas
         receiver = cell_receiver_for(*about, **decoding)

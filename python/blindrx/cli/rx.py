@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ..io.recording import MAX_ANTENNAS
 from ..io.streams import STANDARD_STREAM, stop_on_signals
 from .console import json_option
 from .radio_options import (
@@ -36,7 +37,7 @@ from .radio_options import (
 @format_option
 @click.option(
     "--channels",
-    type=click.IntRange(1, 4),
+    type=click.IntRange(1, MAX_ANTENNAS),
     help="Antennas in a file or on the USRP. Default: as the metadata say, or the link's layers.",
 )
 @click.option("--rate", type=POSITIVE, help="Samples a second. Default: metadata, or the link's.")

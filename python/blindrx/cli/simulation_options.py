@@ -11,6 +11,7 @@ import click
 from click.core import ParameterSource
 
 from ..experiments.scenario import scenarios
+from ..io.recording import MAX_ANTENNAS
 from ..io.streams import refuse_overwriting
 from ..phy.correlation import CORRELATIONS
 from ..phy.impairments import Impairments
@@ -40,7 +41,7 @@ def numbers(text: str) -> list[float]:
 
 
 def counts(text: str) -> list[int]:
-    return [click.IntRange(1, 4)(part) for part in str(text).split(",")]
+    return [click.IntRange(1, MAX_ANTENNAS)(part) for part in str(text).split(",")]
 
 
 def correlation(text: str) -> Any:

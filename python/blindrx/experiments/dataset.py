@@ -85,7 +85,7 @@ class Labeller:
 
     def _batch(self, iq: NDArray[Any], items: NDArray[np.float32]) -> Arrays:
         traces = np.zeros((len(items), *kernels.trace_shape), np.float32)
-        reports = self._front.link.reports(self._scheduler.receive(items, traces=traces))
+        reports = self._scheduler.receive(items, self._front.link.report_dtype, traces=traces)
         passes = reports["passes"][:, 0].copy()
         decoded = decoded_shares(traces, passes)
         return {"decoded": decoded, "passes": passes, "traces": traces} | {

@@ -120,11 +120,11 @@ def replay(
     A router `in_receiver` is asked only when that pays. Another's answers come with the packets.
     """
     policy = kernels.policy("adaptive", budget, loss)
-    shedder = kernels.load_shedder(policy, router.estimator(), batch)
+    scheduler = kernels.scheduler(policy, router.estimator(), batch)
     arrays = predicted, recorded["traces"], recorded["passes"]
     return np.concatenate(
         [
-            shedder.replay(*(each[i : i + batch] for each in arrays), in_receiver)
+            scheduler.replay(*(each[i : i + batch] for each in arrays), in_receiver)
             for i in range(0, len(predicted), batch)
         ]
     )

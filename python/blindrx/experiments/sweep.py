@@ -167,7 +167,7 @@ class Sweep:
 
     def _options(self, policy: str) -> dict[str, Any]:
         """Other policies that are compared with "adaptive" do not get its settings."""
-        beside = policy != "adaptive" and "adaptive" in self.policies
+        beside = "adaptive" not in policy and any("adaptive" in each for each in self.policies)
         unlimited: dict[str, Any] = {"budget": None, "loss": None} if beside else {}
         return self.receiver | unlimited
 

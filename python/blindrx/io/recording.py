@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from ..blindrx_python import kernels
 from .formats import SampleFormat
 from .other_files import describe_other
 from .sample_file import SampleFile
 from .sigmf_files import describe_sigmf
 
-MAX_ANTENNAS = 4
+MAX_ANTENNAS: int = kernels.max_antennas
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from .frames import describe, polar_code
 from .lte import BITS_PER_SYMBOL
 
 # LTE repeats a transport block 8 subframes later.
-HARQ_ROUND_TRIP = 8
+HARQ_ROUND_TRIP: int = kernels.harq_processes
 
 
 class Status(IntEnum):
@@ -72,33 +72,12 @@ class Link(kernels.link):
     @cached_property
     def report_dtype(self) -> np.dtype[Any]:
         """One user's record in a receiver's output item, which holds `users` of them."""
+        head = kernels.user_report_dtype
+        fields = {**head.fields, "payload": (("u1", (self.payload_bytes,)), head.itemsize)}
+        formats, offsets = zip(*fields.values(), strict=True)
+        size = self.report_size // self.users
         return np.dtype(
-            {
-                "names": [
-                    "packet",
-                    "snr_db",
-                    "evm",
-                    "turbo_iterations",
-                    "status",
-                    "passes",
-                    "repeat",
-                    "rv",
-                    "payload",
-                ],
-                "formats": [
-                    "u8",
-                    "f4",
-                    "f4",
-                    "u4",
-                    "u1",
-                    "u1",
-                    "?",
-                    "u1",
-                    ("u1", (self.payload_bytes,)),
-                ],
-                "offsets": [0, 8, 12, 16, 20, 21, 22, 23, 24],
-                "itemsize": self.report_size // self.users,
-            }
+            {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size}
         )
 
     def reports(self, items: ArrayLike) -> NDArray[Any]:
@@ -176,15 +155,16 @@ class Link(kernels.link):
 
 def packet_numbers(first: ArrayLike, count: int, transmission: int = 0) -> NDArray[np.uint64]:
     """`first` is the first packet's number, or lists every packet's."""
-    given, later = np.asarray(first), HARQ_ROUND_TRIP * transmission
-    if given.dtype.kind not in "iu" or given.shape not in ((), (count,)):
+    later = HARQ_ROUND_TRIP * transmission
+    given = None if type(first) is int else np.asarray(first)
+    if given is not None and (given.dtype.kind not in "iu" or given.shape not in ((), (count,))):
         raise ValueError(f"first_packet must be a whole number, or one for each of {count} packets")
-    least = int(given.min(initial=0) if given.ndim else given)
+    least: Any = first if given is None else int(given.min(initial=0) if given.ndim else given)
     if transmission < 0 or least < 0:
         raise ValueError("first_packet and transmission must not be negative")
-    if given.ndim:
+    if given is not None and given.ndim:
         return given.astype(np.uint64) + np.uint64(later)
-    return np.arange(least + later, least + later + count, dtype=np.uint64)
+    return np.arange(least + later, least + later + count, 1, np.uint64)
 
 
 def _checked(payloads: ArrayLike, *shape: int) -> NDArray[np.uint8]:

@@ -1,6 +1,7 @@
 """Runs a recording or a USRP through the receiver for a cell's grants."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable
 from os import PathLike
@@ -28,6 +29,12 @@ NO_PUSCH = (
     "no PUSCH of this cell was found: the sample rate or the cell's bandwidth_prb, cell_id, "
     "delta_ss or hopping is wrong, or nobody sent"
 )
+
+
+# Seconds that the receiver may fall behind its input before that is a backlog: more than a first
+# search or a busy moment takes. The most that counts is about what a USRP's buffers hold, since the
+# rest is lost to an overflow.
+_BACKLOG_SECONDS, _MOST_LAG_SECONDS = 0.03, 0.1
 
 
 class CellTally:
@@ -78,11 +85,15 @@ class CellListener(Listener):
         self.tally = CellTally()
         #: Each is called with every list of transmissions.
         self.consumers = [self.tally.add]
-        self._receiver = receiver
+        self._receiver, self._sample_rate, self._lag = receiver, cell.sample_rate, 0.0
 
     def _make_receiver(self) -> Any:
         def push(*antennas: np.ndarray) -> None:
+            start = time.monotonic()
             self._take(self._receiver.push(antennas))
+            lag = self._lag + time.monotonic() - start - len(antennas[0]) / self._sample_rate
+            self._lag = min(max(lag, 0), _MOST_LAG_SECONDS)
+            self._receiver.backlog = self._lag > _BACKLOG_SECONDS
             self._let_gather(len(antennas[0]))
 
         return self._flow.sink(push, [np.complex64] * self._antennas)

@@ -23,6 +23,7 @@ class StreamReceiver:
 
     def __init__(self, antennas: int) -> None:
         self.antennas = antennas
+        self.backlog = False
         self._lock, self._has_ended = Lock(), False
 
     def push(self, iq: NDArray[Any] | Sequence[NDArray[Any]], last: bool = False) -> list[Any]:
@@ -54,7 +55,9 @@ class CellReceiver(StreamReceiver):
 
     `policy` is "cascade", "fixed:K", or "adaptive" with the `model`, `budget` and `loss` of
     `Receiver`. `max_offset` is in Hz. A wide cell uses up to four `threads` unless told otherwise.
-    Unless it sheds, the results do not depend on how the stream is cut up.
+    With `live`, "adaptive" sheds load while the attribute `backlog` is true, which is for the
+    caller to set while it cannot keep up. Unless it sheds, the results do not depend on how the
+    stream is cut up.
     """
 
     def __init__(
@@ -69,15 +72,16 @@ class CellReceiver(StreamReceiver):
         model: StrPath = "pilot",
         budget: float | None = None,
         loss: float | None = None,
+        live: bool = False,
     ) -> None:
-        chosen, success = kernels.policy(policy, budget, loss), cell_estimator(model)
+        chosen, success = kernels.policy(policy, budget, loss, live), cell_estimator(model)
         self._kernel = kernels.cell_receiver(
             grants, antennas, max_offset, chosen, turbo_iterations, threads, success
         )
         super().__init__(antennas)
 
     def _receive(self, antennas: Sequence[NDArray[Any]], last: bool) -> list[Any]:
-        return list(map(Transmission._make, self._kernel.receive(antennas, last)))
+        return list(map(Transmission._make, self._kernel.receive(antennas, last, self.backlog)))
 
 
 class cell_receiver(gr.hier_block2):

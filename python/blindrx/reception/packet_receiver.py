@@ -46,7 +46,7 @@ class packet_receiver(gr.hier_block2):
             self.connect((self, antenna), (demodulator, antenna))
         self.connect(demodulator, estimator, receiver, self)
         # Under "adaptive", the receiver itself asks a router that reads no samples.
-        if router and (router.input != "pilot" or policy != "adaptive"):
+        if router and (router.input != "pilot" or chosen.kind != chosen.kinds.adaptive):
             predictor = packet_router(link, antennas, router, policy)
             self.connect(estimator, predictor, (receiver, 1))
             for antenna in range(antennas * predictor.reads_samples):

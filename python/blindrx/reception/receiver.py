@@ -37,12 +37,13 @@ class _Chain:
         """Branches and predictions, where the kernel does not ask the router itself."""
         branches, by_branch = self._branches, self._by_branch
         if not (self.router and self._extractor and first_try):
-            return [branches[-1]] * len(iq) * by_branch, ()
+            return [branches[-1]] * len(iq) if by_branch else None, None
         if not (by_branch or has_truth or self._extractor.reads_samples):
-            return (), ()
+            return None, None
         features = self._extractor.extract(iq if self._extractor.reads_samples else items)
         predicted = self.router.estimate(features)
-        return self.router.choose(predicted, branches, branches[-1]) if by_branch else (), predicted
+        chosen = self.router.choose(predicted, branches, branches[-1]) if by_branch else None
+        return chosen, predicted
 
 
 class Receiver:
@@ -137,6 +138,7 @@ class Receiver:
             reports = [
                 chain.kernel.receive(
                     items,
+                    self.link.report_dtype,
                     *chain.route(samples[part], items, earlier is None, truth is not None),
                     transmission,
                     _part(before, part),
@@ -150,13 +152,18 @@ class Receiver:
                 for part, items in chain.front.batches(samples, numbers)
             ]
             self._chains[antennas] = chain
-        joined = reports[0] if len(reports) == 1 else np.concatenate(reports)
-        return Result(self.link.reports(joined), combined, earlier, scores)
+        joined = reports[0] if len(reports) == 1 else _joined(self.link, reports)
+        return Result(joined, combined, earlier, scores)
 
     def _torch_threads(self) -> Any:
         if self.router and self.router.network is not None:
             return self.router.one_thread()
         return torch_threads(self._stages) if self._stages else nullcontext()
+
+
+def _joined(link: Link, reports: list[NDArray[Any]]) -> NDArray[Any]:
+    """As bytes, since NumPy would copy field by field and drop the padding."""
+    return link.reports(np.concatenate([each.view(np.uint8) for each in reports]))
 
 
 def _part(buffer: NDArray[Any] | None, part: slice) -> NDArray[Any] | None:

@@ -20,7 +20,7 @@ from ..phy.link import Link
 
 FORMAT_VERSION = 1
 # A model predicts for R_0 to R_8.
-BRANCHES = 9
+BRANCHES: int = kernels.max_passes
 SHIPPED = Path(__file__).with_name("models")
 # The shipped models, and what each of them reads.
 INPUT_OF = {"pilot": "pilot", "blind": "blind", "paper": "raw"}

@@ -54,6 +54,8 @@ struct turbo_job {
 
     /// Read in place of `soft` if that is empty. Any scale will do here too.
     std::span<const int8_t> soft_int8 = {};
+    /// Under a CRC, this block's own limit in place of the options' `iterations`. 0 is none.
+    int max_iterations = 0;
 
     void set_soft(std::span<const float> values) { soft = values; }
     void set_soft(std::span<const int8_t> values) { soft_int8 = values; }

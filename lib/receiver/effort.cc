@@ -1,0 +1,47 @@
+#include "receiver/effort.h"
+
+#include <cmath>
+
+namespace gr::blindrx::receiver
+{
+
+effort effort_for(float success_probability, float load)
+{
+    // A likely pass decodes on the estimate that it has. Below this, the loss begins to show.
+    constexpr float likely = 0.5f;
+    // Short blocks share the decoder's lanes, and would all wait for the one with most iterations.
+    constexpr float least_load = 0.5f;
+    if (std::isnan(success_probability) || load < least_load)
+        return {};
+    return {.estimates_again = success_probability < likely, .fits_iterations = true};
+}
+
+float code_rate(const phy::codeword& word)
+{
+    constexpr int crc_bits = 24;
+    float sent_bits = 0;
+    for (const auto& map : word.maps)
+        sent_bits += map.sources.size();
+    return (8.0f * word.code.payload_bytes() + crc_bits) / sent_bits;
+}
+
+float required_sinr_db(float code_rate, int bits_per_symbol)
+{
+    // Shannon's limit, and a gap to it that grows with the rate. The router is trained on this.
+    const float gap_db = 0.8f - 3 * std::log10(std::max(1 - code_rate, 0.02f));
+    return 10 * std::log10(std::exp2(code_rate * bits_per_symbol) - 1) + gap_db;
+}
+
+int iterations_for(const phy::codeword& word, float error, bool will_improve, int usual_iterations)
+{
+    // From this close to the required SINR, more iterations often save a whole pass. Further below,
+    // they deliver nothing. Values from -1 to -0.5 dB do alike, with and without fading.
+    constexpr float least_margin_db = -0.5f;
+    const float margin_db =
+        -10 * std::log10(error) - required_sinr_db(code_rate(word), word.bits_per_symbol);
+    if (margin_db >= least_margin_db)
+        return 2 * usual_iterations;
+    return will_improve ? (usual_iterations + 1) / 2 : usual_iterations;
+}
+
+} // namespace gr::blindrx::receiver

@@ -1,0 +1,31 @@
+// How much work a pass spends on a packet. docs/routing.md gives the rules and their reasons.
+#pragma once
+
+#include "phy/plan.h"
+
+namespace gr::blindrx::receiver
+{
+
+/// As it starts, it is the cascade's.
+struct effort {
+    /// Whether the channel is estimated again with the decoder's soft symbols.
+    bool estimates_again = true;
+    /// Whether each user's turbo iterations follow its SINR, by `iterations_for`.
+    bool fits_iterations = false;
+};
+
+/// For a pass that delivers an open user with this probability, which is NaN if no router has said.
+/// `load` is the part of the decoder's lanes that the packet fills.
+effort effort_for(float success_probability, float load);
+
+/// Information bits for each bit that is sent.
+float code_rate(const phy::codeword& word);
+
+/// In dB, the SINR at which about half the blocks of this rate decode.
+float required_sinr_db(float code_rate, int bits_per_symbol);
+
+/// The turbo iterations for a first transmission whose equalised symbols have this mean `error`.
+/// It `will_improve` if later passes have another layer's interference to cancel.
+int iterations_for(const phy::codeword& word, float error, bool will_improve, int usual_iterations);
+
+} // namespace gr::blindrx::receiver
