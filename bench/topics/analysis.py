@@ -26,7 +26,7 @@ _CELLS, _FIRST_SEED = 40, 1000
 def speeds(prb: int, antennas: int, subframes: int) -> Iterator[Row]:
     grants, iq = busy_cell(prb, antennas, 25, subframes)
     cell = blindrx.Cell.load(grants.cell, user=[{"rnti": rnti} for rnti in grants.rntis])
-    work, rate = f"{prb} PRB, {antennas} antennas", cell.sample_rate
+    work, rate = f"{prb} PRB, {antennas} antenna{'s' * (antennas > 1)}", cell.sample_rate
     for name, call in (
         ("`decode_cell`, the cell known", partial(blindrx.decode_cell, iq, cell)),
         ("`analyze`, the cell known", partial(blindrx.analyze, iq, cell=cell)),

@@ -45,7 +45,7 @@ def synchronisation(name: str, packets: int) -> Iterator[Row]:
 
 
 def throughput(
-    name: str, policy: str, snr_db: float, packets: int, rounds: int, target: float
+    name: str, policy: str, snr_db: float, packets: int, rounds: int
 ) -> Row:
     link, flow = blindrx.Link.load(name), Flow(threading.Event())
     iq = on_air(link, packets, snr_db)
@@ -61,7 +61,7 @@ def throughput(
     per = 1 - delivered.nitems_read(0) / (rounds * packets * sum(link.user_bytes))
     note = f"{per:.2%} of the bytes lost; {signal / cpu:.3g} x for each core"
     work = f"`receiver` block, `{name}`, {policy}, EVA {snr_db:g} dB"
-    return Row(work, signal / wall, "x real time", "target", target, note)
+    return Row(work, signal / wall, "x real time", note=note)
 
 
 def latency(policy: str, packets: int = 1000) -> Row:
@@ -92,7 +92,7 @@ def latency(policy: str, packets: int = 1000) -> Row:
         work,
         float(np.percentile(delays, 99)),
         "ms",
-        note=f"median {np.median(delays):.2f} ms; target under 1",
+        note=f"median {np.median(delays):.2f} ms",
     )
 
 
@@ -133,7 +133,7 @@ def commands(folder: Path) -> Iterator[Row]:
         with subprocess.Popen(send, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as sender:
             peak = peak_megabytes("rx", *pattern, "-", stdin=sender.stdout)
         work = f"Memory of `rx`, {count * burst:.0f} s of signal"
-        yield Row(work, peak, "MB", note="target under 500")
+        yield Row(work, peak, "MB")
 
 
 def measure(_peers: Peers) -> Iterator[Row]:
@@ -142,6 +142,6 @@ def measure(_peers: Peers) -> Iterator[Row]:
     yield from synchronisation("paper", 500)
     yield from synchronisation("lte-1.4mhz", 200)
     for policy in "cascade", "adaptive":
-        yield throughput("paper", policy, 14, 4000, 12, target=15)
+        yield throughput("paper", policy, 14, 4000, 12)
         yield latency(policy)
-        yield throughput("lte-20mhz-2users", policy, 11.5, 100, 20, target=1)
+        yield throughput("lte-20mhz-2users", policy, 11.5, 100, 20)

@@ -103,7 +103,7 @@ def _allocations(axes: Axes, shown: Sequence[Any]) -> None:
 
 def _constellation(axes: Axes, name: str, own: Sequence[Any], colour: str) -> None:
     counts = Counter(each.modulation for each in own)
-    # The highest that is no rarity.
+    # The highest modulation that a third of its transmissions have.
     modulation = next(name for name in ("64qam", "16qam", "qpsk") if 3 * counts[name] >= len(own))
     own = [each for each in own if each.modulation == modulation]
     points = np.concatenate([each.constellation.ravel() for each in own])

@@ -11,7 +11,7 @@ from .. import __version__
 from .lazy_group import LazyGroup
 
 _COMMANDS = {
-    "demo": "Run both jobs on a simulated channel, with nothing to configure.",
+    "demo": "Receive, recognise and analyse simulated signals, with nothing to configure.",
     "tx": "Send a file as bursts, to a recording or a USRP.",
     "rx": "Decode a recording or a USRP.",
     "analyze": "Find and measure what an LTE uplink recording holds.",

@@ -49,7 +49,7 @@ _COLUMNS = ("Policy", "PER", "Passes", "Packets/s", "")
 @click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), default="blindrx-demo.png")
 @click.option("--seed", type=click.IntRange(0, 2**48), default=0)
 def command(packets: int, plot: Path, seed: int) -> None:
-    """Run both jobs on a simulated channel, with nothing to configure."""
+    """Receive, recognise and analyse simulated signals, with nothing to configure."""
     check_plot(plot)
     link = Link.load("paper")
     payloads = link.random_payloads(packets, np.random.default_rng(seed))

@@ -14,6 +14,7 @@ import numpy as np
 from .formats import SampleFormat
 from .streams import STANDARD_STREAM, open_input, read_some
 
+# Read at a time: enough to hide the cost of a call, and few enough to stay in the cache.
 _CHUNK_SAMPLES = 1 << 16
 # Kept of a pipe, to find out later why it did not decode: 16 ms of two antennas at 30.72 Msps.
 _HEAD_BYTES = 8 << 20

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..blindrx_python import kernels
 from ..files import StrPath
 
+# Of an impulse response: 33 µs at the highest usual rate, and far beyond any prefix.
 _MOST_TAPS = 1024
 
 

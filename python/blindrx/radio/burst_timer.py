@@ -106,7 +106,7 @@ class burst_timer(Block):
             time.sleep(_POLL_SECONDS)
             return 0
         if can_wait:
-            # Not by returning 0, which holds this thread until the sink has sent all that it took.
+            # It sleeps here, since returning 0 would block it until the sink has sent everything.
             time.sleep(min(max(0, self.end_time - self._ahead - now), 2 * _PIECE_SECONDS))
         if not self._is_open:
             return self._begin(inputs, outputs, packets)

@@ -10,6 +10,7 @@ from ..phy.grant_table import GrantTable
 from ..python_block import keep_alive
 from .flow import ChunkSource, complain
 
+# Made at a time: 8 subframes at the highest rate, which fills the modulator's batches.
 _CHUNK_SAMPLES = 1 << 18
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..phy.cell import Carrier
 from .flow import Flow
 
+#: The filter grows with the ratio. This one takes 1.92 Msps from the fastest USRP.
 MAX_DECIMATION = 256
 # The filter is flat to 0.4 of the lower rate, 70 dB down from 0.6, and this many samples each way.
 _PASSBAND, _HALF_LENGTH, _KAISER_BETA = 0.4, 12, 7.0
