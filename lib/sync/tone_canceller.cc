@@ -91,12 +91,16 @@ std::optional<double> tone_canceller::strongest_line(int count, float least_powe
 
     const int near = line_cells * size / count, far = surrounding_cells * size / count;
     const auto at = [&](int bin) { return d_spectrum[bin & (size - 1)]; };
+    // Against the stronger side (greatest-of CFAR). The mean of both would let a data subcarrier at
+    // an allocation's edge pass for a line.
     const auto stands_out = [&](int bin) {
-        const float ceiling = at(bin) / (bin ? line_contrast : dc_contrast) * 2 * (far - near);
-        float around = 0;
-        for (int distance = far; distance > near && around < ceiling; --distance)
-            around += at(bin - distance) + at(bin + distance);
-        return around < ceiling;
+        const float ceiling = at(bin) / (bin ? line_contrast : dc_contrast) * (far - near);
+        float below = 0, above = 0;
+        for (int distance = far; distance > near && std::max(below, above) < ceiling; --distance) {
+            below += at(bin - distance);
+            above += at(bin + distance);
+        }
+        return std::max(below, above) < ceiling;
     };
     // The taper halves a line's amplitude.
     float highest = least_power * count * count / 4;

@@ -4,7 +4,6 @@ import numpy as np
 
 from ..io.recording import Recording
 
-# Of the spectrum, and to either side of its median filter, which must be wider than a tone.
 _BINS, _SMOOTHING_BINS = 512, 5
 # Smoothed noise stays well under this ratio of its highest to its lowest level.
 _LEAST_CONTRAST = 3
@@ -45,8 +44,7 @@ class Occupancy:
             return
         spectrum = np.mean(np.abs(np.fft.fft(rows * np.hanning(_BINS))) ** 2, axis=0)
         # The median takes out DC and tones.
-        shifts = np.arange(-_SMOOTHING# Of the spectrum, and to either side of its median filter, which must be wider than a tone.
-_BINS, _SMOOTHING_BINS + 1)
+        shifts = np.arange(-_SMOOTHING_BINS, _SMOOTHING_BINS + 1)
         levels = np.median([np.roll(spectrum, shift) for shift in shifts], axis=0)
         floor, top = np.percentile(levels, 10), levels.max()
         if floor > 0 and top > floor:
