@@ -44,9 +44,7 @@ def synchronisation(name: str, packets: int) -> Iterator[Row]:
         yield Row(f"Synchronisation alone, `{name}`, {what}, one thread", speed, "x real time")
 
 
-def throughput(
-    name: str, policy: str, snr_db: float, packets: int, rounds: int
-) -> Row:
+def throughput(name: str, policy: str, snr_db: float, packets: int, rounds: int) -> Row:
     link, flow = blindrx.Link.load(name), Flow(threading.Event())
     iq = on_air(link, packets, snr_db)
     loss = {"loss": 0.005} if policy == "adaptive" else {}

@@ -19,7 +19,9 @@ PAGE = (ROOT / "docs/architecture.md").read_text("utf-8")
 def test_no_folder_depends_on_a_later_or_equal_one(language, folder, dependency):
     layers = re.search(rf"^{re.escape(language)}: +(.*)", PAGE, re.M)[1].split(" -> ")
     level = {name: i for i, layer in enumerate(layers) for name in layer.split(", ")}
-    sources = [path for path in (ROOT / folder).glob("*/**/*.*") if path.suffix in (".py", ".h", ".cc")]
+    sources = [
+        path for path in (ROOT / folder).glob("*/**/*.*") if path.suffix in (".py", ".h", ".cc")
+    ]
     upwards = {
         (str(path.relative_to(ROOT)), other)
         for path in sources

@@ -89,7 +89,6 @@ void bind_radio(py::module& blocks, py::module& kernels)
                 "max_offset"_a = synchronizer::default_max_offset);
     kernels.def("unpack_samples", &unpack_samples, "parts"_a, "samples"_a.noconvert());
     kernels.def("pack_samples", &pack_samples, "samples"_a, "parts"_a);
-    kernels.def("preamble_length", &phy::preamble_length, "link"_a);
     kernels.def("burst_length", &phy::burst_length, "link"_a);
 
     py::class_<burst_sync, gr::block, gr::basic_block, std::shared_ptr<burst_sync>>(

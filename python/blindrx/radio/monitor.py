@@ -7,7 +7,7 @@ import numpy as np
 
 from ..io.recorder import Recorder
 
-# The share of full scale from which a value counts as clipped. A radio's filters round the rail off.
+# From this share of full scale on a value counts as clipped, as a radio's filters round it off.
 _RAIL = 0.98
 # A peak that this share of the values sits on exactly is a rail, whatever the scale.
 _FLAT_TOP = 2e-3

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..io.recording import Recording
 
+# Of the spectrum, and to either side of its median filter, which must be wider than a tone.
 _BINS, _SMOOTHING_BINS = 512, 5
 # Smoothed noise stays well under this ratio of its highest to its lowest level.
 _LEAST_CONTRAST = 3
