@@ -1,4 +1,9 @@
-"""An LTE cell whose grants change every subframe: from unsynchronised samples to transmissions."""
+"""An LTE cell whose grants change every subframe: from unsynchronised samples to transmissions.
+
+The peer `srsran-cell` is called with a file of one antenna's aligned subframes as cf32, a file of
+grants, and the values of `PEER_SETTINGS`. A grant is a line of numbers: its subframe, 1 for a new
+block, and `PEER_COLUMNS`. It prints {"per_second": subframes, "passed": grants}.
+"""
 
 import json
 import os
@@ -15,11 +20,73 @@ import numpy as np
 from gnuradio import blindrx, blocks, gr
 from gnuradio.blindrx.experiments.cell_sweep import cell_air
 from gnuradio.blindrx.experiments.scenario import Scenario
+from gnuradio.blindrx.io.recording import Recording
+from gnuradio.blindrx.phy.grant_rules import TTIS
 from numpy.typing import NDArray
 
 from ..harness import Peers, Row, seconds
 
 BLINDRX = sys.executable, "-m", "gnuradio.blindrx"
+
+
+RECORDINGS = Path(__file__).parents[3] / "shared" / "inputs" / "lte_simulated"
+PEER_SETTINGS = (
+    "bandwidth_prb fft_size cell_id cyclic_shift delta_ss group_hopping sequence_hopping"
+)
+PEER_COLUMNS = (
+    "rnti prb_start prb_count bits_per_symbol tbs rv dci_cyclic_shift shortened control_bits beta"
+)
+# Plays of a recording in a row, so that the one search for its start counts little.
+REPEATS = 20
+
+
+def ask_srsran(peers: Peers, table: Any, aligned: NDArray[Any]) -> dict[str, Any] | None:
+    grants = table.grants
+    is_new = grants["subframe"] == grants["first_subframe"]
+    columns = [grants["subframe"], is_new, *(grants[name] for name in PEER_COLUMNS.split())]
+    settings = (int(table.cell.settings[name]) for name in PEER_SETTINGS.split())
+    with tempfile.TemporaryDirectory() as folder:
+        files = Path(folder, "samples"), Path(folder, "grants")
+        aligned.astype(np.complex64).tofile(files[0])
+        np.savetxt(files[1], np.column_stack(columns), "%d")
+        return peers.ask("srsran-cell", *files, *settings)
+
+
+def repeated(table: Any, period: int) -> Any:
+    """The table `REPEATS` times, every `period` subframes."""
+    with tempfile.TemporaryDirectory() as folder:
+        table.save(Path(folder, "grants.csv"))
+        rows = np.genfromtxt(Path(folder, "grants.csv"), int, delimiter=",", names=True)
+    columns = {name: np.tile(rows[name], REPEATS) for name in rows.dtype.names or ()}
+    columns["tti"] = (columns["tti"] + period * np.arange(REPEATS).repeat(len(rows))) % TTIS
+    columns["modulation"] = np.tile(table.grants["bits_per_symbol"], REPEATS)
+    return blindrx.GrantTable(table.cell, columns)
+
+
+def against_srsran(peers: Peers, meta: Path) -> Iterator[Row]:
+    """srsRAN is given the timing and the frequency offset, which we find and follow."""
+    recording = Recording.open([meta], 0, 1)
+    table = blindrx.GrantTable.load(meta.with_suffix(".toml"), meta.with_suffix(".grants.csv"))
+    table = table.at_rate(recording.sample_rate)
+    iq = np.hstack([np.array(chunk) for chunk in recording.chunks(0, int(recording.length))])
+    found = blindrx.decode_cell(iq, table, threads=1)
+    length, count = table.cell.packet_samples, table.subframes
+    aligned = iq[:, found[0].sample :][:, : count * length]
+    hertz = np.median([each.freq_offset for each in found if each.crc_ok])
+    cycles = hertz / recording.sample_rate * np.arange(aligned.shape[1])
+    peer = ask_srsran(peers, table, aligned[0] * np.exp(-2j * np.pi * cycles))
+
+    period = 10 * (count // 10 + 1)
+    stream = np.tile(np.pad(aligned, [(0, 0), (0, period * length - aligned.shape[1])]), REPEATS)
+    for work, samples, grants, plays in (
+        (f"{REPEATS} times in a row", stream, repeated(table, period), REPEATS),
+        ("once", iq, table, 1),
+    ):
+        decode = partial(blindrx.decode_cell, samples, grants, threads=1)
+        note = f"{sum(each.crc_ok for each in decode()) / plays:.0f} of {len(table)} grants pass"
+        note += f", and {peer['passed']} the peer's" if peer else ""
+        rate, theirs = plays * count / seconds(decode), peer["per_second"] if peer else None
+        yield Row(f"`{meta.stem}`, {work}", rate, "subframes/s", "srsRAN", theirs, note)
 
 
 def busy_cell(prb: int, antennas: int, snr_db: float, subframes: int) -> tuple[Any, NDArray[Any]]:
@@ -78,10 +145,12 @@ def through_rx(duration: int) -> Iterator[Row]:
     yield Row(work, duration / (usage.ru_utime + usage.ru_stime), "s for a CPU second", note=note)
 
 
-def measure(_peers: Peers) -> Iterator[Row]:
+def measure(peers: Peers) -> Iterator[Row]:
     # These come first, since a child's peak memory starts from its parent's.
     for duration in (6, 60):
         yield from through_rx(duration)
+    for meta in sorted(RECORDINGS.glob("*.sigmf-meta")):
+        yield from against_srsran(peers, meta)
     for prb, antennas, snr_db, subframes in (
         (6, 1, 25, 1000),
         (25, 1, 25, 500),

@@ -106,7 +106,9 @@ std::optional<double> tone_canceller::strongest_line(int count, float least_powe
     float highest = least_power * count * count / 4;
     std::optional<double> line;
     for (int bin = 0; bin < size; ++bin) {
-        if (d_spectrum[bin] > highest && stands_out(bin)) {
+        // A narrow signal fills hundreds of bins, of which only the peaks need the costly test.
+        const float rival = bin ? std::max({highest, at(bin - 1), at(bin + 1)}) : highest;
+        if (at(bin) > rival && stands_out(bin)) {
             highest = d_spectrum[bin];
             line = static_cast<double>(bin) / size;
         }
