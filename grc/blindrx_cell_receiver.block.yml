@@ -25,17 +25,17 @@ parameters:
     label: Budget (passes)
     dtype: raw
     default: None
-    hide: ${ 'none' if policy == 'adaptive' else 'part' }
+    hide: ${ 'none' if policy.startswith('adaptive') else 'part' }
 -   id: loss
     label: Loss
     dtype: raw
     default: None
-    hide: ${ 'none' if policy == 'adaptive' else 'part' }
+    hide: ${ 'none' if policy.startswith('adaptive') else 'part' }
 -   id: live
     label: Live Source
     dtype: bool
     default: 'False'
-    hide: ${ 'none' if policy == 'adaptive' else 'part' }
+    hide: ${ 'none' if policy.startswith('adaptive') else 'part' }
 
 inputs:
 -   label: in

@@ -20,23 +20,23 @@ parameters:
     label: Budget (passes)
     dtype: raw
     default: None
-    hide: ${ 'none' if policy == 'adaptive' else 'part' }
+    hide: ${ 'none' if policy.startswith('adaptive') else 'part' }
 -   id: loss
     label: Loss
     dtype: raw
     default: None
-    hide: ${ 'none' if policy == 'adaptive' else 'part' }
+    hide: ${ 'none' if policy.startswith('adaptive') else 'part' }
 -   id: live
     label: Live Source
     dtype: bool
     default: 'False'
-    hide: ${ 'none' if policy == 'adaptive' else 'part' }
+    hide: ${ 'none' if policy.startswith('adaptive') else 'part' }
 -   id: model
     label: Router's Model
     dtype: string
     default: pilot
     options: [pilot, blind, paper, max-min]
-    hide: ${ 'part' if policy == 'adaptive' else 'all' }
+    hide: ${ 'part' if policy.startswith('adaptive') else 'all' }
 -   id: turbo_iterations
     label: Turbo Iterations
     dtype: int
@@ -64,8 +64,8 @@ asserts:
 - ${ link.layers >= 1 }
 - ${ 1 <= antennas <= 4 }
 - ${ 1 <= turbo_iterations <= 64 }
-- ${ budget is None or (policy == 'adaptive' and budget > 0) }
-- ${ loss is None or (policy == 'adaptive' and 0 <= loss <= 1) }
+- ${ budget is None or (policy.startswith('adaptive') and budget > 0) }
+- ${ loss is None or (policy.startswith('adaptive') and 0 <= loss <= 1) }
 
 templates:
     imports: from gnuradio import blindrx

@@ -30,17 +30,17 @@ parameters:
     label: Budget (passes)
     dtype: raw
     default: None
-    hide: ${ 'none' if policy == 'adaptive' else 'part' }
+    hide: ${ 'none' if policy.startswith('adaptive') else 'part' }
 -   id: loss
     label: Loss
     dtype: raw
     default: None
-    hide: ${ 'none' if policy == 'adaptive' else 'part' }
+    hide: ${ 'none' if policy.startswith('adaptive') else 'part' }
 -   id: live
     label: Live Source
     dtype: bool
     default: 'False'
-    hide: ${ 'none' if policy == 'adaptive' else 'part' }
+    hide: ${ 'none' if policy.startswith('adaptive') else 'part' }
 
 inputs:
 -   label: in
@@ -57,8 +57,8 @@ outputs:
 asserts:
 - ${ link.layers >= 1 }
 - ${ 1 <= antennas <= 4 }
-- ${ budget is None or (policy == 'adaptive' and budget > 0) }
-- ${ loss is None or (policy == 'adaptive' and 0 <= loss <= 1) }
+- ${ budget is None or (policy.startswith('adaptive') and budget > 0) }
+- ${ loss is None or (policy.startswith('adaptive') and 0 <= loss <= 1) }
 
 templates:
     imports: from gnuradio import blindrx

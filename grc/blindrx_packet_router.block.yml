@@ -52,7 +52,7 @@ outputs:
 asserts:
 - ${ link.layers >= 1 }
 - ${ 1 <= antennas <= 4 }
-- ${ policy == 'adaptive' or policy.startswith('branch') }
+- ${ policy.startswith('adaptive') or policy.startswith('branch') }
 
 templates:
     imports: from gnuradio import blindrx

@@ -21,7 +21,7 @@ parameters:
     dtype: string
     default: pilot
     options: [pilot, blind, paper, max-min]
-    hide: ${ 'none' if policy == 'adaptive' or policy.startswith('branch') else 'all' }
+    hide: ${ 'none' if policy.startswith('adaptive') or policy.startswith('branch') else 'all' }
 -   id: network
     label: Own Network
     dtype: string

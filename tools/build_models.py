@@ -1,6 +1,6 @@
 """Rebuilds the shipped router models: `./run python tools/build_models.py`.
 
-Do so whenever the receiver's numerics change. Each model's note has its data and its scores.
+Do so whenever the receiver's error rates change. Each model's note has its data and its scores.
 """
 
 from pathlib import Path

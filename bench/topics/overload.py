@@ -53,7 +53,7 @@ def delivered_rate(link: Any, iq: np.ndarray, policy: str, aligned: bool) -> tup
 
 
 def compare(name: str, packets: int, aligned: bool, snr_db: float) -> Row:
-    """The two policies take turns, and each keeps its best round."""
+    """The two policies alternate, and each keeps its best round."""
     link = blindrx.Link.load(name)
     iq = (
         np.hstack(list(received(link, "eva", 2, snr_db, packets)))

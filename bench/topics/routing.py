@@ -1,6 +1,7 @@
-"""The policies in CPU time, the router's own included, on flowgraphs from samples to reports.
+"""The policies in CPU time, the router's own included, from samples to reports.
 
-The time is that of all threads, from `start` to the end. Loading Torch and the model comes before.
+In a flowgraph it is that of all threads, from `start` to the end. Loading Torch and the model comes
+before.
 """
 
 import tempfile
@@ -17,14 +18,15 @@ from gnuradio.blindrx.experiments.scenario import Scenario
 from gnuradio.blindrx.experiments.traffic import Traffic
 
 from ..harness import Peers, Row, seconds
+from .link import received as on_one_profile
 
 LOSS = 0.005
 ALL_SNRS = range(8, 31, 2)
-ROUNDS = 5
+ROUNDS = 3
 
 
 def received(link: Any, snrs_db: Sequence[float], packets: int) -> Any:
-    """EPA, EVA and ETU mixed. LTE packets change places only with those of the same subframe."""
+    """EPA, EVA and ETU mixed. LTE packets are shuffled only among those of one subframe."""
     traffic = Traffic(Scenario(link, ("epa", "eva", "etu"), seed=7), snrs_db)
     iq = np.concatenate([run.iq for run in traffic.runs(0, packets)])
     frames = np.arange(packets).reshape(-1, 10)
@@ -43,14 +45,14 @@ def run_once(link: Any, files: list[Path], policy: str) -> tuple[float, Any]:
 
 
 def compare(link: Any, snrs_db: Sequence[float], packets: int, other: str) -> Row:
-    """The two policies take turns, and each keeps its best round."""
+    """The two policies alternate, and each keeps its best round."""
     iq = received(link, snrs_db, packets)
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, str(antenna)) for antenna in range(2)]
         for antenna, path in enumerate(files):
             iq[:, antenna].copy().tofile(path)
         rounds = [[run_once(link, files, p) for p in ("adaptive", other)] for _ in range(ROUNDS)]
-    rates = packets / np.min([[spent for spent, _ in turn] for turn in rounds], axis=0)
+    rates = packets / np.min([[spent for spent, _ in each] for each in rounds], axis=0)
     note = " beside ".join(
         f"{reports['passes'].mean():.2f} passes, PER {np.mean(reports['status'] != 0):.3f}"
         for _, reports in rounds[0]
@@ -68,7 +70,7 @@ def snr_of_half_loss(link: Any) -> float:
 def on_a_cell(snr_db: float) -> Row:
     """Over NumPy, from unsynchronised samples, with most allocations shared by two devices."""
     cell = blindrx.Cell({"frame": "lte", "bandwidth_prb": 25})
-    grants = blindrx.GrantTable.random(cell, 600, seed=7, highest_mcs=24, pairing=1)
+    grants = blindrx.GrantTable.random(cell, 2000, seed=7, highest_mcs=24, pairing=1)
     iq = np.hstack(list(cell_air(Scenario(cell, ("eva",), 2, 7), grants, snr_db)))
     policies: list[dict[str, Any]] = [{"policy": "adaptive", "loss": LOSS}, {}]
 
@@ -85,6 +87,28 @@ def on_a_cell(snr_db: float) -> Row:
     work, note = f"5 MHz cell, paired, {snr_db:g} dB, adaptive", f"{our_note} beside {their_note}"
     count = grants.subframes
     return Row(work, count / ours, "subframes/s", "cascade", count / theirs, note)
+
+
+def over_numpy(name: str, profile: str, antennas: int, snr_db: float, packets: int) -> Row:
+    """Each policy has one receiver for all pieces. The first two warm it up, and are not timed."""
+    link, pieces = blindrx.Link.load(name), 20
+    iq = on_one_profile(link, profile, antennas, snr_db, packets)
+    receivers = blindrx.Receiver(link, "adaptive", loss=LOSS), blindrx.Receiver(link)
+    # For each piece and policy: seconds, PER and passes.
+    figures = np.zeros((pieces, 2, 3))
+    for piece, samples in enumerate(np.split(iq, pieces)):
+        # The second finds the samples in the cache, so the two alternate.
+        for policy in piece % 2, 1 - piece % 2:
+            start = time.process_time()
+            result = receivers[policy].decode(samples, piece * len(samples))
+            spent = time.process_time() - start
+            figures[piece, policy] = spent, 1 - result.crc_ok.mean(), result.passes.mean()
+    note = " beside ".join(
+        f"{passes:.2f} passes, PER {per:.3f}" for _, per, passes in figures.mean(0)
+    )
+    ours, theirs = packets / pieces / figures[2:, :, 0].mean(0)
+    work = f"{name}, {profile.upper()} {snr_db:g} dB, adaptive over NumPy"
+    return Row(work, ours, "packets/s", "cascade", theirs, note)
 
 
 def routers(link: Any) -> Iterator[Row]:
@@ -105,7 +129,10 @@ def measure(peers: Peers) -> Iterator[Row]:
     yield compare(wide, [snr_of_half_loss(wide)], 940, "cascade")
     yield compare(wide, [30], 1880, "cascade")
     yield compare(wide, ALL_SNRS, 940, "fixed:8")
-    for snr in 8, 10, 12, 14, 18, 24, 30:
+    yield over_numpy(wide.name, "eva", 2, 12.4, 3000)
+    yield over_numpy("lte-5mhz", "awgn", 1, 6.9, 2000)
+    yield over_numpy("lte-1.4mhz", "eva", 2, 8, 10_000)
+    for snr in 8, 12, 18, 30:
         yield compare(short, [snr], 12_000, "cascade")
     yield on_a_cell(11)
     yield on_a_cell(30)

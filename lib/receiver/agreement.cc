@@ -22,17 +22,20 @@ size_t step_for(const phy::bit_map& map, size_t count)
 
 bool may_be_zeros(const phy::bit_map& map, const float* llr_buffer)
 {
-    // No code here corrects a third of its bits. Random data have this few ones once in 100.
+    // No code here corrects two fifths of its bits. Random data have so few ones once in 100.
+    constexpr size_t tested_bits = 100;
     int ones = 0, count = 0;
-    for (size_t i = 0, step = step_for(map, 100); i < map.positions.size(); i += step, ++count)
+    for (size_t i = 0, step = step_for(map, tested_bits); i < map.positions.size();
+         i += step, ++count)
         ones += llr_buffer[map.positions[i]] > 0;
     return 5 * ones <= 2 * count;
 }
 
 void agreement::add(const phy::bit_map& map, const float* llr_buffer, const uint8_t* coded)
 {
-    // Enough for a sure verdict at the lowest rate, and a bound that keeps rounding in range.
+    // Enough for a sure verdict at the lowest code rate.
     constexpr size_t tested_bits = 1500;
+    // Keeps a huge LLR within the range of a long.
     constexpr float far = 1e9f;
     for (size_t i = 0, step = step_for(map, tested_bits); i < map.positions.size(); i += step) {
         // The bits are random, so a branch on one would be mispredicted half of the time.
@@ -65,12 +68,15 @@ bool agreement::is_refuted() const
 {
     // Two turbo words differ in about half of their parity bits, which are a sixth of the bits or
     // more in all but the highest rates.
-    return rival_score(1.0 / 12) > 3;
+    constexpr double differing_share = 1.0 / 12, least_score = 3;
+    return rival_score(differing_share) > least_score;
 }
 
 bool agreement::is_confirmed() const
 {
-    return !is_refuted() && rival_score(0.5) < -17;
+    // An unrelated word then passes about as seldom as it passes a CRC of 24 bits.
+    constexpr double highest_score = -17;
+    return !is_refuted() && rival_score(0.5) < highest_score;
 }
 
 } // namespace gr::blindrx::receiver

@@ -93,8 +93,7 @@ void decoder::decode_control(const phy::codeword& word, const float* llr_buffer,
             continue;
         d_scratch.resize(field.code.coded_bits());
         field.map.collect(llr_buffer, nullptr, d_scratch);
-        // A failing packet's channel estimate can decay to nothing, and the earlier decision
-        // stands.
+        // If this pass has erased the field, the earlier decision stands.
         if (std::ranges::any_of(d_scratch, std::identity()))
             confidence = field.code.decode(d_scratch, decoding.control.bits[field.index]);
     }

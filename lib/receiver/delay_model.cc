@@ -169,22 +169,25 @@ delay_model with_separation(const std::shared_ptr<const exact_window>& window, i
     const reals variance = share.replicate(layers, 1) * width;
     matrix gram = product(both.transpose(), both);
 
-    // Pilots are close if the strong modes of both have a singular value below 0.6. Plain least
-    // squares would then amplify the noise, so it assumes 20 dB of SNR.
+    // Pilots are close if the strong modes of both have a small singular value. Plain least squares
+    // would then amplify the noise, so it assumes an SNR of 20 dB in place of 50.
+    constexpr double strong_variance = 1e-3, least_singular_value = 0.6;
+    constexpr double close_noise = 1e-2, least_noise = 1e-5;
+    constexpr int close_rounds = 3;
     std::vector<int> strong;
     for (int i = 0; i < variance.size(); ++i)
-        if (variance[i] > 1e-3)
+        if (variance[i] > strong_variance)
             strong.push_back(i);
     const Eigen::SelfAdjointEigenSolver<matrix> overlap(matrix(gram(strong, strong)));
-    const bool close = overlap.eigenvalues()[0] < 0.6 * 0.6;
-    gram.diagonal() += ((close ? 1e-2 : 1e-5) / variance).matrix();
+    const bool close = overlap.eigenvalues()[0] < least_singular_value * least_singular_value;
+    gram.diagonal() += ((close ? close_noise : least_noise) / variance).matrix();
     const matrix solve = Eigen::LLT<matrix>(gram).solve(matrix(both.transpose()));
 
     const Eigen::SelfAdjointEigenSolver<matrix> leak(covariance(both, variance));
-    const int quiet = std::max<int>(layers, (leak.eigenvalues().array() < 1e-5).count());
+    const int quiet = std::max<int>(layers, (leak.eigenvalues().array() < least_noise).count());
     delay_model model{window};
     model.used_probes = std::min(quiet / layers, delay_model::probes);
-    model.extra_rounds = close ? 3 : 0;
+    model.extra_rounds = close ? close_rounds : 0;
     const matrix probes =
         probes_in(leak.eigenvectors().leftCols(quiet), layers * model.used_probes);
     for (int layer = 0; layer < layers; ++layer) {

@@ -167,8 +167,9 @@ struct extrinsic {
 /// and a max-log decoder is too sure of itself, so its variance is raised.
 extrinsic propagate(float variance, float error)
 {
-    constexpr float damping = 0.85f, overconfidence = 1.2f;
-    const float ratio = std::min(variance / error, 0.5f), share = damping * ratio / (1 - ratio);
+    constexpr float damping = 0.85f, overconfidence = 1.2f, highest_ratio = 0.5f;
+    const float ratio = std::min(variance / error, highest_ratio),
+                share = damping * ratio / (1 - ratio);
     return {share, variance * (1 + share) * overconfidence};
 }
 
@@ -235,7 +236,9 @@ per_symbol demap_layer(const equalizer_job& job, int layer)
 int equalizer::group_size(const received_grid& grid)
 {
     const int rows = grid.plan.allocation.layers * grid.plan.allocation.data_count();
-    return std::clamp((128 << 10) / grid.layout.bytes(), 1, widest / std::gcd(rows, widest));
+    // With their soft symbols and LLRs, these fill about half of a second-level cache.
+    constexpr int group_bytes = 128 << 10;
+    return std::clamp(group_bytes / grid.layout.bytes(), 1, widest / std::gcd(rows, widest));
 }
 
 void equalizer::take_prior(std::span<const equalizer_job> jobs)

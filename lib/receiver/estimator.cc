@@ -202,11 +202,13 @@ noise_reading observe_all(observations& seen, const soft_symbols* soft, const fl
 float settle_noise(std::span<const observations> hops, std::span<const noise_reading> readings,
                    float* channel)
 {
+    // Standard deviations of a reading: equal noise exceeds them once in 80.
+    constexpr float by_chance = 2.5f;
     float mean = 0;
     for (const auto& reading : readings)
         mean += reading.variance / readings.size();
     const bool alike = std::all_of(readings.begin(), readings.end(), [&](const auto& reading) {
-        return std::abs(reading.variance - mean) < 2.5f * mean / std::sqrt(reading.samples);
+        return std::abs(reading.variance - mean) < by_chance * mean / std::sqrt(reading.samples);
     });
     auto reading = readings.begin();
     for (const auto& seen : hops) {
@@ -297,10 +299,12 @@ void observe_again(std::span<observations> hops, const soft_symbols* soft, rows&
     for (const float* own = channel; auto& seen : hops) {
         for (int antenna = 0; antenna < seen.antennas; ++antenna, ++reading) {
             *reading = observe_all(seen, soft, own, antenna, raw);
-            // Wrong soft symbols can fit the noise, so a reading may lower the estimate only so
-            // far.
-            reading->variance = std::max(
-                reading->variance, 0.7f * header<channel_header>(own).measured_noise[antenna]);
+            // Wrong soft symbols can fit the noise, so a pass lowers its estimate only to this
+            // share.
+            constexpr float least_share = 0.7f;
+            reading->variance =
+                std::max(reading->variance,
+                         least_share * header<channel_header>(own).measured_noise[antenna]);
         }
         own += seen.layout().hop_floats();
     }

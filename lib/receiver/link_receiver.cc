@@ -121,7 +121,8 @@ void link_receiver::retry(std::span<attempt> attempts)
         }
 }
 
-/// A stream follows one plan throughout, so a batch in which today's delivers needs no other.
+/// A stream follows one plan throughout, so once the usual one delivers, the older one is not
+/// tried.
 void link_receiver::try_older_plan()
 {
     for (int index = 0; index < d_batch.count; ++index)
@@ -136,11 +137,12 @@ void link_receiver::try_older_plan()
     // Its layers share a codebook, so one word can pass on both. It then lies a whole symbol's
     // power from the symbols of the layer that did not carry it: a squared EVM of about 1/2 over
     // both.
+    constexpr float least_phantom_error = 0.4f;
     const size_t word = d_layout.link().payload_bytes() / 2;
     for (const attempt& each : attempts) {
         const uint8_t* payload = d_packets[each.index].users[0].payload;
         auto& outcome = report(each.index, 0);
-        if (each.plan.allocation.layers == 2 && outcome.evm * outcome.evm > 0.4f &&
+        if (each.plan.allocation.layers == 2 && outcome.evm * outcome.evm > least_phantom_error &&
             std::equal(payload, payload + word, payload + word))
             outcome.status = status::failed;
     }

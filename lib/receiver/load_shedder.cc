@@ -34,6 +34,8 @@ double threshold(double ceiling, double level)
     return ceiling * std::pow(std::clamp(level, 0.0, 1.0), 3);
 }
 
+/// Where few packets fail, the allowance is never used up. This then keeps it from being spent on
+/// packets that are likely to repay their passes.
 double loss_ceiling(double loss)
 {
     return std::min(0.05 + 10 * loss, 1.0);
@@ -211,7 +213,8 @@ int load_shedder::affordable_passes()
     });
     // A round takes a quarter of the tokens, so that the packets which it brings close to decoding
     // can still overtake those further down.
-    const int most = std::min<int>(d_queue.size(), std::max(d_tokens / 4, 2.0));
+    constexpr double round_share = 0.25, least_round = 2;
+    const int most = std::min<int>(d_queue.size(), std::max(round_share * d_tokens, least_round));
     constexpr double rounding = 1e-9;
     int count = 0;
     for (; count < most && d_tokens + rounding >= 1; ++count, --d_tokens)

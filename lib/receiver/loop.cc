@@ -12,8 +12,9 @@ int threads_for(int item_bytes)
 {
     // From about 10 MHz, one core cannot keep up and a pass takes far longer than starting a
     // thread.
+    constexpr int least_shared_bytes = 128 << 10, most_threads = 4;
     static const int cores = static_cast<int>(std::thread::hardware_concurrency());
-    return item_bytes < (128 << 10) ? 1 : std::clamp(cores, 1, 4);
+    return item_bytes < least_shared_bytes ? 1 : std::clamp(cores, 1, most_threads);
 }
 
 float snr_db(const received_grid& grid, const float* channel, int user, bool for_each_symbol)

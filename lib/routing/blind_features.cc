@@ -126,7 +126,10 @@ blind_features::blind_features(packet_layout layout)
 {
     const auto& link = d_layout.link();
     const int size = link.fft_size(), available = link.allocation().data_count();
-    const int used = std::min(std::max(1800 / link.subcarriers(), 4), available);
+    // Enough for a covariance on each subcarrier, and for steady means across a narrow band.
+    constexpr int least_symbols = 4, least_elements = 1800;
+    const int used =
+        std::min(std::max(least_elements / link.subcarriers(), least_symbols), available);
     for (int i = 0; i < used; ++i)
         d_symbols.push_back(link.allocation().data_symbols[i * available / used]);
     const double cycles = -(link.carrier().first_subcarrier + 0.5) / size;
@@ -172,7 +175,7 @@ void blind_features::compare_prefixes(std::span<const sample* const> antennas, f
     const int size = link.fft_size(), length = link.carrier().prefix_length(1);
     std::array<float, columns> energy{};
     std::array<sample, columns> product{};
-    sample turn = 1e-20f;
+    sample rotation = 1e-20f;
     for (int column = 0; column < columns; ++column) {
         const int first = column * length / columns;
         const int width = std::max((column + 1) * length / columns - first, 1);
@@ -188,13 +191,13 @@ void blind_features::compare_prefixes(std::span<const sample* const> antennas, f
             }
         energy[column] /= float(width * rows_per_packet());
         product[column] /= float(width * rows_per_packet());
-        turn += product[column];
+        rotation += product[column];
     }
-    turn /= std::abs(turn);
+    rotation /= std::abs(rotation);
     for (int column = 0; column < columns; ++column)
         out[prefix_mismatch * columns + column] =
-            energy[column] - std::real(std::conj(turn) * product[column]);
-    std::fill_n(out + frequency_offset * columns, columns, std::abs(std::arg(turn)));
+            energy[column] - std::real(std::conj(rotation) * product[column]);
+    std::fill_n(out + frequency_offset * columns, columns, std::abs(std::arg(rotation)));
 }
 
 void blind_features::flush()

@@ -92,7 +92,7 @@ HWY_INLINE real_vec residual_power(const whitened& at, const per_layer<sample>& 
 }
 
 /// y^H (I + H H^H)^-1 y for each antenna, which is 1 on average if the estimate is right.
-HWY_INLINE real_vec surprise(const whitened& at, const gram& of, int symbol)
+HWY_INLINE real_vec whitened_power(const whitened& at, const gram& of, int symbol)
 {
     const int layers = at.where.layers;
     auto energy = all(0.0f);
@@ -119,9 +119,10 @@ void on_subcarriers(const received_grid& grid, int hop, const float* channel, fl
             at.scale[antenna] = 1 / std::sqrt(noise * (1 + estimate.excess_noise));
     const auto phases =
         phases_of(where.hops[hop], where.layers, estimate)[where.pilot_symbols[hop]];
-    // A wide link shows enough in one symbol.
+    // So many resource elements give the power within 6%, and a wide link has them in one symbol.
+    constexpr int enough_elements = 256;
     const int own_symbols = where.data_count() / std::ssize(where.hops);
-    const int symbols = std::clamp(256 / where.subcarriers, 1, own_symbols);
+    const int symbols = std::clamp(enough_elements / where.subcarriers, 1, own_symbols);
     const int first_symbol = hop * (where.data_count() - own_symbols) + (own_symbols - symbols) / 2;
 
     const auto one = all(1.0f);
@@ -138,7 +139,7 @@ void on_subcarriers(const received_grid& grid, int hop, const float* channel, fl
         write(pilot_residual, residual_power(at, phases));
         auto sum = all(0.0f);
         for (int i = 0; i < symbols; ++i)
-            sum += surprise(at, of, where.data_symbols[first_symbol + i]);
+            sum += whitened_power(at, of, where.data_symbols[first_symbol + i]);
         write(data_surprise, sum * all(1.0f / symbols));
     }
 }

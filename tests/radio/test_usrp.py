@@ -44,6 +44,16 @@ def test_a_file_crosses_bit_for_bit_and_fills_the_air(usrp, cli, tmp_path, rng, 
     assert (tmp_path / "got").read_bytes() == content
 
 
+def test_a_cell_is_received_under_the_default_policy(usrp, tmp_path):
+    (tmp_path / "cell.toml").write_text('frame = "lte"\nbandwidth_prb = 6\n')
+    cell = "--link", "cell.toml"
+    usrp("tx", device(air="air"), *cell, "--packets", 100, "--save-grants", "grants.csv", *TX)
+    options = *cell, "--grants", "grants.csv", "--freq", "2.45e9", "--duration", 0.3
+    summary = usrp("rx", device(air="air"), *options).stderr
+    grants, passed = map(int, re.search(r"(\d+) grants: (\d+) passed", summary).groups())
+    assert passed >= grants - 1 > 150
+
+
 def test_an_n210_carries_one_layer_at_the_rate_that_it_is_told(usrp, tmp_path, rng):
     (tmp_path / "sent").write_bytes(content := rng.bytes(3000))
     radio, link = device(model="N210", air="air"), ("--link", "paper-1layer")

@@ -84,6 +84,16 @@ def test_a_cell_saves_passes_and_keeps_its_retransmissions(weak_cell):
     assert combined[0] >= combined[1] - 1 >= 4
 
 
+def test_a_live_cell_receiver_sheds_only_under_a_backlog(weak_cell):
+    grants, iq, cascade = weak_cell
+    keeping_up, behind = (blindrx.CellReceiver(grants, 2, "adaptive", live=True) for _ in range(2))
+    assert keeping_up.push(iq, last=True) == cascade
+    behind.backlog = True
+    found = behind.push(iq, last=True)
+    assert 0.5 < passes_of(found) / passes_of(cascade) < 0.85
+    assert len(delivered(grants, found)) > 0.97 * len(delivered(grants, cascade))
+
+
 def test_a_cell_with_a_budget_reports_every_grant(weak_cell):
     grants, iq, cascade = weak_cell
     top, receiver = gr.top_block(), blindrx.cell_receiver(grants, 2, "adaptive", budget=0.5)

@@ -100,7 +100,7 @@ def _batches(data: DataSet, size: int = 0) -> list[slice]:
 def adaptive(
     data: DataSet, router: Router, budget: float | None, loss: float | None, batch: int = 0
 ) -> Passes:
-    """The passes that `Receiver` would give each packet, if they came `batch` at a time."""
+    """The passes that "adaptive:full" would give each packet, if they came `batch` at a time."""
     predicted = router.estimate(data[router.input])
     batch = _batches(data, batch)[0].stop
     return replay(data, predicted, router, budget, loss, batch, router.input == "pilot")

@@ -56,9 +56,11 @@ class Receiver:
       those listed, with no second try;
     - "adaptive", the cascade that sheds the least promising packets: to stay within `budget` passes
       per packet, and where that adds no more than `loss` to the PER. Both run on from call to call.
+      It also chooses each pass's effort, which "adaptive:full" does not.
 
     `model` is a `Router`, or with `network` what `Router.load` takes. Each pass runs up to
-    `turbo_iterations`. Calls from several threads take turns, so give each thread its own receiver.
+    `turbo_iterations`, or under "adaptive" up to twice that. Calls from several threads wait for
+    each other, so give each thread its own receiver.
 
     An `estimator`, `equalizer` or `demapper` of your own takes that stage's place in every pass,
     and an `observer` sees what the demapper gave. Each is a function or a Torch module whose
