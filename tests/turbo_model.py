@@ -55,12 +55,19 @@ def posterior(soft, iterations):
     order = interleaver(size)
     tail = soft[..., size:].transpose(0, 2, 1).reshape(-1, 2, 3, 2)
     prior = np.zeros_like(soft[:, 0, :size])
+    passed = np.zeros((2, *prior.shape), soft.dtype)
+    # The decoder scales the mean magnitude to 14 / share, or 40 at most. Its knee is 14 share^2.
+    share = (soft != 0).mean((1, 2))
+    step = abs(soft).mean((1, 2)) / share / np.minimum(14 / share, 40)
+    knee = (14 * share**2 * step)[:, None]
     for _ in range(iterations):
         found = []
-        for code, places in enumerate([np.arange(size), order]):
-            x = np.hstack([(soft[:, 0, :size] + prior)[:, places], tail[:, code, :, 0]])
+        for code, positions in enumerate([np.arange(size), order]):
+            x = np.hstack([(soft[:, 0, :size] + prior)[:, positions], tail[:, code, :, 0]])
             found += bcjr(x, np.hstack([soft[:, 1 + code, :size], tail[:, code, :, 1]]))
-            prior[:, places] = 0.75 * (found[-2] - x)[:, :size]
+            extrinsic = (found[-2] - x)[:, :size]
+            passed[code] = (7 * extrinsic - 2 * extrinsic.clip(-knee, knee) + passed[code]) / 8
+            prior[:, positions] = passed[code]
     found[0][:, order] = found[2][:, :size]
     return multiplex(*found)
 

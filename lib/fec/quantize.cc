@@ -8,13 +8,11 @@
 #define HWY_TARGET_INCLUDE "fec/quantize.cc"
 #include <hwy/foreach_target.h>
 
-#include <hwy/highway.h>
+#include "fec/quantize-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gr::blindrx::fec::HWY_NAMESPACE
 {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 /// Calls `visit(vector, index in its run)` on runs of N values. The last run overlaps the one
 /// before it, with zeros for the values already seen.
@@ -61,14 +59,22 @@ HWY_INLINE void convert_runs(std::span<const T> values, int8_t* out, const Conve
     std::copy_n(converted, N, out + last);
 }
 
+/// The sum of `term(vector of magnitudes)`, whose lanes are unsigned bytes. `term(0)` must be 0.
+template <class Term>
+HWY_INLINE size_t sum_over(std::span<const int8_t> soft, const Term& term)
+{
+    const hn::ScalableTag<uint64_t> d64;
+    auto sums = hn::Zero(d64);
+    visit_runs<2 * sizeof(byte_vector)>(hn::ScalableTag<int8_t>(), soft, [&](auto values, size_t) {
+        sums += hn::SumsOf8(term(hn::BitCast(hn::ScalableTag<uint8_t>(), hn::Abs(values))));
+    });
+    return hn::GetLane(hn::SumOfLanes(d64, sums));
+}
+
 size_t count_erasures(std::span<const int8_t> soft)
 {
-    const hn::ScalableTag<int8_t> d;
-    size_t known = 0;
-    visit_runs<hn::MaxLanes(decltype(d)())>(d, soft, [&](auto values, size_t) {
-        known += hn::CountTrue(d, hn::Ne(values, hn::Zero(d)));
-    });
-    return soft.size() - known;
+    const auto one = hn::Set(hn::ScalableTag<uint8_t>(), 1);
+    return soft.size() - sum_over(soft, [&](auto sizes) { return hn::Min(sizes, one); });
 }
 
 struct magnitudes {
@@ -77,22 +83,22 @@ struct magnitudes {
 };
 
 /// Of the values that are not zero and at most `ceiling`. Rounding depends on the order of a sum,
-/// so every target keeps the same partial sums. A `Hasty` measure ignores the ceiling, and its mean
-/// is not finite if a value is not or if the sum overflows.
-template <bool Hasty>
+/// so every target keeps the same partial sums. An `Unguarded` measure ignores the ceiling, and its
+/// mean is not finite if a value is not or if the sum overflows.
+template <bool Unguarded>
 magnitudes measure(std::span<const float> soft, float ceiling)
 {
     const hn::ScalableTag<float> d;
     const hn::RebindToSigned<decltype(d)> di;
     constexpr size_t lanes = hn::MaxLanes(decltype(d)()), partials = 32;
-    constexpr float headroom = Hasty ? 1 : 65536;
+    constexpr float headroom = Unguarded ? 1 : 65536;
     hn::Vec<decltype(d)> sums[partials / lanes];
     for (auto& sum : sums)
         sum = hn::Zero(d);
     auto count = hn::Zero(di), more = count;
     visit_runs<partials>(d, soft, [&](auto values, size_t i) {
         auto counted = hn::Abs(values);
-        if constexpr (Hasty) {
+        if constexpr (Unguarded) {
             sums[i] += counted;
         } else {
             counted = hn::IfThenElseZero(hn::Le(counted, hn::Set(d, ceiling)), counted);
@@ -111,27 +117,23 @@ magnitudes measure(std::span<const float> soft, float ceiling)
     return {partial[0] * (headroom / std::max<size_t>(total, 1)), total};
 }
 
+/// Unless `Guarded`, all values must be finite and under 2^31 steps.
+template <bool Guarded>
 void round_to_steps(std::span<const float> soft, float step, int limit, int8_t* out)
 {
     const hn::ScalableTag<float> d;
-    const hn::ScalableTag<uint16_t> d16;
-    const hn::ScalableTag<uint8_t> d8;
+    const hn::ScalableTag<int8_t> d8;
     const auto scale = hn::Set(d, step > 0 ? std::min(1 / step, FLT_MAX) : 1);
-    const auto top = hn::Set(d, limit), bottom = hn::Neg(top);
-    // Adding this leaves the nearest integer in the low bits of a float.
-    const auto rounder = hn::Set(d, 0x1.8p23F);
-    constexpr size_t lanes = hn::MaxLanes(decltype(d)());
-    const auto nearest = [&](const float* from) {
-        const auto value = hn::LoadU(d, from) * scale;
-        const auto rounded = hn::Clamp(value, bottom, top) + rounder;
-        return hn::BitCast(d16, hn::IfThenElseZero(hn::Eq(value, value), rounded));
-    };
-    const auto pair = [&](const float* from) {
-        return hn::BitCast(d8, hn::ConcatEven(d16, nearest(from + lanes), nearest(from)));
-    };
-    convert_runs<4 * lanes>(soft, out, [&](const float* from, int8_t* to) {
-        hn::StoreU(hn::ConcatEven(d8, pair(from + 2 * lanes), pair(from)), d8,
-                   reinterpret_cast<uint8_t*>(to));
+    const auto top = hn::Set(d8, limit), bottom = hn::Neg(top);
+    convert_runs<sizeof(byte_vector)>(soft, out, [&](const float* from, int8_t* to) {
+        const auto bytes = nearest_bytes([&](size_t quarter) {
+            const auto value = hn::LoadU(d, from + quarter * hn::Lanes(d)) * scale;
+            if constexpr (!Guarded)
+                return value;
+            return hn::IfThenElseZero(hn::Eq(value, value),
+                                      hn::Clamp(value, hn::Set(d, INT8_MIN), hn::Set(d, INT8_MAX)));
+        });
+        hn::StoreU(hn::Clamp(bytes, bottom, top), d8, to);
     });
 }
 
@@ -140,52 +142,53 @@ float raised(float mean, float highest_mean, size_t count, size_t size)
     return std::max(mean, std::min(highest_mean, mean * size / std::max<size_t>(count, 1)));
 }
 
-float quantize_floats(std::span<const float> soft, float mean, int limit, std::span<int8_t> out,
-                      float highest_mean)
+quantization quantize_floats(std::span<const float> soft, float mean, int limit,
+                             std::span<int8_t> out, float highest_mean)
 {
     magnitudes found = measure<true>(soft, FLT_MAX);
-    if (!std::isfinite(found.mean))
+    // No value exceeds the sum of all, so with a finite mean none has too many steps.
+    bool guarded = !std::isfinite(found.mean);
+    if (guarded)
         found = measure<false>(soft, FLT_MAX);
-    mean = raised(mean, highest_mean, found.count, soft.size());
+    const size_t counted = found.count;
+    mean = raised(mean, highest_mean, counted, soft.size());
     while (true) {
         const float step = found.mean / mean;
-        round_to_steps(soft, step, limit, out.data());
+        (guarded ? round_to_steps<true> : round_to_steps<false>)(soft, step, limit, out.data());
         const size_t survivors = soft.size() - count_erasures(out.first(soft.size()));
         if (8 * survivors >= 7 * found.count)
-            return step;
+            return {step, counted};
         const magnitudes unclipped = measure<false>(soft, std::min(step * limit, FLT_MAX));
         if (unclipped.mean == 0 || 2 * unclipped.mean >= found.mean)
-            return step;
+            return {step, counted};
         found = unclipped;
+        guarded = true;
     }
 }
 
-float quantize_bytes(std::span<const int8_t> soft, float mean, int limit, std::span<int8_t> out,
-                     float highest_mean)
+quantization quantize_bytes(std::span<const int8_t> soft, float mean, int limit,
+                            std::span<int8_t> out, float highest_mean)
 {
-    const hn::ScalableTag<int8_t> d;
-    const hn::ScalableTag<uint64_t> d64;
-    auto sums = hn::Zero(d64);
-    visit_runs<hn::MaxLanes(decltype(d)())>(d, soft, [&](auto values, size_t) {
-        sums += hn::SumsOf8(hn::BitCast(hn::ScalableTag<uint8_t>(), hn::Abs(values)));
-    });
-    const float sum = hn::GetLane(hn::SumOfLanes(d64, sums));
+    const float sum = sum_over(soft, [](auto sizes) { return sizes; });
     const size_t count = soft.size() - count_erasures(soft);
     mean = raised(mean, highest_mean, count, soft.size());
 
     constexpr int gain_bits = 9;
     const int16_t gain = std::lround((1 << gain_bits) * mean * count / std::max(sum, 1.0F));
     const hn::ScalableTag<int16_t> d16;
-    const hn::Rebind<int8_t, decltype(d16)> d8;
-    const auto top = hn::Set(d16, limit), bottom = hn::Neg(top), gains = hn::Set(d16, gain);
-    convert_runs<hn::MaxLanes(decltype(d16)())>(
-        soft, out.data(), [&](const int8_t* from, int8_t* to) {
-            const auto wide =
-                hn::ShiftLeft<15 - gain_bits>(hn::PromoteTo(d16, hn::LoadU(d8, from)));
-            const auto scaled = hn::Clamp(hn::MulFixedPoint15(wide, gains), bottom, top);
-            hn::StoreU(hn::DemoteTo(d8, scaled), d8, to);
-        });
-    return gain > 0 ? float(1 << gain_bits) / gain : 0;
+    const hn::ScalableTag<int8_t> d;
+    const auto top = hn::Set(d, limit), bottom = hn::Neg(top), zero = hn::Zero(d);
+    const auto scale = [gains = hn::Set(d16, gain), d16](byte_vector in_high_bytes) {
+        const auto wide = hn::ShiftRight<gain_bits - 7>(hn::BitCast(d16, in_high_bytes));
+        return hn::MulFixedPoint15(wide, gains);
+    };
+    convert_runs<sizeof(byte_vector)>(soft, out.data(), [&](const int8_t* from, int8_t* to) {
+        const auto values = hn::LoadU(d, from);
+        const auto bytes = narrow_blocks(scale(hn::InterleaveLower(d, zero, values)),
+                                         scale(hn::InterleaveUpper(d, zero, values)));
+        hn::StoreU(hn::Clamp(bytes, bottom, top), d, to);
+    });
+    return {gain > 0 ? float(1 << gain_bits) / gain : 0, count};
 }
 
 } // namespace gr::blindrx::fec::HWY_NAMESPACE
@@ -199,14 +202,14 @@ HWY_EXPORT(quantize_floats);
 HWY_EXPORT(quantize_bytes);
 HWY_EXPORT(count_erasures);
 
-float quantize(std::span<const float> soft, float mean, int limit, std::span<int8_t> out,
-               float highest_mean)
+quantization quantize(std::span<const float> soft, float mean, int limit, std::span<int8_t> out,
+                      float highest_mean)
 {
     return HWY_DYNAMIC_DISPATCH(quantize_floats)(soft, mean, limit, out, highest_mean);
 }
 
-float quantize(std::span<const int8_t> soft, float mean, int limit, std::span<int8_t> out,
-               float highest_mean)
+quantization quantize(std::span<const int8_t> soft, float mean, int limit, std::span<int8_t> out,
+                      float highest_mean)
 {
     return HWY_DYNAMIC_DISPATCH(quantize_bytes)(soft, mean, limit, out, highest_mean);
 }

@@ -74,7 +74,7 @@ std::unique_ptr<block_decoder> block_decoder::make(const fec::transport_code& co
         return std::make_unique<polar_words>(code);
     return std::make_unique<turbo_blocks>(
         block.turbo->block_size(),
-        fec::turbo_options{iterations, &code.stop_crc(), code.crc_span()});
+        fec::turbo_options{iterations, &code.stop_crc(), code.crc_span(), /*cautious=*/true});
 }
 
 } // namespace gr::blindrx::receiver

@@ -41,9 +41,9 @@ def test_every_size_interleaves_by_a_quadratic_permutation():
     assert TurboCode.block_sizes == tuple(size for step in steps for size in range(*step))
     for size in TurboCode.block_sizes:
         # Block b carries bit b of each position. Undoing the second encoder spells out the order.
-        planes = TurboCode(size).encode(np.arange(size) >> np.arange(13)[:, None] & 1)[:, 2, :size]
+        digits = TurboCode(size).encode(np.arange(size) >> np.arange(13)[:, None] & 1)[:, 2, :size]
         order, (a, b, c) = [], (0, 0, 0)
-        for parity in (2 ** np.arange(13) @ planes).tolist():
+        for parity in (2 ** np.arange(13) @ digits).tolist():
             fed = parity ^ a ^ c
             order.append(fed ^ b ^ c)
             a, b, c = fed, a, b

@@ -18,9 +18,9 @@ def amplitude_llrs(coded, snr_db, sent, rng):
     labels = np.indices((2, 2, 2)).reshape(3, 8)
     signs = 2 * labels - 1
     levels = (signs[0] * (4 + signs[1] * (2 + signs[2]))).astype("f4")
-    places = np.flatnonzero(sent)[: sent.sum() // 3 * 3]
+    positions = np.flatnonzero(sent)[: sent.sum() // 3 * 3]
     symbols = levels[
-        coded.reshape(len(coded), -1)[:, places].reshape(len(coded), -1, 3) @ [4, 2, 1]
+        coded.reshape(len(coded), -1)[:, positions].reshape(len(coded), -1, 3) @ [4, 2, 1]
     ]
     received = symbols + np.sqrt(21 / 10 ** (snr_db / 10)) * rng.standard_normal(
         symbols.shape, "f4"
@@ -28,7 +28,7 @@ def amplitude_llrs(coded, snr_db, sent, rng):
     distance = (received - levels[:, None, None]) ** 2
     llrs = [distance[bit == 0].min(0) - distance[bit == 1].min(0) for bit in labels]
     soft = np.zeros(coded.shape, "f4")
-    soft.reshape(len(coded), -1)[:, places] = np.stack(llrs, 2).reshape(len(coded), -1)
+    soft.reshape(len(coded), -1)[:, positions] = np.stack(llrs, 2).reshape(len(coded), -1)
     return soft
 
 
@@ -84,3 +84,25 @@ def test_wrong_bits_that_saturate_are_corrected(rng):
     soft = model.awgn(coded, 6, rng)
     soft[:, 0, 500] = np.where(bits[:, 500], -np.inf, np.inf)
     assert errors(code.decode(soft), bits) == 0
+
+
+@pytest.mark.parametrize(
+    ("size", "period", "eb_n0_db", "hard", "blocks"),
+    [(40, 1, 2.5, False, 20_000), (512, 1, 1, False, 2000), (104, 8, 6, True, 10_000)],
+)
+def test_stopping_at_convergence_loses_no_block(size, period, eb_n0_db, hard, blocks, rng):
+    code = blindrx.TurboCode(size)
+    bits, coded = frames(code, blocks, rng)
+    soft = model.awgn(coded, eb_n0_db, rng, model.puncturing(size, period) | (period == 1))
+    soft = np.sign(soft) if hard else soft
+    with_all_iterations = errors(code.posterior(soft)[:, 0, :size] > 0, bits)
+    assert with_all_iterations > 30
+    assert errors(code.decode(soft), bits) <= with_all_iterations + 1
+
+
+def test_a_block_without_a_crc_stops_once_it_has_converged(rng):
+    _, coded = frames(blindrx.TurboCode(1056), 40, rng)
+    soft = np.vstack([model.awgn(coded[:20], 3, rng), model.awgn(coded[20:], -1, rng)])
+    *_, iterations = blindrx.kernels.turbo_codec(1056).decode_float(soft, 8, True)
+    assert iterations[:20].max() <= 4
+    assert (iterations[20:] == 8).all()

@@ -1,5 +1,6 @@
-// `quantize` on each word would cost more than decoding it, as its steps wait for each other. So
-// ordinary words take a shorter way here, on which neighbours overlap, and it gets the others.
+// `quantize` on each word would cost more than decoding it, as its steps wait for each other. Here
+// one word is measured while the one before it is scaled. Only words with many erasures or outliers
+// go to `quantize`.
 #include "fec/polar/levels.h"
 
 #include "aligned.h"
@@ -12,25 +13,28 @@
 #define HWY_TARGET_INCLUDE "fec/polar/levels.cc"
 #include <hwy/foreach_target.h>
 
+#include "fec/quantize-inl.h"
+
 #include <hwy/cache_control.h>
-#include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace gr::blindrx::fec::HWY_NAMESPACE
 {
 
-namespace hn = hwy::HWY_NAMESPACE;
+/// Bytes are scaled only above this multiple of the wanted mean. That leaves the sums room enough,
+/// and spares most input a copy.
+constexpr float byte_tolerance = 1.5F;
 
 /// Words are read in runs of values: of this many if they are shorter than the widest vector.
 constexpr size_t short_run = 8;
 
 /// A large batch is bound by the latency of memory, and the processor's own prefetching starts anew
-/// in each page.
+/// in each page. So each word of `length` values fetches as many from two pages on, which start
+/// here.
 template <class T>
-HWY_INLINE void fetch_ahead(std::span<const T> soft, size_t index)
+HWY_INLINE const T* ahead_of(std::span<const T> soft, size_t length)
 {
-    constexpr size_t lead = 8192 / sizeof(T);
-    hwy::Prefetch(&soft[std::min(index + lead, soft.size() - 1)]);
+    return &soft[std::min(8192 / sizeof(T), soft.size() - length)];
 }
 
 /// Rounding depends on the order of a sum, so every target adds halves to halves.
@@ -65,21 +69,26 @@ HWY_INLINE float total_magnitude(const float* word, size_t length)
     return fold(d, sums[0]);
 }
 
-/// Of the first `length` values.
+/// Of the first `length` values. A short word spills into the next, which is written later.
 template <size_t Run>
 HWY_INLINE void scale_word(std::span<const float> soft, size_t length, float gain, int8_t* out)
 {
-    const hn::CappedTag<float, Run> d;
-    const hn::Rebind<uint8_t, decltype(d)> bytes;
-    // Adding `rounder` leaves the nearest integer in the low bits of a float.
-    const auto top = hn::Set(d, INT8_MAX), rounder = hn::Set(d, 0x1.8p23F);
-#pragma GCC unroll 4
-    for (size_t i = 0; i < length; i += hn::Lanes(d)) {
-        fetch_ahead(soft, i);
-        const auto value = hn::LoadU(d, &soft[i]) * hn::Set(d, gain);
-        const auto bits = hn::BitCast(hn::RebindToUnsigned<decltype(d)>(),
-                                      hn::Clamp(value, hn::Neg(top), top) + rounder);
-        hn::StoreU(hn::TruncateTo(bytes, bits), bytes, reinterpret_cast<uint8_t*>(out + i));
+    const hn::ScalableTag<float> d;
+    const hn::ScalableTag<int8_t> d8;
+    const float *word = soft.data(), *ahead = ahead_of(soft, length);
+    float padded[sizeof(byte_vector)];
+    if (Run == short_run && soft.size() < std::size(padded)) {
+        std::fill(std::ranges::copy(soft, padded).out, std::end(padded), 0);
+        word = padded;
+    }
+    for (size_t i = 0; i < length; i += sizeof(byte_vector)) {
+        const auto bytes = nearest_bytes([&](size_t quarter) {
+            const size_t at = i + quarter * hn::Lanes(d);
+            if (Run != short_run && quarter * sizeof(float_vector) % vector_bytes == 0)
+                hwy::Prefetch(ahead + at);
+            return hn::LoadU(d, word + at) * hn::Set(d, gain);
+        });
+        hn::StoreU(hn::Max(bytes, hn::Set(d8, -INT8_MAX)), d8, out + i);
     }
 }
 
@@ -134,17 +143,28 @@ HWY_INLINE bool too_large(std::span<const int8_t> soft, size_t length, float lim
 {
     const hn::CappedTag<int8_t, Run> d;
     const hn::Repartition<uint64_t, decltype(d)> totals;
-    auto sums = hn::Zero(totals);
-    size_t count = 0;
-    for (size_t i = 0; i < length; i += hn::Lanes(d)) {
-        fetch_ahead(soft, i);
-        const auto value = hn::LoadU(d, &soft[i]);
-        count += hn::CountTrue(d, hn::Ne(value, hn::Zero(d)));
-        sums += hn::SumsOf8(hn::BitCast(hn::RebindToUnsigned<decltype(d)>(), hn::Abs(value)));
+    const hn::RebindToUnsigned<decltype(d)> du;
+    const int8_t* const ahead = ahead_of(soft, length);
+    auto sums = hn::Zero(totals), counts = sums;
+    // A byte counts up to 255 vectors.
+    constexpr size_t stretch = 128 * hn::MaxLanes(decltype(d)());
+    for (size_t first = 0; first < length;) {
+        auto nonzero = hn::Zero(du);
+        for (const size_t end = std::min(length, first + stretch); first < end; first += Run) {
+            hwy::Prefetch(ahead + first);
+#pragma GCC unroll 4
+            for (size_t i = 0; i < Run; i += hn::Lanes(d)) {
+                const auto sizes = hn::BitCast(du, hn::Abs(hn::LoadU(d, &soft[first + i])));
+                sums += hn::SumsOf8(sizes);
+                nonzero += hn::Min(sizes, hn::Set(du, 1));
+            }
+        }
+        counts += hn::SumsOf8(nonzero);
     }
+    const uint64_t both = hn::GetLane(hn::SumOfLanes(totals, sums + hn::ShiftLeft<32>(counts)));
+    const auto total = static_cast<int>(both & UINT32_MAX), count = static_cast<int>(both >> 32);
     known = count;
-    const auto total = static_cast<int>(hn::GetLane(hn::SumOfLanes(totals, sums)));
-    if (total <= limit * float(int(count))) [[likely]]
+    if (total <= limit * float(count)) [[likely]]
         return false;
     int certain = 0;
     for (const int8_t end : {INT8_MIN, -INT8_MAX, INT8_MAX})
@@ -158,7 +178,7 @@ const int8_t* level_bytes_by(std::span<const int8_t> soft, size_t length, float 
 {
     size_t copied = 0;
     for (size_t word = 0, first = 0; word < known.size(); ++word, first += length)
-        if (too_large<Run>(soft.subspan(first), length, 1.5F * mean, known[word])) {
+        if (too_large<Run>(soft.subspan(first), length, byte_tolerance * mean, known[word])) {
             std::copy(&soft[copied], &soft[first], scratch + copied);
             quantize(soft.subspan(first, length), mean, INT8_MAX, {scratch + first, length});
             copied = first + length;

@@ -24,13 +24,16 @@ struct tail_rows {
 /// All LLRs are in this code's own bit order.
 struct constituent {
     explicit constituent(int steps)
-        : systematic(steps), parity(steps), input(steps), posterior(steps), parity_posterior(steps)
+        : systematic(steps), parity(steps), input(steps), history(steps), posterior(steps),
+          parity_posterior(steps)
     {
     }
 
     rows systematic, parity;
     /// The systematic LLR plus the other code's extrinsic one.
     rows input;
+    /// The extrinsic LLRs that the last sweep passed on, plus 128.
+    rows history;
     rows posterior, parity_posterior;
     tail_rows tail{};
 
@@ -43,15 +46,16 @@ struct constituent {
     int warm_up_steps = 0;
 };
 
+/// What a sweep writes. Each includes those before it.
+enum class sweep_output : uint8_t { extrinsic, posterior, parity_posterior };
+
 struct sweep_request {
     lane_set lanes;
-    /// Lanes in which, for a warm-up, both recursions first run in full.
-    lane_set rehearsed;
-    /// Max-log overrates its extrinsic LLRs, so the other code gets 5, 6 or 7 eighths of them.
-    /// With 0 its `input` is not needed again, and stays.
-    int eighths;
-    /// Whether `posterior` and `parity_posterior` are needed.
-    bool wants_posterior, wants_parity;
+    /// Lanes whose warm-up is a run of both recursions over the whole window.
+    lane_set full_warm_up;
+    sweep_output output;
+    /// For each lane, the size up to which extrinsic LLRs are scaled down more.
+    const row& knees;
     /// Where the other code's `input` is, and the way there.
     rows& other_input;
     const permutation& to_other;
@@ -61,11 +65,15 @@ struct sweep_request {
     const std::byte* upcoming;
 };
 
-/// Forgets the costs in `lanes`, whose `tail` is new.
+/// Forgets the costs and the history in `lanes`, whose `tail` is new.
 void restart(constituent& code, const layout& layout, lane_set lanes);
 
 /// Half an iteration.
 void sweep(constituent& code, const layout& layout, const sweep_request& request);
+
+/// After a sweep: the lanes in whose first `steps` rows the input and the extrinsic LLR that was
+/// passed on add up to less than `least_llr` in size.
+lane_set doubtful_lanes(const constituent& code, lane_set lanes, int steps, int least_llr);
 
 /// After a sweep.
 tail_rows tail_posterior(const constituent& code, lane_set lanes);

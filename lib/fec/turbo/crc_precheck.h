@@ -9,16 +9,19 @@
 namespace gr::blindrx::fec::turbo
 {
 
-class sieve
+class crc_precheck
 {
 public:
     /// The CRC runs over `span` consecutive slots.
-    sieve(const layout& layout, const crc& check, int span);
+    crc_precheck(const layout& layout, const crc& check, int span);
+    /// The same, from a cache that all decoders share.
+    static std::shared_ptr<const crc_precheck> shared(const layout& layout, const crc& check,
+                                                      int span);
 
     bool serves(const crc& check, int span) const;
 
     /// Those of `lanes` whose blocks may pass. `posterior` is in the order of `code`, 0 or 1.
-    lane_set sift(const rows& posterior, int code, lane_set lanes) const;
+    lane_set candidates(const rows& posterior, int code, lane_set lanes) const;
 
 private:
     int d_width;

@@ -11,8 +11,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
-#include <optional>
 #include <utility>
 
 namespace gr::blindrx::fec
@@ -24,20 +24,28 @@ namespace
 {
 
 /// Channel LLRs are scaled to this mean size. Punctured blocks get more, since their extrinsic LLRs
-/// are small beside the channel's. Extrinsic LLRs reach 96, and so can overrule any other.
+/// are small beside the channel's. Extrinsic LLRs exceed 100, and so can overrule any other.
 constexpr float mean_llr = 14, highest_mean_llr = 40;
 constexpr int largest_llr = 63;
 
-/// How much of a sweep's extrinsic LLRs to pass on. Doubting the first and trusting the last speeds
-/// up convergence. Under a CRC, blocks at different iterations share a sweep, and so one value.
-int eighths_for(int sweep, const turbo_options& options)
+/// The knee of the extrinsic scaling, for a block of which this share was received. The best knees
+/// measured on BPSK and 64QAM were 7 to 16 at rate 1/3, 7 at 1/2, 4 at 3/4 and 2 at 0.9.
+/// Of 1, 2, 4 and 9 times that knee, 4 served the iterative receiver's links best.
+int8_t knee_for(float share, bool cautious)
 {
-    if (options.stop || options.iterations < 5)
-        return 6;
-    return sweep < 3 ? 5 : sweep < 2 * options.iterations - 4 ? 6 : 7;
+    constexpr float cautious_factor = 4;
+    return static_cast<int8_t>(
+        std::lround(mean_llr * share * share * (cautious ? cautious_factor : 1)));
 }
 
-/// Under a CRC, good edges repay their cost by stopping a block sooner.
+/// Without a CRC, a block has converged once no a posteriori LLR is smaller than this for two
+/// sweeps running, one of each code. At 32, a few more blocks of hard decisions fail than with all
+/// iterations run. At 48 none did, of 800,000 noisy, faded, punctured and hard ones.
+constexpr int converged_llr = 48;
+/// So many rows show most blocks to be in doubt, which spares reading the rest.
+constexpr int sample_rows = 8;
+
+/// Under a CRC, a longer warm-up repays its cost by stopping a block sooner.
 int warm_up_steps(const layout& layout, const turbo_options& options)
 {
     return !options.stop ? 8 : layout.steps < 64 ? 16 : 24;
@@ -45,9 +53,9 @@ int warm_up_steps(const layout& layout, const turbo_options& options)
 
 /// A window learns its state from parity bits. A short warm-up meets too few of them in most
 /// punctured blocks, and a long one above rate 2/3.
-bool needs_rehearsal(std::span<const int8_t> coded, const turbo_options& options)
+bool needs_full_warm_up(size_t erasures, size_t size, const turbo_options& options)
 {
-    return (options.stop ? 2 : 8) * count_erasures(coded) > coded.size();
+    return (options.stop ? 2 : 8) * erasures > size;
 }
 
 /// The soft values of the first job, and of those after it as far as they follow in memory.
@@ -106,8 +114,9 @@ bool rests_on_evidence(std::span<const uint8_t> bytes, const int8_t* posterior)
 class turbo_decoder::engine
 {
 public:
-    engine(const turbo_code& code, int least_slots)
-        : d_size(code.block_size()), d_coded_size(code.coded_size()), d_layout(code, least_slots),
+    engine(int block_size, int least_slots)
+        : d_shared_layout(layout::shared(block_size, least_slots)), d_layout(*d_shared_layout),
+          d_size(block_size), d_coded_size(stream(3)),
           d_stride(round_up(d_coded_size, row_lanes) | row_lanes),
           d_offsets(d_layout.offsets(d_stride)), d_codes{constituent(d_layout.steps),
                                                          constituent(d_layout.steps)},
@@ -124,14 +133,14 @@ public:
     {
         check(jobs, options);
         d_options = options;
-        if (options.stop && !(d_sieve && d_sieve->serves(*options.stop, options.crc_span)))
-            d_sieve.emplace(d_layout, *options.stop, options.crc_span);
+        if (options.stop && !(d_precheck && d_precheck->serves(*options.stop, options.crc_span)))
+            d_precheck = crc_precheck::shared(d_layout, *options.stop, options.crc_span);
         for (constituent& code : d_codes)
             code.warm_up_steps = warm_up_steps(d_layout, options);
-        d_busy = d_rehearsed = 0;
-        for (int round = 0; d_busy || !jobs.empty(); round = (round + 1) % options.iterations) {
+        d_busy = d_full_warm_up = 0;
+        while (d_busy || !jobs.empty()) {
             admit(jobs);
-            iterate(round);
+            iterate();
         }
     }
 
@@ -193,6 +202,7 @@ private:
             fresh |= d_layout.lanes_of[slot];
         });
         d_busy |= fresh;
+        d_confident &= ~fresh;
         d_upcoming = {};
         if (!waiting.empty())
             d_upcoming = memory_of(waiting.first(std::min<size_t>(slots(), waiting.size())));
@@ -211,15 +221,21 @@ private:
     void take(turbo_job& job, int slot)
     {
         const std::span coded(channel(slot), d_coded_size);
-        job.llr_step = job.soft.empty()
-                           ? quantize(job.soft_int8, mean_llr, largest_llr, coded, highest_mean_llr)
-                           : quantize(job.soft, mean_llr, largest_llr, coded, highest_mean_llr);
+        const auto [step, counted] =
+            job.soft.empty()
+                ? quantize(job.soft_int8, mean_llr, largest_llr, coded, highest_mean_llr)
+                : quantize(job.soft, mean_llr, largest_llr, coded, highest_mean_llr);
+        job.llr_step = step;
         job.iterations = 0;
         job.crc_ok = false;
         d_jobs[slot] = &job;
-        d_rehearsed &= ~d_layout.lanes_of[slot];
-        if (d_layout.windows > 2 && needs_rehearsal(coded, d_options))
-            d_rehearsed |= d_layout.lanes_of[slot];
+        const int8_t knee = knee_for(float(counted) / float(d_coded_size), d_options.cautious);
+        for (lane_set lanes = d_layout.lanes_of[slot]; lanes; lanes &= lanes - 1)
+            d_knees.lane[std::countr_zero(lanes)] = knee;
+        d_full_warm_up &= ~d_layout.lanes_of[slot];
+        if (d_layout.windows > 2 &&
+            needs_full_warm_up(coded.size() - counted, coded.size(), d_options))
+            d_full_warm_up |= d_layout.lanes_of[slot];
         for (int code = 0; code < 2; ++code)
             for_tail(d_codes[code].tail, code, slot,
                      [&](int8_t& value, int position) { value = coded[position]; });
@@ -245,8 +261,7 @@ private:
         return std::exchange(d_upcoming, d_upcoming.subspan(piece)).data();
     }
 
-    /// Without a CRC the blocks keep in step, and `round` is the iteration that they are at.
-    void iterate(int round)
+    void iterate()
     {
         const lane_set ending = select(d_busy, [&](turbo_job& job) {
             return ++job.iterations ==
@@ -258,23 +273,23 @@ private:
             select(ending, [](const turbo_job& job) { return !job.state.empty(); });
         for (int code = 0; code < 2 && d_busy; ++code) {
             const lane_set deciding = code == 1 ? ending & d_busy : 0;
-            const bool is_last = deciding == d_busy && !saving;
+            const auto output = d_busy & soft_output ? sweep_output::parity_posterior
+                                : d_options.stop || deciding || (d_busy & d_confident)
+                                    ? sweep_output::posterior
+                                    : sweep_output::extrinsic;
             sweep(d_codes[code], d_layout,
                   {.lanes = d_busy,
-                   .rehearsed = d_rehearsed,
-                   .eighths = is_last ? 0 : eighths_for(2 * round + code, d_options),
-                   .wants_posterior = d_options.stop || deciding || soft_output,
-                   .wants_parity = (d_busy & soft_output) != 0,
+                   .full_warm_up = d_full_warm_up,
+                   .output = output,
+                   .knees = d_knees,
                    .other_input = d_codes[1 - code].input,
                    .to_other = code == 0 ? d_layout.interleave : d_layout.deinterleave,
                    .scratch = d_scratch,
                    .upcoming = upcoming()});
-            const crc* const stop = d_options.stop;
-            const lane_set checked = !stop ? 0 : (stop->may_stop_early() ? d_busy : deciding);
-            const lane_set hopeful =
-                checked ? d_sieve->sift(d_codes[code].posterior, code, checked) : 0;
-            write_decisions(code, hopeful | deciding);
-            stop_those_that_pass(hopeful);
+            if (d_options.stop)
+                stop_by_crc(code, deciding);
+            else
+                stop_by_convergence(code, deciding);
         }
         write_posteriors(d_busy & soft_output);
         write_states(d_busy & saving);
@@ -292,9 +307,37 @@ private:
         for_slots(lanes, [&](int slot) { decide(block(slot), d_jobs[slot]->bytes); });
     }
 
-    void stop_those_that_pass(lane_set lanes)
+    /// The slots among `lanes` that have no lane in `others`.
+    lane_set slots_without(lane_set lanes, lane_set others) const
     {
-        for_slots(lanes, [&](int first) {
+        for_slots(lanes, [&](int slot) {
+            lanes &= ~(others & d_layout.lanes_of[slot] ? d_layout.lanes_of[slot] : 0);
+        });
+        return lanes;
+    }
+
+    /// A job that asks for soft output or for its state gets all its iterations.
+    void stop_by_convergence(int code, lane_set deciding)
+    {
+        lane_set confident = select(d_busy, [](const turbo_job& job) {
+            return job.posterior.empty() && job.state.empty();
+        });
+        for (const int steps : {sample_rows, d_layout.steps})
+            if (confident)
+                confident = slots_without(
+                    confident, doubtful_lanes(d_codes[code], confident, steps, converged_llr));
+        const lane_set converged = confident & std::exchange(d_confident, confident);
+        write_decisions(code, converged | deciding);
+        d_busy &= ~converged;
+    }
+
+    void stop_by_crc(int code, lane_set deciding)
+    {
+        const lane_set checked = d_options.stop->may_stop_early() ? d_busy : deciding;
+        const lane_set candidates =
+            checked ? d_precheck->candidates(d_codes[code].posterior, code, checked) : 0;
+        write_decisions(code, candidates | deciding);
+        for_slots(candidates, [&](int first) {
             if (first % d_options.crc_span != 0)
                 return;
             const int end = first + d_options.crc_span;
@@ -340,21 +383,24 @@ private:
         });
     }
 
+    std::shared_ptr<const layout> d_shared_layout;
+    const layout& d_layout;
     int d_size, d_coded_size;
-    layout d_layout;
     /// An odd number of cache lines, so that the slots do not compete for cache sets.
     int d_stride;
     lane_offsets d_offsets;
     std::array<constituent, 2> d_codes;
     std::vector<state_rows> d_scratch;
     rows d_spare;
-    std::optional<sieve> d_sieve;
+    row d_knees{};
+    std::shared_ptr<const crc_precheck> d_precheck;
     /// In natural order, a coded block for each slot: its input, and whatever is in transit.
     aligned_vector<int8_t> d_channel, d_blocks;
 
     turbo_options d_options;
     std::array<turbo_job*, row_lanes> d_jobs{};
-    lane_set d_busy = 0, d_rehearsed = 0;
+    /// The lanes in use, and those among them that the last sweep left in no doubt.
+    lane_set d_busy = 0, d_confident = 0, d_full_warm_up = 0;
     std::span<const std::byte> d_upcoming;
 };
 
@@ -365,10 +411,7 @@ void turbo_options::check() const
     require(crc_span == 1 || crc_span == 2, "crc_span must be 1 or 2, not ", crc_span);
 }
 
-turbo_decoder::turbo_decoder(int block_size)
-    : d_engine(std::make_unique<engine>(turbo_code(block_size), 1))
-{
-}
+turbo_decoder::turbo_decoder(int block_size) : d_engine(std::make_unique<engine>(block_size, 1)) {}
 
 turbo_decoder::turbo_decoder(turbo_decoder&&) noexcept = default;
 turbo_decoder& turbo_decoder::operator=(turbo_decoder&&) noexcept = default;
@@ -390,7 +433,7 @@ void turbo_decoder::decode(std::span<turbo_job> jobs, const turbo_options& optio
     if (options.crc_span <= d_engine->slots())
         return d_engine->decode(jobs, options);
     if (!d_pair_engine)
-        d_pair_engine = std::make_unique<engine>(turbo_code(d_engine->block_size()), 2);
+        d_pair_engine = std::make_unique<engine>(d_engine->block_size(), 2);
     d_pair_engine->decode(jobs, options);
 }
 

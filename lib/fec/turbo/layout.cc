@@ -1,4 +1,5 @@
 #include "fec/turbo/layout.h"
+#include "cache.h"
 
 #include <algorithm>
 
@@ -20,22 +21,21 @@ int windows_for(int block_size)
 }
 
 /// Where a position of a block lies.
-struct place {
+struct location {
     int window, row;
 };
 
-std::vector<place> places_of(const layout& layout)
+std::vector<location> locations_of(const layout& layout)
 {
-    std::vector<place> places;
-    places.reserve(layout.windows * layout.steps);
+    std::vector<location> locations;
+    locations.reserve(layout.windows * layout.steps);
     for (int window = 0; window < layout.windows; ++window)
         for (int step = 0; step < layout.steps; ++step)
-            places.push_back({window, window % 2 == 0 ? step : layout.steps - 1 - step});
-    return places;
+            locations.push_back({window, window % 2 == 0 ? step : layout.steps - 1 - step});
+    return locations;
 }
 
-/// Plans the interleaver and its inverse. A cell has up to 188 block sizes, so on a short recording
-/// this takes as long as decoding does.
+/// Turns the interleaver and its inverse into moves of rows.
 void plan_interleavers(const turbo_code& code, layout& layout)
 {
     std::array<std::array<uint8_t, row_lanes>, row_lanes> lanes;
@@ -44,7 +44,7 @@ void plan_interleavers(const turbo_code& code, layout& layout)
             lanes[window][slot] = layout.lane(slot, window);
     for (permutation* each : {&layout.interleave, &layout.deinterleave})
         *each = {rows(layout.steps), std::vector<part_starts>(layout.steps)};
-    const auto move = [&](permutation& plan, place source, place target) {
+    const auto move = [&](permutation& plan, location source, location target) {
         row& order = plan.order[source.row];
         part_starts& targets = plan.targets[source.row];
         for (int slot = 0, slots = layout.slots; slot < slots; ++slot) {
@@ -54,11 +54,11 @@ void plan_interleavers(const turbo_code& code, layout& layout)
             targets[part] = target.row * row_lanes + to - within;
         }
     };
-    const auto places = places_of(layout);
+    const auto locations = locations_of(layout);
     const auto sources = code.interleaver();
-    for (size_t position = 0; position < places.size(); ++position) {
-        move(layout.interleave, places[sources[position]], places[position]);
-        move(layout.deinterleave, places[position], places[sources[position]]);
+    for (size_t position = 0; position < locations.size(); ++position) {
+        move(layout.interleave, locations[sources[position]], locations[position]);
+        move(layout.deinterleave, locations[position], locations[sources[position]]);
     }
 }
 
@@ -81,6 +81,13 @@ layout::layout(const turbo_code& code, int least_slots)
         last_windows |= lane_set{1} << lane(slot, windows - 1);
     }
     plan_interleavers(code, *this);
+}
+
+std::shared_ptr<const layout> layout::shared(int block_size, int least_slots)
+{
+    static cache<std::pair<int, int>, layout> layouts(2 * turbo_code::block_sizes().size());
+    return layouts.get({block_size, least_slots},
+                       [&] { return layout(turbo_code(block_size), least_slots); });
 }
 
 int layout::lane(int slot, int window) const

@@ -6,7 +6,7 @@
 // Odd windows lie in the rows back to front. So windows 2i and 2i + 1 are partners that touch in
 // the last row, and windows 2i + 1 and 2i + 2 are neighbours that touch in the first.
 //
-// The interleaver is a polynomial, so it keeps together the bits that have the same place in their
+// The interleaver is a polynomial, so it keeps together the bits that have the same offset in their
 // windows and whose windows are equal modulo a power of two. Those share a 16-byte part of a row,
 // and interleaving is one byte shuffle and a store for each part.
 #pragma once
@@ -32,7 +32,7 @@ using lane_set = uint64_t;
 /// For each part of a row, the byte at which some other part starts.
 using part_starts = std::array<uint16_t, row_lanes / part_lanes>;
 
-/// The odd windows, and where partners are: each has the same place in its part.
+/// The odd windows, and where partners are: each has the same offset in its part.
 constexpr lane_set reversed_lanes = 0xFFFF0000FFFF0000;
 constexpr part_starts partner_parts = {16, 0, 48, 32};
 
@@ -47,6 +47,8 @@ struct permutation {
 
 struct layout {
     layout(const turbo_code& code, int least_slots);
+    /// Building one takes as long as decoding several blocks, so all decoders share them.
+    static std::shared_ptr<const layout> shared(int block_size, int least_slots);
 
     int lane(int slot, int window) const;
     /// For a buffer in which slots are `stride` bytes apart.
@@ -59,7 +61,7 @@ struct layout {
     std::array<int, row_lanes> slot_of{};
     lane_set first_windows = 0, last_windows = 0;
     permutation interleave, deinterleave;
-    /// The part that holds a part's neighbours, and their places in it.
+    /// The part that holds a part's neighbours, and their offsets in it.
     part_starts neighbour_parts{};
     row neighbour_order{};
 };

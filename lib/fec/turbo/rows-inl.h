@@ -38,10 +38,19 @@ HWY_INLINE hn::Mask<D> mask_of(D d, lane_set lanes, int column)
     return hn::LoadMaskBits(d, reinterpret_cast<const uint8_t*>(&lanes));
 }
 
-/// Stores the given lanes and keeps the others.
-HWY_INLINE void store(llrs values, row& to, int column, lane_set lanes)
+/// The inverse of `mask_of`.
+template <class D>
+HWY_INLINE lane_set lanes_in(D d, hn::Mask<D> mask, int column)
 {
-    store(hn::IfThenElse(mask_of(d8, lanes, column), values, load(to, column)), to, column);
+    lane_set lanes = 0;
+    hn::StoreMaskBits(d, mask, reinterpret_cast<uint8_t*>(&lanes));
+    return lanes << column;
+}
+
+/// Stores the given lanes and keeps the others.
+HWY_INLINE void store(llrs values, row& to, int column, hn::Mask<hn::ScalableTag<int8_t>> lanes)
+{
+    store(hn::IfThenElse(lanes, values, load(to, column)), to, column);
 }
 
 /// A permutation's tables, held by value so that byte stores cannot be thought to change them.
@@ -54,7 +63,7 @@ public:
     {
     }
 
-    HWY_INLINE void operator()(llrs values, int step, int column) const
+    HWY_INLINE void operator()(llrs values, ptrdiff_t step, int column) const
     {
         const uint16_t* targets = &d_targets[step][column / part_lanes];
         simd::store_blocks(

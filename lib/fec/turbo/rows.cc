@@ -28,8 +28,8 @@ public:
         return d_offsets[lane] + d_starts[(d_column + lane) / part_lanes % 2];
     }
 
-    /// Turns the reversed windows round, in transposed vectors.
-    HWY_INLINE void turn(llrs* vectors) const
+    /// Reverses the order of steps in the odd windows, in transposed vectors.
+    HWY_INLINE void reverse_odd(llrs* vectors) const
     {
         const auto reversed = mask_of(d8, reversed_lanes, d_column);
 #pragma GCC unroll 8
@@ -59,11 +59,11 @@ HWY_INLINE void for_tiles(int steps, lane_set lanes, const Function& function)
 void read_rows(const int8_t* blocks, const lane_offsets& offsets, lane_set lanes, rows& to)
 {
     for_tiles(to.size(), lanes, [&, out = to.data()](int step, int column) {
-        const tile place(offsets, to.size(), step, column);
+        const tile where(offsets, to.size(), step, column);
         llrs vectors[part_lanes];
         simd::rows_to_lanes(
-            d8, [&](size_t lane) { return blocks + place.offset(lane); }, vectors);
-        place.turn(vectors);
+            d8, [&](size_t lane) { return blocks + where.offset(lane); }, vectors);
+        where.reverse_odd(vectors);
 #pragma GCC unroll 16
         for (int i = 0; i < part_lanes; ++i)
             store(vectors[i], out[step + i], column);
@@ -73,22 +73,23 @@ void read_rows(const int8_t* blocks, const lane_offsets& offsets, lane_set lanes
 void write_rows(const rows& from, lane_set lanes, const lane_offsets& offsets, int8_t* blocks)
 {
     for_tiles(from.size(), lanes, [&](int step, int column) {
-        const tile place(offsets, from.size(), step, column);
+        const tile where(offsets, from.size(), step, column);
         llrs vectors[part_lanes];
 #pragma GCC unroll 16
         for (int i = 0; i < part_lanes; ++i)
             vectors[i] = load(from[step + i], column);
-        place.turn(vectors);
-        simd::lanes_to_rows(d8, vectors, [&](size_t lane) { return blocks + place.offset(lane); });
+        where.reverse_odd(vectors);
+        simd::lanes_to_rows(d8, vectors, [&](size_t lane) { return blocks + where.offset(lane); });
     });
 }
 
 void copy_lanes(const rows& from, lane_set lanes, rows& to)
 {
     for_columns(lanes, [&](int column) {
+        const auto copied = mask_of(d8, lanes, column);
         row* out = to.data();
         for (const row& values : from)
-            store(load(values, column), *out++, column, lanes);
+            store(load(values, column), *out++, column, copied);
     });
 }
 
@@ -102,9 +103,9 @@ void permute(const rows& from, const permutation& plan, lane_set lanes, rows& to
     });
 }
 
-bit_planes weigh_ones(const rows& values, const rows& weights, lane_set lanes)
+bit_slices weigh_ones(const rows& values, const rows& weights, lane_set lanes)
 {
-    bit_planes result{};
+    bit_slices result{};
     for_columns(lanes, [&](int column) {
         llrs sum = hn::Zero(d8);
         for (size_t step = 0; step < values.size(); ++step) {
@@ -112,10 +113,8 @@ bit_planes weigh_ones(const rows& values, const rows& weights, lane_set lanes)
             sum = hn::Xor(sum, hn::IfThenElseZero(ones, load(weights[step], column)));
         }
 #pragma GCC unroll 8
-        for (lane_set& plane : result) {
-            lane_set top_bits = 0;
-            hn::StoreMaskBits(d8, hn::Lt(sum, hn::Zero(d8)), reinterpret_cast<uint8_t*>(&top_bits));
-            plane |= top_bits << column;
+        for (lane_set& slice : result) {
+            slice |= lanes_in(d8, hn::Lt(sum, hn::Zero(d8)), column);
             sum += sum;
         }
     });
@@ -195,7 +194,7 @@ void permute(const rows& from, const permutation& plan, lane_set lanes, rows& to
     HWY_DYNAMIC_DISPATCH(permute)(from, plan, lanes, to);
 }
 
-bit_planes weigh_ones(const rows& llrs, const rows& weights, lane_set lanes)
+bit_slices weigh_ones(const rows& llrs, const rows& weights, lane_set lanes)
 {
     return HWY_DYNAMIC_DISPATCH(weigh_ones)(llrs, weights, lanes);
 }

@@ -16,10 +16,10 @@ void copy_lanes(const rows& from, lane_set lanes, rows& to);
 void permute(const rows& from, const permutation& plan, lane_set lanes, rows& to);
 
 /// A byte for each lane, as the lanes in which each of its bits is set.
-using bit_planes = std::array<lane_set, 8>;
+using bit_slices = std::array<lane_set, 8>;
 
 /// In each lane, the exclusive or of the weights whose LLR is positive.
-bit_planes weigh_ones(const rows& llrs, const rows& weights, lane_set lanes);
+bit_slices weigh_ones(const rows& llrs, const rows& weights, lane_set lanes);
 
 /// Packs hard decisions, first bit highest. It reads `llrs` up to a multiple of 64.
 void decide(const int8_t* llrs, std::span<uint8_t> bytes);

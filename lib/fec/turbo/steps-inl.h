@@ -29,19 +29,18 @@ struct branch_costs {
     costs of[2][2];
 };
 
-/// The cheapest whole path through one step, by [systematic bit][parity bit] in every lane.
+/// The cheapest whole path through one step, by the value of its systematic and of its parity bit.
 struct path_costs {
-    costs of[2][2];
-
-    HWY_INLINE costs with_bit(int bit) const { return hn::Min(of[bit][0], of[bit][1]); }
-    HWY_INLINE costs with_parity(int bit) const { return hn::Min(of[0][bit], of[1][bit]); }
+    costs with_bit[2], with_parity[2];
 };
 
-using lane_mask = hn::Mask<hn::ScalableTag<uint8_t>>;
-
-HWY_INLINE lane_mask reversed_at(int column)
+/// `in_reversed` in the lanes of odd windows, and `in_forward` in the others.
+HWY_INLINE costs by_direction(costs in_forward, costs in_reversed, int column)
 {
-    return mask_of(du8, reversed_lanes, column);
+    if constexpr (vector_lanes == part_lanes)
+        return reversed_lanes >> column & 1 ? in_reversed : in_forward;
+    else
+        return hn::OddEvenBlocks(in_reversed, in_forward);
 }
 
 HWY_INLINE state_costs load(const state_rows& from, int column)
@@ -73,12 +72,14 @@ HWY_INLINE costs cost_of_zero(llrs values)
     return hn::BitCast(du8, hn::Max(values, hn::Zero(d8)));
 }
 
-HWY_INLINE branch_costs branches(llrs input, llrs parity, lane_mask reversed)
+HWY_INLINE branch_costs branches(const row& inputs, const row& parities, int column)
 {
+    const llrs input = load(inputs, column), parity = load(parities, column);
     const costs x = hn::BitCast(du8, input), p = hn::BitCast(du8, parity);
-    const costs first = hn::IfThenElse(reversed, p, x), second = hn::IfThenElse(reversed, x, p);
     const costs zeros = cost_of_zero(input) + cost_of_zero(parity);
-    return {{{zeros, zeros - second}, {zeros - first, zeros - first - second}}};
+    const costs bit_only = zeros - x, parity_only = zeros - p;
+    return {{{zeros, by_direction(parity_only, bit_only, column)},
+             {by_direction(bit_only, parity_only, column), bit_only - p}}};
 }
 
 HWY_INLINE void normalise(state_costs& values)
@@ -91,83 +92,94 @@ HWY_INLINE void normalise(state_costs& values)
         value = value - least;
 }
 
+/// A butterfly joins an even state and the next one to their two successors. In the first two of
+/// these, the bits of every branch differ; in the others they are equal. Taken one at a time and in
+/// this order, a step needs no more than AVX2's 16 registers.
+constexpr int butterflies[] = {2, 4, 0, 6};
+
+HWY_INLINE costs cost_of(const branch_costs& branch, int state, int bit)
+{
+    return branch.of[bit][parity_bit(state, bit)];
+}
+
 HWY_INLINE state_costs step_forward(const state_costs& before, const branch_costs& branch)
 {
     state_costs after;
-#pragma GCC unroll 16
-    for (int edge = 0; edge < 2 * states; ++edge) {
-        const int state = edge / 2, bit = edge % 2;
-        const costs sum =
-            hn::SaturatedAdd(before.of[state], branch.of[bit][parity_bit(state, bit)]);
-        costs& best = after.of[next_state(state, bit)];
-        best = state % 2 == 0 ? sum : hn::Min(best, sum);
-    }
+#pragma GCC unroll 4
+    for (const int even : butterflies)
+#pragma GCC unroll 2
+        for (int bit = 0; bit < 2; ++bit)
+            after.of[next_state(even, bit)] =
+                hn::Min(hn::SaturatedAdd(before.of[even], cost_of(branch, even, bit)),
+                        hn::SaturatedAdd(before.of[even + 1], cost_of(branch, even + 1, 1 - bit)));
     return after;
 }
 
-/// The cost from `state` to the end of the window, if `bit` comes next.
-HWY_INLINE costs onward(const state_costs& after, const branch_costs& branch, int state, int bit)
-{
-    return hn::SaturatedAdd(after.of[next_state(state, bit)],
-                            branch.of[bit][parity_bit(state, bit)]);
-}
-
-HWY_INLINE state_costs step_backward(const state_costs& after, const branch_costs& branch)
-{
-    state_costs before;
-#pragma GCC unroll 8
-    for (int state = 0; state < states; ++state)
-        before.of[state] =
-            hn::Min(onward(after, branch, state, 0), onward(after, branch, state, 1));
-    return before;
-}
-
-/// Also takes `backward` one step back, since that needs the same sums.
-HWY_INLINE path_costs join(const state_costs& forward, const branch_costs& branch,
-                           lane_mask reversed, state_costs& backward)
+/// Takes `backward` one step back, and joins it with `forward`, which needs the same sums. Inlining
+/// drops whatever part of the result is not used.
+HWY_INLINE path_costs step_backward(state_costs& backward, const branch_costs& branch,
+                                    const state_costs& forward, int column)
 {
     const state_costs after = backward;
     path_costs paths;
-#pragma GCC unroll 8
-    for (int state = 0; state < states; ++state) {
-        const costs rest[] = {onward(after, branch, state, 0), onward(after, branch, state, 1)};
-        backward.of[state] = hn::Min(rest[0], rest[1]);
+#pragma GCC unroll 4
+    for (const int even : butterflies) {
 #pragma GCC unroll 2
-        for (int bit = 0; bit < 2; ++bit) {
-            const costs whole = hn::SaturatedAdd(forward.of[state], rest[bit]);
-            costs& best = paths.of[bit][parity_bit(state, bit)];
-            // States 0 and 2 are the first to have each pair of bits.
-            best = state == 0 || state == 2 ? whole : hn::Min(best, whole);
+        for (int state = even; state < even + 2; ++state) {
+            costs onward[2];
+#pragma GCC unroll 2
+            for (int bit = 0; bit < 2; ++bit)
+                onward[bit] =
+                    hn::SaturatedAdd(after.of[next_state(state, bit)], cost_of(branch, state, bit));
+            backward.of[state] = hn::Min(onward[0], onward[1]);
+#pragma GCC unroll 2
+            for (int bit = 0; bit < 2; ++bit) {
+                const costs whole = hn::SaturatedAdd(forward.of[state], onward[bit]);
+                paths.with_bit[bit] =
+                    state == butterflies[0] ? whole : hn::Min(paths.with_bit[bit], whole);
+                paths.with_parity[bit] =
+                    state == butterflies[0] ? whole : hn::Min(paths.with_parity[bit], whole);
+            }
+        }
+        if (even == butterflies[1]) {
+            // So far the two bits differ, and reversed lanes have them swapped.
+            const costs zero = by_direction(paths.with_bit[0], paths.with_bit[1], column);
+            const costs one = by_direction(paths.with_bit[1], paths.with_bit[0], column);
+            paths = {{zero, one}, {one, zero}};
         }
     }
-    return {{{paths.of[0][0], hn::IfThenElse(reversed, paths.of[1][0], paths.of[0][1])},
-             {hn::IfThenElse(reversed, paths.of[0][1], paths.of[1][0]), paths.of[1][1]}}};
+    return paths;
 }
 
-HWY_INLINE llrs llr(costs of_zero, costs of_one)
+HWY_INLINE llrs llr(const costs (&by_value)[2])
 {
     const costs half = hn::Set(du8, 128);
-    return hn::SaturatedSub(hn::BitCast(d8, hn::Xor(of_zero, half)),
-                            hn::BitCast(d8, hn::Xor(of_one, half)));
+    return hn::SaturatedSub(hn::BitCast(d8, hn::Xor(by_value[0], half)),
+                            hn::BitCast(d8, hn::Xor(by_value[1], half)));
 }
 
 /// What a step's paths say of its bit, beyond the `input` that they have paid for.
 HWY_INLINE llrs extrinsic(const path_costs& paths, llrs input)
 {
     const costs paid = hn::Xor(cost_of_zero(input), hn::Set(du8, 128));
-    return hn::SaturatedSub(hn::BitCast(d8, paths.with_bit(0) - paid),
-                            hn::BitCast(d8, paths.with_bit(1) - paid) + input);
+    return hn::SaturatedSub(hn::BitCast(d8, paths.with_bit[0] - paid),
+                            hn::BitCast(d8, paths.with_bit[1] - paid) + input);
 }
 
-/// 5, 6 or 7 eighths of the values. One average rounds down and one up, to leave little bias.
-HWY_INLINE llrs damped(llrs values, int eighths)
+/// Max-log overrates extrinsic LLRs, most of all the small ones, and its iterations tend to
+/// oscillate. So what is passed on is 5/8 of an LLR up to the `knee`, 7/8 of the rest, and 1/8 of
+/// what was passed on before, which `history` holds.
+HWY_INLINE llrs scaled(llrs values, llrs knee, row& history, int column)
 {
-    const costs zero = hn::Set(du8, 128), below_zero = hn::Set(du8, 127);
+    // The averages work on values plus 128, and round up. Taking 2 from one operand offsets that.
+    const costs zero = hn::Set(du8, 128), low_zero = hn::Set(du8, 126);
     const costs whole = hn::Xor(hn::BitCast(du8, values), zero);
-    costs part = hn::AverageRound(whole, below_zero);
-    if (eighths != 6)
-        part = hn::AverageRound(part, eighths == 7 ? whole : below_zero);
-    return hn::BitCast(d8, hn::Xor(hn::AverageRound(whole, part), zero));
+    const llrs beyond_knee = values - hn::Clamp(values, hn::Neg(knee), knee);
+    const costs with_history = hn::AverageRound(whole, hn::BitCast(du8, load(history, column)));
+    const costs result = hn::AverageRound(
+        whole, hn::AverageRound(with_history, hn::BitCast(du8, beyond_knee) + low_zero));
+    store(hn::BitCast(d8, result), history, column);
+    return hn::BitCast(d8, hn::Xor(result, zero));
 }
 
 } // namespace gr::blindrx::fec::turbo::HWY_NAMESPACE

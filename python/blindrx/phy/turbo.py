@@ -28,8 +28,8 @@ class TurboCode:
     """The rate-1/3 LTE turbo code for one of the 188 `block_sizes`, K.
 
     A `crc`, such as "crc24b", fills the last bits of each block: `encode` appends it, and `decode`
-    stops a block as soon as it passes, if it has 16 bits or more. Without one,
-    the payload is all K bits.
+    stops a block as soon as it passes, if it has 16 bits or more. Without one, the payload is all K
+    bits, and a block stops once it has converged.
 
     A coded block has shape (3, K + 4): the streams d0, d1 and d2. Soft values may also come flat,
     as (..., 3 (K + 4)). They are LLRs of any scale, positive for 1; zero and NaN are erasures, and

@@ -65,10 +65,14 @@ struct turbo_options {
     static constexpr int most_iterations = 1000;
 
     int iterations = 6;
-    /// If given, a block stops as soon as it passes.
+    /// If given, a block stops as soon as it passes. If not, it stops once it has converged, unless
+    /// its job has a `state` or a `posterior`.
     const crc* stop = nullptr;
     /// The CRC runs over this many consecutive jobs (1 or 2), which stop together.
     int crc_span = 1;
+    /// Scales extrinsic LLRs down further. That suits an iterative receiver, whose soft bits are
+    /// surer than they should be and which feeds the result back.
+    bool cautious = false;
 
     /// Throws if a member is out of range.
     void check() const;
