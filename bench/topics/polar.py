@@ -117,6 +117,10 @@ def interfaces() -> Iterator[Row]:
         )
         ours = block_rate(blindrx.polar_decoder(code, soft_type=kind), soft, 0.5)
         yield Row(f"{name} SC, block, {kind}", ours, "Mb/s", "kernel", kernel)
+    singly = case.rate(case.kernel().decode_singly, case.soft8)
+    for label, items in ("", 0), (", large buffers", 1 << 20):
+        ours = block_rate(fec.decoder(blindrx.polar_fec_decoder(code), 4, 1), case.soft, 0.5, items)
+        yield Row(f"{name} SC, gr-fec object{label}", ours, "Mb/s", "kernel, one word", singly)
     for count in 1, 3:
         ours = case.rate(code.decode, case.soft[:count])
         yield Row(f"{name} SC, NumPy, float, batch of {count}", ours, "Mb/s")

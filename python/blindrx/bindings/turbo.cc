@@ -71,6 +71,18 @@ py::object decode(turbo_codec& codec, const array<Soft>& soft, int iterations, b
     return py::make_tuple(payloads, crc_ok, used);
 }
 
+/// Calls the kernel once for each block, as a C++ program with one block at hand does.
+array<uint8_t> decode_singly(turbo_codec& codec, const array<int8_t>& soft, int iterations)
+{
+    const size_t size = codec.coded_size(), bits = codec.payload_size();
+    array<uint8_t> payloads(shape_of(soft, block_axes(codec, soft), {codec.payload_size()}));
+    without_gil([&, in = view(soft), out = mutable_view(payloads)] {
+        for (size_t i = 0; i < in.size() / size; ++i)
+            codec.decode(in.subspan(i * size, size), iterations, out.subspan(i * bits, bits));
+    });
+    return payloads;
+}
+
 /// All that a `turbo_job` offers. `state` is empty, or is updated in place.
 py::dict decode_jobs(turbo_codec& codec, const array<float>& soft, int iterations,
                      const blindrx::fec::crc* stop, int crc_span, array<int8_t> state)
@@ -115,6 +127,7 @@ void bind_codec(py::module& kernels)
         .def("encode", &encode)
         .def("decode_float", &decode<float>)
         .def("decode_int8", &decode<int8_t>)
+        .def("decode_singly", &decode_singly, "soft"_a, "iterations"_a)
         .def("decode_jobs", &decode_jobs, "soft"_a, "iterations"_a, "stop"_a = nullptr,
              "crc_span"_a = 1, "state"_a = py::tuple());
 }
