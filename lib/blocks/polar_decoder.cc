@@ -40,43 +40,43 @@ constexpr uint8_t inverted = 3, swapped = 4;
 
 /// Makes a word as received into soft bits that are positive for 1.
 template <class Soft>
-void prepare(std::span<Soft> word, uint8_t reading, const polar_framing& framing)
+void prepare(std::span<Soft> word, uint8_t reading, const polar_stream& stream)
 {
-    for (size_t i = 0; framing.hard && i < word.size(); ++i)
+    for (size_t i = 0; stream.hard && i < word.size(); ++i)
         word[i] = word[i] > 0 ? 1 : -1;
     for (size_t i = 0; (reading & swapped) && i + 1 < word.size(); i += 2)
         std::swap(word[i], word[i + 1]);
     for (const size_t part : {0, 1})
         for (size_t i = part; (reading >> part & 1) && i < word.size(); i += 2)
             word[i] = opposite(word[i]);
-    for (const int bit : framing.erased)
+    for (const int bit : stream.erased)
         word[bit] = 0;
 }
 
 } // namespace
 
-std::shared_ptr<polar_decoder> polar_decoder::make(const polar_framing& framing, int list_size,
+std::shared_ptr<polar_decoder> polar_decoder::make(const polar_stream& stream, int list_size,
                                                    bool adaptive, const std::string& soft_type,
                                                    int backlog)
 {
     require(soft_type == "float" || soft_type == "int8",
             "soft_type must be 'float' or 'int8', not '", soft_type, "'");
-    return gnuradio::make_block_sptr<polar_decoder>(framing, list_size, adaptive,
+    return gnuradio::make_block_sptr<polar_decoder>(stream, list_size, adaptive,
                                                     soft_type == "int8", backlog);
 }
 
-polar_decoder::polar_decoder(const polar_framing& framing, int list_size, bool adaptive,
+polar_decoder::polar_decoder(const polar_stream& stream, int list_size, bool adaptive,
                              bool takes_int8, int backlog)
     : durable_block("polar_decoder", io_signature::make(1, 1, takes_int8 ? 1 : sizeof(float)),
                     io_signature::make(1, 1, 1)),
       d_list_size(list_size), d_adaptive(adaptive), d_takes_int8(takes_int8),
-      d_backlog(backlog ? backlog : (framing.code ? batch_items : default_backlog))
+      d_backlog(backlog ? backlog : (stream.code ? batch_items : default_backlog))
 {
     fec::polar_decoder::check_list_size(list_size);
     require(backlog >= 0 && backlog <= max_backlog, "backlog must be 0 to ", max_backlog,
             " items, not ", backlog);
-    framing.check();
-    adopt({framing, nullptr});
+    stream.check();
+    adopt({stream, nullptr});
 
     // GNU Radio gives the input buffer of a decimator room for twice its ratio.
     set_relative_rate(1, std::max(d_backlog, batch_items));
@@ -111,13 +111,13 @@ void polar_decoder::on_message(const pmt::pmt_t& message)
             std::ranges::any_of(std::array{"examined", "finished", "resumed", "starts"}, has))
             return;
 
-        auto framing = polar_framing::from_message(message);
-        framing.start = own_index(framing.start);
+        auto stream = polar_stream::from_message(message);
+        stream.start = own_index(stream.start);
         while (!d_coming.empty() && d_coming.back().listed.empty() &&
-               d_coming.back().framing.start >= framing.start)
+               d_coming.back().stream.start >= stream.start)
             d_coming.pop_back();
         require(d_coming.size() < max_coming, max_coming, " codes already wait for their start");
-        d_coming.push_back({framing, message});
+        d_coming.push_back({stream, message});
     } catch (const std::exception& error) {
         GR_LOG_WARN(d_logger, std::string("ignored a message on port 'code': ") + error.what());
     }
@@ -130,7 +130,7 @@ void polar_decoder::list_words(const pmt::pmt_t& message)
     const auto readings =
         pmt::u8vector_elements(pmt::dict_ref(message, pmt::intern("readings"), pmt::PMT_NIL));
     announcement& latest = d_coming.empty() ? d_current : d_coming.back();
-    require(latest.framing.code && latest.framing.listed, "words are listed for no code");
+    require(latest.stream.code && latest.stream.listed, "words are listed for no code");
     require(readings.size() == starts.size(), "there must be a reading for each start");
     for (size_t i = 0; i < starts.size(); ++i) {
         require(starts[i] <= INT64_MAX &&
@@ -151,7 +151,7 @@ void polar_decoder::resume(uint64_t index)
     if (index == 0) { // What was said of an earlier stream is void.
         d_coming.clear();
         d_missed.clear();
-        if (d_current.framing.listed)
+        if (d_current.stream.listed)
             adopt({});
     }
     d_missed[index] = behind(d_before_start, index);
@@ -186,8 +186,8 @@ void polar_decoder::adopt(const announcement& next)
 {
     d_current = next;
     d_decoder.reset();
-    if (next.framing.code)
-        d_decoder.emplace(next.framing.code, d_list_size, d_adaptive);
+    if (next.stream.code)
+        d_decoder.emplace(next.stream.code, d_list_size, d_adaptive);
 }
 
 polar_decoder::input_state polar_decoder::input() const
@@ -223,15 +223,15 @@ int polar_decoder::step(const void* in, int available, std::span<uint8_t> out)
     const uint64_t first = taken(0), end = first + available;
     while (!d_current.listed.empty() && d_current.listed.front().start < first)
         d_current.listed.pop_front();
-    for (; d_current.listed.empty() && !d_coming.empty() && d_coming.front().framing.start <= first;
+    for (; d_current.listed.empty() && !d_coming.empty() && d_coming.front().stream.start <= first;
          d_coming.pop_front())
         adopt(d_coming.front());
     const bool changes = !d_coming.empty() && d_current.listed.empty();
-    const uint64_t change = changes ? d_coming.front().framing.start : UINT64_MAX;
+    const uint64_t change = changes ? d_coming.front().stream.start : UINT64_MAX;
     const uint64_t expired =
         behind(d_paced ? d_examined : end, std::min(d_backlog, input().capacity / 2));
     const bool waits =
-        d_paced && !d_current.framing.listed && !(changes && d_coming.front().framing.listed);
+        d_paced && !d_current.stream.listed && !(changes && d_coming.front().stream.listed);
     const uint64_t ready = std::min({end, change, waits ? std::max(d_settled, expired) : end});
 
     uint64_t keep = std::min(expired, ready);
@@ -254,22 +254,22 @@ int polar_decoder::step(const void* in, int available, std::span<uint8_t> out)
 
 void polar_decoder::find_words(uint64_t from, uint64_t to, size_t most)
 {
-    const polar_framing& framing = d_current.framing;
-    const uint64_t length = framing.code->sent_bits();
-    const uint8_t reading = framing.inverted ? inverted : 0;
+    const polar_stream& stream = d_current.stream;
+    const uint64_t length = stream.code->sent_bits();
+    const uint8_t reading = stream.inverted ? inverted : 0;
     d_found.clear();
-    if (framing.listed) {
+    if (stream.listed) {
         auto& listed = d_current.listed;
         for (; !listed.empty() && listed.front().start + length <= to && d_found.size() < most;
              listed.pop_front())
             d_found.push_back(listed.front());
-    } else if (framing.word_tag.empty()) {
-        for (uint64_t start = framing.word_from(std::max(from, framing.start));
-             start + length <= to && d_found.size() < most; start += framing.step())
+    } else if (stream.word_tag.empty()) {
+        for (uint64_t start = stream.word_from(std::max(from, stream.start));
+             start + length <= to && d_found.size() < most; start += stream.step())
             d_found.push_back({start, reading});
     } else {
         d_tags = tags_of(0, static_cast<int>(behind(to, from)));
-        const pmt::pmt_t key = pmt::intern(framing.word_tag);
+        const pmt::pmt_t key = pmt::intern(stream.word_tag);
         std::erase_if(d_tags, [&](const gr::tag_t& tag) { return !pmt::eq(tag.key, key); });
         for (gr::tag_t& tag : d_tags)
             tag.offset += from;
@@ -295,7 +295,7 @@ int polar_decoder::deliver(const void* in, std::span<uint8_t> out)
     d_failed_words += std::ranges::count(d_crc_ok, 0);
     tag_words();
     // After a slip, the next listed word may begin before this one has ended.
-    const int used = d_current.framing.listed ? 1 : d_decoder->code().sent_bits();
+    const int used = d_current.stream.listed ? 1 : d_decoder->code().sent_bits();
     take(0, d_found.back().start + used - taken(0));
     return d_unsent.empty() ? static_cast<int>(bits) : hand_out(out);
 }
@@ -303,10 +303,10 @@ int polar_decoder::deliver(const void* in, std::span<uint8_t> out)
 template <class Soft>
 void polar_decoder::decode(const Soft* in, std::span<uint8_t> payloads)
 {
-    const polar_framing& framing = d_current.framing;
+    const polar_stream& stream = d_current.stream;
     const size_t length = d_decoder->code().sent_bits(), total = d_found.size() * length;
     const uint64_t first = taken(0);
-    bool in_place = !framing.hard && framing.erased.empty();
+    bool in_place = !stream.hard && stream.erased.empty();
     for (size_t i = 0; i < d_found.size(); ++i)
         in_place &= d_found[i].reading == 0 && d_found[i].start == d_found[0].start + i * length;
     if (in_place) {
@@ -318,7 +318,7 @@ void polar_decoder::decode(const Soft* in, std::span<uint8_t> payloads)
     for (size_t i = 0; i < d_found.size(); ++i) {
         const auto own = std::span(gathered).subspan(i * length, length);
         std::copy_n(in + (d_found[i].start - first), length, own.begin());
-        prepare(own, d_found[i].reading, framing);
+        prepare(own, d_found[i].reading, stream);
     }
     d_decoder->decode(std::span<const Soft>(gathered), payloads, d_crc_ok);
 }
@@ -329,8 +329,17 @@ void polar_decoder::tag_words()
     const uint64_t written = nitems_written(0), bits = code.payload_bits();
     if (d_current.message)
         add_item_tag(0, written, pmt::intern("polar_code"), std::exchange(d_current.message, {}));
-    for (size_t i = 0; code.check() && i < d_found.size(); ++i)
-        add_item_tag(0, written + i * bits, d_crc_key, pmt::from_bool(d_crc_ok[i]));
+    // Tags cost as much as decoding, mostly in reference counts, so two serve all words.
+    std::array<gr::tag_t, 2> crc_tags;
+    for (const bool passed : {false, true}) {
+        crc_tags[passed].key = d_crc_key;
+        crc_tags[passed].value = pmt::from_bool(passed);
+    }
+    for (size_t i = 0; code.check() && i < d_found.size(); ++i) {
+        gr::tag_t& tag = crc_tags[d_crc_ok[i]];
+        tag.offset = written + i * bits;
+        add_item_tag(0, tag);
+    }
 
     const uint64_t first = taken(0), end = d_found.back().start + code.sent_bits();
     const uint64_t tagged = std::exchange(d_tagged, end);

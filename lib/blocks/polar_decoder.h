@@ -2,7 +2,7 @@
 
 #include "blocks/durable_block.h"
 #include "blocks/fec_api.h"
-#include "blocks/polar_framing.h"
+#include "blocks/polar_stream.h"
 #include <gnuradio/blindrx/fec/polar_decoder.h>
 
 #include <atomic>
@@ -15,7 +15,7 @@ namespace gr::blindrx
 
 /// Soft bits in, of any scale and positive for 1; payload bits out, one a byte.
 ///
-/// The message port `code` takes the dictionary that polar_framing describes. A code holds from
+/// The message port `code` takes the dictionary that polar_stream describes. A code holds from
 /// its `start`, or from the oldest item still held. Words that end before `start` keep the earlier
 /// code. Without a code the block holds the latest `backlog` items, and may drop older ones.
 ///
@@ -47,12 +47,12 @@ public:
 
     /// `soft_type` is "float" or "int8". A `backlog` of 0 is `default_backlog` without a code, and
     /// with one just enough for full batches.
-    static std::shared_ptr<polar_decoder> make(const polar_framing& framing = {}, int list_size = 1,
+    static std::shared_ptr<polar_decoder> make(const polar_stream& stream = {}, int list_size = 1,
                                                bool adaptive = true,
                                                const std::string& soft_type = "float",
                                                int backlog = 0);
 
-    polar_decoder(const polar_framing& framing, int list_size, bool adaptive, bool takes_int8,
+    polar_decoder(const polar_stream& stream, int list_size, bool adaptive, bool takes_int8,
                   int backlog);
 
     /// Words decoded, and those among them that failed their CRC or were erased.
@@ -77,7 +77,7 @@ private:
         uint8_t reading;
     };
     struct announcement {
-        polar_framing framing;
+        polar_stream stream;
         pmt::pmt_t message;
         std::deque<word> listed = {};
     };

@@ -1,5 +1,5 @@
 #include "blocks/polar_message.h"
-#include "blocks/polar_framing.h"
+#include "blocks/polar_stream.h"
 #include <gnuradio/blindrx/require.h>
 
 #include <utility>

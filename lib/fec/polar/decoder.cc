@@ -31,6 +31,7 @@ int coded_bits_sent(const polar_code& code)
 /// work, about Eb/N0 = 2 dB, one step is then a fixed part of a nat and 127 is beyond doubt.
 float working_magnitude(const polar_code& code)
 {
+    // Below a mean of `coarsest`, rounding would erase too many values.
     constexpr float steps_per_nat = 4.5f, eb_n0 = 1.6f, coarsest = 3;
     const float mean_llr = 4 * eb_n0 * code.info_bits() / coded_bits_sent(code);
     const float magnitude = std::sqrt(mean_llr * (mean_llr + 4 / std::numbers::pi_v<float>));
@@ -95,7 +96,7 @@ public:
             unpack_rows(d_first.info.data(), d_first.stride, d_bits,
                         payloads.subspan(first * d_bits, group * d_bits));
             if (d_second || !crc_ok.empty())
-                judge(words, first, group);
+                check_group(words, first, group);
         }
         if (!d_waiting.empty())
             run_second();
@@ -107,8 +108,8 @@ private:
         bool decodable;
     };
 
-    /// Gives a group its verdicts, and passes the words that fail on to the list.
-    void judge(const int8_t* words, size_t first, size_t count)
+    /// Checks the CRCs of a group, and passes the words that fail on to the list.
+    void check_group(const int8_t* words, size_t first, size_t count)
     {
         for (size_t row = 0; row < count; ++row) {
             const bool holds = crc_holds(d_code, d_first.info_row(row));

@@ -1,8 +1,8 @@
 // List decoding by min-sum, with the paths of a few words side by side in the lanes.
 //
-// No path is ever copied. A node returns its route: for each surviving path, the one that it came
-// from. Its parent reads its own soft values through that route. The two shortcuts, for nodes with
-// everything or nothing frozen, keep exactly the paths that deciding bit by bit would keep.
+// No path is ever copied. A node returns its origins: for each surviving path, the one that it came
+// from. Its parent reads its own soft values through those origins. The two shortcuts, for nodes
+// with everything or nothing frozen, keep exactly the paths that deciding bit by bit would keep.
 #include "fec/polar/rows.h"
 #include "fec/polar/search.h"
 
@@ -94,11 +94,11 @@ private:
             freeze(size, bits);
         else if (Parity && size == 1)
             return decode_with_parity(node - d_code.length(), kind, *bits);
-        else if (kind == node_kind::info && beyond_doubt(size))
+        else if (kind == node_kind::info && needs_no_fork(size))
             decide(size, bits);
         else
             return size == 1 ? fork(*bits) : split(node, size / 2, bits);
-        return straight_route<Groups>();
+        return own_origins<Groups>();
     }
 
     /// One bit of a code with parity-check bits, where each path keeps the sums that they take.
@@ -106,10 +106,10 @@ private:
     {
         const int sum = position % polar_chain::parity_period;
         if (kind == node_kind::info) {
-            const list route = fork(bits), before = d_parity;
+            const list origins = fork(bits), before = d_parity;
             for (int g = 0; g < Groups; ++g)
-                d_parity[g] = hn::Xor(follow(before, route[g]), shift_down(bits[g], sum));
-            return route;
+                d_parity[g] = hn::Xor(follow(before, origins[g]), shift_down(bits[g], sum));
+            return origins;
         }
         // With the sum taken off the soft value, the bit is a frozen zero.
         list sums;
@@ -119,7 +119,7 @@ private:
         }
         freeze(1, &bits);
         bits = sums;
-        return straight_route<Groups>();
+        return own_origins<Groups>();
     }
 
     HWY_NOINLINE list split(int node, int half, list* bits)
@@ -144,19 +144,19 @@ private:
         }
         list short_bits;
         list* const right_bits = half < packed ? &short_bits : bits + half / packed;
-        list route = decode_node(2 * node + 1, half, right_bits);
+        list origins = decode_node(2 * node + 1, half, right_bits);
 
         for (int i = 0; i * packed < half; ++i) {
             const list left_bits = bits[i];
             for (int g = 0; g < Groups; ++g)
-                bits[i][g] = hn::Xor(follow(left_bits, route[g]), right_bits[i][g]);
+                bits[i][g] = hn::Xor(follow(left_bits, origins[g]), right_bits[i][g]);
         }
         for (int g = 0; g < Groups; ++g) {
             if (half < packed)
                 bits[0][g] = hn::Or(bits[0][g], shift_down(short_bits[g], half));
-            route[g] = follow(left, route[g]);
+            origins[g] = follow(left, origins[g]);
         }
-        return route;
+        return origins;
     }
 
     /// Each path pays for the soft values that speak for a 1.
@@ -177,11 +177,11 @@ private:
     }
 
     /// Whether going against any soft value of the node would put any path below the last one.
-    HWY_INLINE bool beyond_doubt(int size) const
+    HWY_INLINE bool needs_no_fork(int size) const
     {
         if (!d_sorted)
             return false;
-        const path_vec last = follow(d_metric, as_route(all_paths(d_list_size - 1)));
+        const path_vec last = follow(d_metric, as_origins(all_paths(d_list_size - 1)));
         path_vec cheapest = all_paths(INT16_MAX);
         for (int g = 0; g < Groups; ++g) {
             path_vec weakest = all_paths(INT16_MAX);
@@ -208,22 +208,22 @@ private:
     HWY_INLINE list fork(list& bits)
     {
         const list soft = d_soft[1];
-        list doubted, route;
+        list penalised, origins;
         for (int g = 0; g < Groups; ++g)
-            doubted[g] = hn::SaturatedAdd(d_metric[g], magnitude(soft[g]));
-        list stay = keys(d_metric, 0), turn = keys(doubted, against);
+            penalised[g] = hn::SaturatedAdd(d_metric[g], magnitude(soft[g]));
+        list agreeing = keys(d_metric, 0), opposing = keys(penalised, against);
         if (!d_sorted)
-            sort_paths(stay);
-        sort_paths(turn);
-        const list kept = best_of(stay, turn);
+            sort_paths(agreeing);
+        sort_paths(opposing);
+        const list kept = best_of(agreeing, opposing);
         for (int g = 0; g < Groups; ++g) {
-            route[g] = as_route(hn::And(kept[g], all_paths(against - 1)));
-            const path_vec turned = hn::ShiftLeft<16 - key_shift>(kept[g]);
-            bits[g] = sign_bit(hn::Xor(follow(soft, route[g]), turned));
+            origins[g] = as_origins(hn::And(kept[g], all_paths(against - 1)));
+            const path_vec flipped = hn::ShiftLeft<16 - key_shift>(kept[g]);
+            bits[g] = sign_bit(hn::Xor(follow(soft, origins[g]), flipped));
             d_metric[g] = hn::Max(shift_down(flip_top(kept[g]), key_shift), d_floor[g]);
         }
         d_sorted = true;
-        return route;
+        return origins;
     }
 
     /// The top bit is flipped because not every target compares unsigned lanes.
@@ -283,10 +283,10 @@ private:
 
     static path_vec sign_bit(path_vec soft) { return hn::And(soft, all_paths(INT16_MIN)); }
     static path_vec flip_top(path_vec key) { return hn::Xor(key, all_paths(INT16_MIN)); }
-    static path_vec shift_down(path_vec bits, int places)
+    static path_vec shift_down(path_vec bits, int count)
     {
         const hn::RebindToUnsigned<path_tag> d;
-        return hn::BitCast(path_tag(), hn::ShiftRightSame(hn::BitCast(d, bits), places));
+        return hn::BitCast(path_tag(), hn::ShiftRightSame(hn::BitCast(d, bits), count));
     }
 
     /// The penalty of each path beyond the best one's.

@@ -52,28 +52,28 @@ HWY_INLINE path_vec path_numbers(int group)
 }
 
 /// Path numbers in the form that `follow` takes: the indices of each path's two bytes.
-HWY_INLINE path_vec as_route(path_vec numbers)
+HWY_INLINE path_vec as_origins(path_vec numbers)
 {
     return numbers * all_paths(0x0202) + all_paths(0x0100);
 }
 
 template <int Groups>
-HWY_INLINE paths<Groups> straight_route()
+HWY_INLINE paths<Groups> own_origins()
 {
-    paths<Groups> route;
+    paths<Groups> origins;
     for (int g = 0; g < Groups; ++g)
-        route[g] = as_route(path_numbers(g));
-    return route;
+        origins[g] = as_origins(path_numbers(g));
+    return origins;
 }
 
-/// The value of the path that `route` names, for each lane.
+/// The value of the path that `origins` names, for each lane.
 template <int Groups>
-HWY_INLINE path_vec follow(const paths<Groups>& values, path_vec route)
+HWY_INLINE path_vec follow(const paths<Groups>& values, path_vec origins)
 {
-    const path_vec within = Groups == 1 ? route : hn::And(route, all_paths(0x0F0F));
+    const path_vec within = Groups == 1 ? origins : hn::And(origins, all_paths(0x0F0F));
     path_vec result = hn::TableLookupBytes(values[0], within);
     for (int g = 1; g < Groups; ++g)
-        result = hn::IfThenElse(hn::Gt(route, all_paths(g * 0x1010)),
+        result = hn::IfThenElse(hn::Gt(origins, all_paths(g * 0x1010)),
                                 hn::TableLookupBytes(values[g], within), result);
     return result;
 }
@@ -87,7 +87,7 @@ HWY_INLINE path_vec partner_of(const paths<Groups>& values, int group)
         return other;
     else
         return hn::TableLookupBytes(
-            other, as_route(hn::Xor(path_numbers(0), all_paths(Partner % group_paths))));
+            other, as_origins(hn::Xor(path_numbers(0), all_paths(Partner % group_paths))));
 }
 
 /// Each word's least value, in all its lanes.

@@ -13,9 +13,9 @@ auto make_decoder(const py::object& code, int list_size, bool adaptive,
                   const std::string& word_tag)
 {
     require(offset >= 0 && period >= 0, "offset and period must be 0 or more");
-    polar_framing framing{kernel_of(code), uint64_t(offset), uint64_t(period), word_tag};
-    framing.start = framing.offset;
-    return polar_decoder::make(framing, list_size, adaptive, soft_type, backlog);
+    polar_stream stream{kernel_of(code), uint64_t(offset), uint64_t(period), word_tag};
+    stream.start = stream.offset;
+    return polar_decoder::make(stream, list_size, adaptive, soft_type, backlog);
 }
 
 } // namespace

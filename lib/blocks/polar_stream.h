@@ -22,7 +22,7 @@ namespace gr::blindrx
 ///   word_tag        the key of tags that mark each word's first item, in place of the two above
 ///   start           the first item that the code holds for; default 0
 ///   erased          s32vector: the bits of each word to ignore
-struct polar_framing {
+struct polar_stream {
     /// Null for none.
     std::shared_ptr<const fec::polar_code> code;
     uint64_t offset = 0;
@@ -36,7 +36,7 @@ struct polar_framing {
     std::vector<int> erased = {};
 
     /// Throws std::invalid_argument, naming the key at fault.
-    static polar_framing from_message(const pmt::pmt_t& message);
+    static polar_stream from_message(const pmt::pmt_t& message);
     void check() const;
 
     uint64_t step() const { return period ? period : code->sent_bits(); }

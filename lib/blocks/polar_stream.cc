@@ -1,4 +1,4 @@
-#include "blocks/polar_framing.h"
+#include "blocks/polar_stream.h"
 #include "blocks/polar_message.h"
 #include <gnuradio/blindrx/require.h>
 
@@ -16,20 +16,20 @@ uint64_t count_in(const pmt::pmt_t& message, const std::string& key, uint64_t ab
     return pmt::to_uint64(value);
 }
 
-polar_framing polar_framing::from_message(const pmt::pmt_t& message)
+polar_stream polar_stream::from_message(const pmt::pmt_t& message)
 {
-    polar_framing framing{polar_code_in(message),         count_in(message, "offset", 0),
-                          count_in(message, "period", 0), name_in(message, "word_tag"),
-                          flag_in(message, "inverted"),   count_in(message, "start", 0),
-                          flag_in(message, "hard"),       flag_in(message, "listed")};
+    polar_stream stream{polar_code_in(message),         count_in(message, "offset", 0),
+                        count_in(message, "period", 0), name_in(message, "word_tag"),
+                        flag_in(message, "inverted"),   count_in(message, "start", 0),
+                        flag_in(message, "hard"),       flag_in(message, "listed")};
     const auto erased = pmt::dict_ref(message, pmt::intern("erased"), pmt::make_s32vector(0, 0));
     require(pmt::is_s32vector(erased), "erased must be an s32vector");
-    framing.erased = pmt::s32vector_elements(erased);
-    framing.check();
-    return framing;
+    stream.erased = pmt::s32vector_elements(erased);
+    stream.check();
+    return stream;
 }
 
-void polar_framing::check() const
+void polar_stream::check() const
 {
     if (!code)
         return;
