@@ -91,7 +91,7 @@ def test_more_snr_never_hurts(rng, link, channel, saturation, most):
     sent = compressed(link.transmit(link.random_payloads(150, rng)), saturation)
     air, receiver = blindrx.Channel(link, **channel), blindrx.Receiver(link)
     per = np.array(
-        [1 - receiver.decode(air.apply(sent, snr)).crc_ok.mean() for snr in (16, 24, 34, 60)]
+        [np.mean(~receiver.decode(air.apply(sent, snr)).crc_ok) for snr in (16, 24, 34, 60)]
     )
     assert (per <= np.minimum.accumulate(per) + 0.035).all(), per
     assert per[-1] <= most

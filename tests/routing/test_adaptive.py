@@ -82,7 +82,7 @@ def test_on_a_waterfall_the_chosen_effort_saves_passes_and_loses_nothing(rng):
 
 
 def test_users_far_below_their_sinr_get_half_the_iterations_at_first():
-    iq = mixed(TWO_USERS, (4,), 40)
+    iq = mixed(TWO_USERS, (4,), 200)
     chosen, full = (
         blindrx.Receiver(TWO_USERS, policy, budget=1).decode(iq)
         for policy in ("adaptive", "adaptive:full")
