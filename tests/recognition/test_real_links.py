@@ -15,6 +15,7 @@ from gnuradio.blindrx.experiments.polar_impostors import impostor
 from gnuradio.blindrx.experiments.polar_links import LINKS, PAYLOADS, noisy, send
 from gnuradio.blindrx.experiments.polar_streams import codewords, random_bits
 from gnuradio.blindrx.recognition import plain, readings
+from gnuradio.blindrx.recognition.crcs import common_divisor
 from gnuradio.blindrx.recognition.rate_matched import punctured_or_shortened
 from gnuradio.blindrx.recognition.recognize import recognize_symbols
 from gnuradio.blindrx.recognition.symbols import Symbols
@@ -313,6 +314,13 @@ def test_three_interleaved_words_are_not_one_punctured_word(rng):
     found = recognize(noisy(2.0 * words.ravel() - 1, 5, rng), sent_bits=96)
     assert found.verdict == "poor fit"
     assert (found.sent_bits, found.info_positions.size) == (96, 48)
+
+
+def test_the_crcs_of_interleaved_words_are_no_crc_of_their_own(rng):
+    code = design(64, 32, "5g", "crc8")
+    messages = code.replace(crc=None).decode(2.0 * codewords(code, 72, rng) - 1)
+    assert common_divisor(messages) == 0x19B
+    assert common_divisor(messages.reshape(-1, 3, 32).swapaxes(1, 2).reshape(24, -1)) is None
 
 
 @pytest.mark.parametrize("scheme", ["puncture", "shorten"])

@@ -36,6 +36,10 @@ _HOPELESS = 50.0
 OTHER_FORM = 1.0
 # A whole word from a set that was made for puncturing: 200 times rarer than a first byte of zeros.
 _FROZEN_START = 10.0
+# A reading that gives codewords too loses only noise, and keeps this share of the words' scores.
+_SAME_FIT = 0.9
+# A cover that leaves under one in so many of the constant positions frozen explains nothing.
+_LEAST_FROZEN = 5
 
 
 class _Decoded:
@@ -50,7 +54,9 @@ class _Decoded:
 
     def _keeps(self, reading: int) -> bool:
         """Whether this reading gives words of the code as well."""
-        return bool(self._scorer.of_words(self._words(reading)).clip(0).sum() >= 0.9 * self._fit)
+        return bool(
+            self._scorer.of_words(self._words(reading)).clip(0).sum() >= _SAME_FIT * self._fit
+        )
 
     def _bits(self, reading: int, systematic: bool) -> Bits:
         """All of u, or of x if `systematic`: (words, length)."""
@@ -159,8 +165,7 @@ def _covers(fit: Fit, order: NDArray[np.int32]) -> list[tuple[InfoSet, float]]:
     covers = []
     for each in catalogue.favoured(odds, _COVERS):
         hidden, lost = each & ~info_set, losses[~each].sum()
-        # A set that explains only a fifth of what looked frozen explains nothing.
-        if hidden.any() and lost < _HOPELESS and 5 * np.sum(~each) > np.sum(~info_set):
+        if hidden.any() and lost < _HOPELESS and _LEAST_FROZEN * np.sum(~each) > np.sum(~info_set):
             cost = catalogue.cost(each) + lost + values_cost(values[~each])
             cost += min(values_cost(values[hidden]), hidden.sum() * math.log(2))
             covers.append((each, cost, cost + fields_cost(hidden[each])))

@@ -9,10 +9,11 @@ from ..phy.constructions import reliability_order
 from .arrays import Flags
 from .tracker import Tracker, Words
 
-# Doubts in nats: two failures in a row on a clean link, and what chance gives once in 10^9 words.
+# Levels of the CUSUM in nats: two failures in a row on a clean link,
+# and what chance gives once in 10^9 words.
 SUSPICIOUS, ALARM = 7.0, 21.0
 _LEAST_FAILURES = 0.02
-# A rate is lowered by freezing the weakest positions. These many of them are tested together.
+# A rate is lowered by freezing the weakest positions. So many of them are tested together.
 _WEAKEST = np.array([1, 2, 4, 8, 16, 32])
 
 

@@ -24,6 +24,10 @@ from .soft import Floats
 from .window import SearchSpace
 
 SHIFTED_FIELD = "bits that never change may lie at other positions"
+# The payload model is rough, so a form counts as worse only below this share of the best savings.
+_SIMILAR_SAVING = 0.7
+# A bit whose share of ones is this close to a half is nearer to random than to constant.
+_NEAR_HALF = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +155,7 @@ def _payload(
     else:
         # With I and Q swapped, one of them may be the copy of its neighbour, and no constant.
         ones = one.decoded.cleanest(reading, False, one.hidden).mean(axis=0)
-        copies = np.flatnonzero(hidden)[abs(ones - 0.5) < 0.25]
+        copies = np.flatnonzero(hidden)[abs(ones - 0.5) < _NEAR_HALF]
         predictable = (savings > 0) | hidden
         saving = max(0, savings[~hidden].sum() - len(copies) * math.log(2))
     size = len(hidden) - (crc.crc.width if crc else 0)
@@ -180,8 +184,7 @@ def _ranked(
     most = max((each.saving for each in forms), default=0)
 
     def merit(each: _Explanation) -> float:
-        # The payload model is rough, so only a clear difference in its savings counts.
-        shortfall = max(0, (0.7 * most - each.saving) * count - WORTH_NAMING)
+        shortfall = max(0, (_SIMILAR_SAVING * most - each.saving) * count - WORTH_NAMING)
         return (each.crc.gain if each.crc else -shortfall) - each.cost
 
     best = max(map(merit, forms), default=0)

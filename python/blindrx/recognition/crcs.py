@@ -141,11 +141,14 @@ def common_divisor(messages: Bits) -> int | None:
     divisors = [reduce(_gcd, (each ^ group[0] for each in group[1:])) for group in groups]
     odd = Counter(each // (each & -each) for each in divisors if each)
     for divisor, groups_alike in odd.most_common(1):
-        # A power of x + 1 divides the words of a polar code too.
+        # A power of x + 1 divides the words of a polar code too, and a polynomial in x^d divides
+        # any d words that are interleaved, if each has a parity bit or a CRC.
+        degrees = (at for at in range(divisor.bit_length()) if divisor >> at & 1)
         if (
             groups_alike > 1
             and divisor.bit_length() - 1 in _UNLISTED_WIDTHS
             and _remainder(divisor, 0xF)
+            and math.gcd(*degrees) == 1
         ):
             return divisor
     return None

@@ -30,6 +30,8 @@ _ROUNDS, _MOST_STEPS = 3, 24
 _SAMPLED_WORDS = 256
 # Above this mean LLR the evidence hardly changes with the scale, so these are tried outright.
 _SATURATED_LLR, _LOWER_LLRS = 8, (6, 4, 2.5)
+# Each vote on the reference word lets more words decode, for up to so many rounds.
+_VOTES = 6
 
 
 @dataclass
@@ -214,7 +216,7 @@ def _learn_values(fit: Fit) -> Fit:
     tried = [fit]
     for start in np.argsort(-np.abs(rows).sum(axis=0))[:3]:
         reference = rows[:, start]
-        for _ in range(6):
+        for _ in range(_VOTES):
             votes = (rows * _decided_signs(rows * -reference[:, None], fit)).mean(axis=1)
             reference = np.clip(votes / max(np.abs(votes).mean(), 1e-30), -1, 1)
         tried.append(_with_coset(fit, reference > 0))

@@ -20,6 +20,8 @@ from .window import Window
 _FIT_WORDS, _PAYLOAD_WORDS = 8192, 96
 # The evidence of random bits passes this once in a million, allowing for 20 fits of the noise.
 DETECTION = float(np.log(20 / 1e-6))
+# Both bit orders hold the same words. The designed one is taken if it keeps this share.
+_SAME_SCORE = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +54,7 @@ def fit_placement(
         order = bit_reversal(matching.length)
         if fit.priors.cost(fit.info_set[order]) < fit.priors.cost(fit.info_set) - 1:
             turned = {name: getattr(fit, name)[order] for name in ("soft", "info_set", "values")}
-            if (other := settle(replace(fit, **turned))).score > 0.9 * fit.score:
+            if (other := settle(replace(fit, **turned))).score > _SAME_SCORE * fit.score:
                 fit, matching = other, others[1]
     if repeats:
         repeats = merge_repeats(words, fit.scale)[2] or repeats

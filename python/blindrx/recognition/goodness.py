@@ -28,7 +28,12 @@ _OF_ANY_CODE = (
     lookalikes.unforeseen,
 )
 # A CRC that holds in a standard code rules these out.
-_OF_UNCONFIRMED_CODE = misfits.failing_checks, lookalikes.no_words, lookalikes.undesigned_set
+_OF_UNCONFIRMED_CODE = (
+    misfits.failing_checks,
+    lookalikes.no_words,
+    lookalikes.interleaved_words,
+    lookalikes.undesigned_set,
+)
 # Under a CRC, the payload may be anything.
 _OF_UNCHECKED_PAYLOAD = (
     misfits.dependent_bits,
@@ -38,7 +43,6 @@ _OF_UNCHECKED_PAYLOAD = (
     lookalikes.scattered_constants,
     lookalikes.spreading,
     lookalikes.few_checks,
-    lookalikes.interleaved_words,
     lookalikes.longer_packet,
     lookalikes.faint_piece,
 )

@@ -30,6 +30,13 @@ _IDLE_PERIOD, _IDLE_SHARES = 64, (0.05, 0.95)
 FEWEST_FRAMES = 4
 # The gaps that are compared, and the size of a sync word that text seldom imitates.
 _PACKETS, _LONG_SYNC = 64, 24
+# Few rows cannot reach the usual sigmas, and with many a slight bias would. So the limit stays
+# between these shares of what a constant column without noise gives.
+_CONSTANT_SHARES = 0.2, 0.6
+# The autocorrelation is summed over so many multiples of a period.
+_MULTIPLES = 6
+# Multiples of the period score as high as it does, and its half at most half as high.
+_SAME_PERIOD = 0.7
 
 
 def sync_bits(sync: str | bytes | ArrayLike | None) -> tuple[int, ...]:
@@ -89,8 +96,8 @@ def clear_syncs(soft: Floats, sync: tuple[int, ...], paired: bool) -> Indices:
 def constant_columns(rows: Floats) -> Flags:
     """The columns whose samples keep one sign, or are all erased."""
     sums, energies = rows.sum(axis=0, dtype=float), np.sum(rows**2, axis=0, dtype=float)
-    # Few rows cannot reach the usual limit, and with many a slight bias would.
-    limit = np.clip(_CONSTANT_SIGMAS**2, 0.2 * len(rows), 0.6 * len(rows))
+    least, most = (share * len(rows) for share in _CONSTANT_SHARES)
+    limit = np.clip(_CONSTANT_SIGMAS**2, least, most)
     return sums**2 >= limit * energies
 
 
@@ -101,7 +108,7 @@ def folded(stream: Floats, period: int) -> Floats:
 def marker_period(stream: Floats) -> int | None:
     """The period of a fixed pattern or of a gap of zeros, if the stream clearly has one."""
     periods = np.arange(SHORTEST_SYNC + 1, min(stream.size // 8, LONGEST_PERIOD))
-    multiples = periods[:, None] * np.arange(1, 7)
+    multiples = periods[:, None] * np.arange(1, _MULTIPLES + 1)
     size = 1 << (stream.size + int(multiples.max(initial=0))).bit_length()
     for series in np.sign(stream), (stream == 0).astype(np.float32):
         if not periods.size or not series.std():
@@ -110,8 +117,7 @@ def marker_period(stream: Floats) -> int | None:
         correlation = np.fft.irfft(spectrum.real**2 + spectrum.imag**2)
         sigmas = correlation[multiples].sum(axis=1) / np.sqrt((stream.size - multiples).sum(axis=1))
         if sigmas.max() > _PERIODIC_SIGMAS:
-            # Multiples of the period score as high, and its half at most half as high.
-            return int(periods[np.argmax(sigmas > 0.7 * sigmas.max())])
+            return int(periods[np.argmax(sigmas > _SAME_PERIOD * sigmas.max())])
     # A short sync word in long frames is lost in the autocorrelation, but still recurs.
     for sync in recurring_patterns(stream, 1):
         steps = np.diff(clear_syncs(stream, sync, paired=False))

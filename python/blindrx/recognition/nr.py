@@ -24,6 +24,7 @@ from .hypothesis import Hypothesis, Placement
 from .markers import frame_bodies, marker_period, packet_sync, without_marker
 from .nr_formats import LONGEST_SEARCHED, Place, in_place, of_size
 from .nr_periods import SHORTEST, StreamSearch
+from .nr_sizes import LIST_SIZE
 from .packets import Packets
 from .soft import Floats, antipodal
 from .window import Window
@@ -34,6 +35,10 @@ _FILLER_WORDS = 10
 _FRAME_WORDS = 16
 # Enough words to show each sent bit by 5 sigmas at -10 dB.
 _EXTENT_WORDS = 128
+# Where a scrambler spans both segments, a half fits every other word, and has half the evidence.
+_HALF_FITS = 0.75
+# Half way between the ones in a filler bit and in a random one.
+_FREE_BIT = 0.25
 
 
 def nr_codes(window: Window) -> Iterator[Hypothesis]:
@@ -116,7 +121,7 @@ def _downlink_extent(window: Window, found: Hypothesis) -> list[tuple[int, int]]
     code, placement = found.code, found.placement
     # The downlink sends a stretch of its circular buffer. That is the stretch over which the
     # samples follow the decoded words, whatever sign a scrambler gives each.
-    payloads, passed = code.decode_checked(placement.words(window, slice(_EXTENT_WORDS)), 8)
+    payloads, passed = code.decode_checked(placement.words(window, slice(_EXTENT_WORDS)), LIST_SIZE)
     starts, each = (
         placement.starts[: len(passed)][passed],
         placement.readings[: len(passed)][passed],
@@ -178,11 +183,11 @@ def _with_harmonics(
 def _whole_or_half(window: Window, whole: Hypothesis, half: Hypothesis) -> Hypothesis:
     """The shorter word is the likelier, unless a scrambler or a filler bit joins two of them."""
     code = whole.code
-    payloads, passed = code.decode_checked(whole.placement.words(window), 8)
+    payloads, passed = code.decode_checked(whole.placement.words(window), LIST_SIZE)
     # A filler shows if the second segment's bit in its place changes freely.
     twins = payloads[passed, code.payload_bits // 2]
-    filled = code.filler_bits and len(twins) >= _FILLER_WORDS and twins.mean() > 0.25
-    if filled or half.evidence < 0.75 * whole.evidence:
+    filled = code.filler_bits and len(twins) >= _FILLER_WORDS and twins.mean() > _FREE_BIT
+    if filled or half.evidence < _HALF_FITS * whole.evidence:
         return whole
     choice = f"each two words may be the segments of one with {2 * half.code.payload_bits} bits"
     return replace(half, choices=(*half.choices, choice))

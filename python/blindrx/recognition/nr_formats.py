@@ -20,7 +20,7 @@ from . import readings
 from .framing import Framing
 from .hypothesis import Hypothesis, Placement, weigh
 from .nr_periods import StreamSearch
-from .nr_sizes import Match, matches, outer_code, syndromes
+from .nr_sizes import LIST_SIZE, Match, matches, outer_code, syndromes
 from .scramblers import GOLD_BITS, NAMING_COST, Coset, Mask, common_scramblers, explain, gold
 from .soft import Floats
 from .window import Window
@@ -99,7 +99,11 @@ def _narrowed(window: Window, found: list[Match]) -> list[Match]:
     cosets = list(explain(outer, word, [Mask("")], common_scramblers(top.sent_bits)))
     least = min(each.cost for each in cosets)
     decoded = np.array(
-        [each.of(outer).decode(word[each.reading], 8) for each in cosets if each.cost < least + 1]
+        [
+            each.of(outer).decode(word[each.reading], LIST_SIZE)
+            for each in cosets
+            if each.cost < least + 1
+        ]
     )
     sizes = {
         each.payload_bits for each, _, sums in syndromes(first.series, outer, decoded) if 0 in sums

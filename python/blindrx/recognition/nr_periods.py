@@ -55,6 +55,10 @@ _RATIOS = [Fraction(ratio) for ratio in ("1/4", "1/3", "1/2", "2/3", "3/2", "2",
 _SCRAMBLED, _BOTH_WAYS = 0.2, (0.15, 0.75)
 # Noise alone is estimated at up to this strength (-12.5 dB), so a lower estimate means nothing.
 _WEAKEST = 0.1
+# A code decodes at about 2 dB below where its rate is the strength to this power.
+_RATE_POWER = 1.5
+# An offset is followed if it has this share of the best one's evidence.
+_NEAR_PEAK = 0.7
 
 
 @dataclass(frozen=True)
@@ -87,8 +91,7 @@ class _Stream:
     def promise(self, size: int, wanted: float, centred: bool = True) -> float:
         """The most evidence at any offset, among the codes that this stream could carry."""
         best, period = 0.0, self.frame or size
-        # A code decodes at about 2 dB below where its rate is strength^1.5.
-        rate = min(self.strength**1.5, self.highest_rate)
+        rate = min(self.strength**_RATE_POWER, self.highest_rate)
         for series in _catalogue(size):
             if self.length not in (None, series.most.length):
                 continue
@@ -104,7 +107,7 @@ class _Stream:
         wanted = 4 * _WANTED if series.most.uplink else math.inf
         for checks in self._check_sets(series, period, series.most.used_bits, wanted):
             evidence = self.scan.scan(checks, period, False)
-            enough = max(math.log(period) + _PEAK, 0.7 * evidence.max())
+            enough = max(math.log(period) + _PEAK, _NEAR_PEAK * evidence.max())
             best = np.argsort(-evidence, kind="stable")[:_OFFSETS].tolist()
             yield from ((at, evidence[at]) for at in best if evidence[at] > enough)
 

@@ -27,7 +27,7 @@ from .window import Window
 from .word_score import WordScorer
 
 _BIT = math.log(2)
-_MOST_WORDS, _LIST_SIZE = 128, 8
+_MOST_WORDS, LIST_SIZE = 128, 8
 # The nested codes read so many bits, and the CRCs twice as many, but each at least so many words.
 _NESTED_BITS, _NESTED_WORDS, _CRC_WORDS = 1 << 15, 12, 48
 # The views of two offsets are read in full. More offsets come from a stream, whose period shows
@@ -44,6 +44,11 @@ _ENOUGH = 25.0
 _SHOWN, _FEW_CHECKS = 0.0, 24
 # An LLR that stands for a certain bit.
 _CERTAIN = 14.0
+# A format with this share of the best one's evidence may differ from it only by noise.
+_TIED = 0.8
+# A CRC needs these nats, and this share of the words. Where the list of the true code loses half of
+# them, that of the outer code keeps about a tenth.
+_LEAST_NATS, _LEAST_PASSING = 3, 1 / 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +85,7 @@ class Match:
         words = self.view.words
         reference = words[self.row]
         for _ in range(3):
-            payloads, passed = code.decode_checked(_sum(words, reference), _LIST_SIZE)
+            payloads, passed = code.decode_checked(_sum(words, reference), LIST_SIZE)
             passed[self.row], payloads[self.row] = True, 0
             reference = (words * (1 - 2 * np.float32(code.encode(payloads))))[passed].sum(axis=0)
         return reference.clip(-_CERTAIN, _CERTAIN)
@@ -115,7 +120,7 @@ def matches(window: Window, period: int, offsets: Mapping[NrSeries, Sequence[int
         passing = _crc_matches(series, bits, view)
         found += [each for each in passing if each.evidence + max(evidence, 0) > _ENOUGH]
     found.sort(key=lambda match: -match.evidence)
-    return [each for each in found if each.evidence > 0.8 * found[0].evidence]
+    return [each for each in found if each.evidence > _TIED * found[0].evidence]
 
 
 def _sum(first: Floats, second: Floats) -> Floats:
@@ -175,15 +180,14 @@ def _crc_matches(series: NrSeries, bits: int, view: View) -> Iterator[Match]:
     """Tries every size of the series on what the code of `bits` positions decodes."""
     outer = outer_code(series, bits)
     rows = np.flatnonzero(view.informative)[: max(_CRC_WORDS, 2 * _NESTED_BITS // outer.sent_bits)]
-    decoded = outer.decode(view.rows[rows], _LIST_SIZE)
+    decoded = outer.decode(view.rows[rows], LIST_SIZE)
     # A word that comes again is no further evidence.
     distinct = list({word.tobytes(): at for at, word in enumerate(decoded) if word.any()}.values())
     decoded, rows = decoded[distinct], rows[distinct]
     for each, fitting, sums in syndromes(series, outer, decoded):
         checks = each.segments * each.crc_bits + each.payload_bits % each.segments
         evidence, passing = _agreement(sums, checks, view.summed)
-        # Where the list of the true code loses half the words, this one keeps about a tenth.
-        if evidence > 3 and len(passing) > len(rows) / 16:
+        if evidence > _LEAST_NATS and len(passing) > _LEAST_PASSING * len(rows):
             first = fitting[passing[0]]
             yield Match(evidence, series, each, view, rows[first], outer.encode(decoded[first]))
 

@@ -29,6 +29,10 @@ _ANY_FIELD, _ODD_FIELD, _ODD_PAYLOAD, _LONE_BITS = 2.0, 4.0, 3.0, 6.0
 _TEXT, _SHORTEST_TEXT = 4.0, 16
 # The share of words in which a constant bit may be decoded wrongly.
 _DECODING_ERRORS = 0.1
+# Copies reach this share of their expected agreement, if the scale is a little too high.
+_COPY_SHARE = 0.95
+# A repeat is sought up to so many words back.
+_REPEAT_REACH = 8
 
 
 def merge_repeats(words: Floats, scale: float) -> tuple[Floats, Indices, float]:
@@ -58,7 +62,7 @@ def merge_repeats(words: Floats, scale: float) -> tuple[Floats, Indices, float]:
 def _are_same(agreement: Floats, expected: Floats) -> Flags:
     """For copies, the mean of t t' is that of its square."""
     spread = np.sqrt(expected)
-    return (agreement > _SAME_SIGMAS * spread) & (agreement > 0.95 * expected - spread)
+    return (agreement > _SAME_SIGMAS * spread) & (agreement > _COPY_SHARE * expected - spread)
 
 
 def _log_cosh(values: Floats) -> float:
@@ -71,7 +75,7 @@ def without_repeats(soft: Floats) -> Floats | None:
     period = marker_period(soft) or 1
     lag = period * -(-_SHORTEST_COPY // period)
     width, repeated = max(_SHORTEST_COPY, lag // 2), np.zeros(len(soft), bool)
-    for distance in range(lag, min(9 * lag, len(soft) - width), lag):
+    for distance in range(lag, min((_REPEAT_REACH + 1) * lag, len(soft) - width), lag):
         repeated |= repeats_at(signs, distance, width)
     first, sizes = runs(repeated)
     for start, size in zip(first[sizes < width // 2], sizes[sizes < width // 2], strict=True):

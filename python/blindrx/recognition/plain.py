@@ -33,6 +33,10 @@ _BEYOND_RIVALS = 300.0
 
 # A longer word is explained if it keeps this share of the score of its halves. A CRC adds more.
 _WORTH_JOINING = 0.97
+# A marker that makes the period a power of two is about as long as the word, or longer.
+_LONG_MARKER = 0.4
+# A CRC ends the search if its fit has this share of the best score. A counter can explain the rest.
+_CHECKED_SHARE = 0.8
 
 Place = Callable[[Grid], Placement]
 
@@ -54,7 +58,7 @@ def between_markers(window: Window) -> Iterator[Hypothesis]:
     if period:
         marker = marker_size(window.head, period)
         # Constant payload bits show at a word's own period, but seldom in a long run.
-        if marker and (period not in window.space.lengths or marker >= 0.4 * period):
+        if marker and (period not in window.space.lengths or marker >= _LONG_MARKER * period):
             lengths = [n for n in window.space.lengths if n <= period - marker // 2]
             space = replace(window.space, lengths=lengths, period=period, aligned=False)
             if lengths:
@@ -111,7 +115,7 @@ def _search(
                 yield hypothesis
                 # No rival can make up for a CRC. Nor can a longer word with an undesigned set, if
                 # a shorter one and its payload model explain the same checks.
-                checked = hypothesis.code.crc and each.score > 0.8 * best.score
+                checked = hypothesis.code.crc and each.score > _CHECKED_SHARE * best.score
                 odd = best.fit.evidence - best.fit.score > best.matching.length / 4
                 shorter = odd and each.matching.length < best.matching.length
                 if hypothesis.standard and (checked or (shorter and hypothesis.score > best.score)):

@@ -28,6 +28,8 @@ BROKEN_ORDER = 12.0
 _NEAREST_MOVE = 3.0
 _TUNED = ("ga", "bec")
 _SHARES = {"ga": 0.25, "5g": 0.2, "bec": 0.15, "rm": 0.05, "pw": 0.1}
+# Designers aim at an Eb/N0 with this mean and deviation in dB, and a few at any other.
+_USUAL_EB_N0_DB, _EB_N0_SPREAD_DB, _ANY_EB_N0 = 2, 3, 0.02
 _DESIGN_ES_N0_DB = np.arange(-14, 9.1, 0.5)
 _DESIGN_EB_N0_DB = np.arange(-2, 8.1, 0.5)
 
@@ -115,7 +117,8 @@ class Catalogue:
         self.best_first = orders
         self.ranks = np.argsort(self.best_first).astype(np.int32)
         rates_db = 10 * np.log10(np.arange(1, length + 1) / self._usable)
-        tuning = np.exp(-(((_DESIGN_ES_N0_DB[:, None] - rates_db - 2) / 3) ** 2) / 2) + 0.02
+        sigmas = (_DESIGN_ES_N0_DB[:, None] - rates_db - _USUAL_EB_N0_DB) / _EB_N0_SPREAD_DB
+        tuning = np.exp(-(sigmas**2) / 2) + _ANY_EB_N0
         tuning /= tuning.sum(axis=0) * len(models)
         self._chances = np.vstack(
             [np.full(length, _SHARES[name]) for name in fixed]

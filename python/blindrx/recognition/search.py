@@ -48,6 +48,8 @@ _FILLS = 0.7
 # A code looks designed if its set costs under a fifth of the ln 2 a position that any set may cost,
 # and its rate is below that of the last pieces of longer words.
 _NEAR_COST, _HIGHEST_RATE = 1 / 8, 0.8
+# A window is widened only if the input has so many times its samples.
+_WORTH_WIDENING = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,7 +241,7 @@ def _widened(source: Source, outcome: Outcome, first: int) -> Outcome:
     """Searches again for words of the winner's size, in more of the input."""
     window, winner = outcome.window, outcome.winner
     assert winner
-    if source.size - first < 1.5 * window.size:
+    if source.size - first < _WORTH_WIDENING * window.size:
         return outcome
     space = replace(window.space, lengths=[winner.code.length], sent_bits=winner.code.sent_bits)
     wide = window_at(source, space, window.origin, max(WIDEST_WINDOW, 2 * window.size), first)

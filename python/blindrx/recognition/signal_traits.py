@@ -11,13 +11,20 @@ from .window import Window
 _SAMPLES = 1 << 14
 # Two words of so many clean bits can be told to be copies.
 _DISTINCT_BITS = 64
+# Fewer samples show no levels, and real values with no more levels than these were quantised.
+_FEWEST_SAMPLES, _QUANTISED = 256, 16
+# Random symbols change between inner and outer levels half of the time, and are half outer ones.
+# These limits allow for noise. Two bursts of different power would keep to their own levels.
+_LEAST_CHANGES, _OUTER_TOLERANCE = 0.3, 0.15
+# The levels show by this mean cosine, and by so many times the root of the samples.
+_LEAST_COSINE, _LEVEL_SIGMAS = 0.05, 4
 
 
 def many_levels(window: Window) -> str | None:
     """Says so if the samples are symbols that carry more than a bit in each of I and Q."""
     soft = window.soft[:_SAMPLES]
     advice = "symbols, not soft bits: demap them to one value a bit"
-    if len(soft) < 256 or (len(np.unique(soft)) <= 16 and not window.paired):
+    if len(soft) < _FEWEST_SAMPLES or (len(np.unique(soft)) <= _QUANTISED and not window.paired):
         return None
     if levels := _levels(soft):
         name = (
@@ -48,10 +55,14 @@ def _levels(soft: Floats) -> int | None:
     for levels in 4, 8, 16:
         steps = np.abs(soft) / (np.abs(soft).mean() + 1e-30) * (levels / 2)
         outer = steps > levels / 2
-        # Two bursts of different power would keep to their own levels.
-        mixed = np.mean(outer[2:] != outer[:-2]) > 0.3 and abs(outer.mean() - 0.5) < 0.15
+        mixed = (
+            np.mean(outer[2:] != outer[:-2]) > _LEAST_CHANGES
+            and abs(outer.mean() - 0.5) < _OUTER_TOLERANCE
+        )
         inner_fit, outer_fit = (-np.cos(np.pi * steps[each]).sum() for each in (~outer, outer))
-        if mixed and min(inner_fit, outer_fit) > max(0.05 * len(soft), 4 * np.sqrt(len(soft))):
+        if mixed and min(inner_fit, outer_fit) > max(
+            _LEAST_COSINE * len(soft), _LEVEL_SIGMAS * np.sqrt(len(soft))
+        ):
             return levels
     return None
 

@@ -16,6 +16,8 @@ _LEAST_MEAN, _MOST_MEAN = 0.125, 4000.0
 _BLOCK = 256
 _ENOUGH_SAMPLES = 1 << 17
 _OTHER_STRENGTHS = (0.65, 0.95, 0.35, 0.1)
+# Values were clipped if their largest fifth lies within a fifth of the peak.
+_CLIPPED = 0.8
 
 
 def checked(values: ArrayLike) -> NDArray[Any]:
@@ -76,7 +78,7 @@ def likely_scales(stream: Floats) -> Iterator[float]:
     estimated = strength(sample, estimate)
     if np.ptp(np.abs(sample)):
         yield estimate
-    clipped = np.quantile(np.abs(sample), 0.8) > 0.8 * np.abs(sample).max()
+    clipped = np.quantile(np.abs(sample), _CLIPPED) > _CLIPPED * np.abs(sample).max()
     for other in _OTHER_STRENGTHS:
         overrated = other < estimated - 0.02 if clipped else other < estimated / 2 < 0.2
         if overrated or other > max(estimated + 0.15, 0.5):

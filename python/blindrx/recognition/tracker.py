@@ -36,6 +36,13 @@ _LONGEST_FADE = 16
 _OVERLAP = 8
 _SCAN_SAMPLES, _FOLLOW_SAMPLES = 1 << 14, 1 << 17
 _GRIDS = 4
+# At a usual score of so many nats, about a third of the words fail. That estimate stays within
+# these shares, and counts as much as so many words that were seen.
+_FAILING_SCORE, _FAILING_SHARES, _PRIOR_WORDS = 8, (0.1, 0.9), 10
+# A word with this share of the usual score is in its place. One that is out by a sample has less.
+_USUAL_SHARE = 0.75
+# A word that agrees with a constant in seven bits of eight counts as idle.
+_IDLE_AGREEMENT = 0.75
 
 
 class Source(Protocol):
@@ -189,9 +196,10 @@ class Tracker:
 
     def _reach(self, least: int) -> int:
         """The samples in the longest run of misfits that this link makes once in a thousand."""
-        # Until ten words tell, the usual score does: at 8 nats about a third of the words fail.
-        expected = np.clip(math.exp(-(self._typical or math.inf) / 8), 0.1, 0.9)
-        share = (self._misfits + 10 * expected) / (self._counted + 10)
+        expected = np.clip(
+            math.exp(-(self._typical or math.inf) / _FAILING_SCORE), *_FAILING_SHARES
+        )
+        share = (self._misfits + _PRIOR_WORDS * expected) / (self._counted + _PRIOR_WORDS)
         words = np.clip(math.log(1e-3) / math.log(share), least, 4 * _LONGEST_FADE)
         return int(words * self.framing.step / len(self.framing.slots)) * bool(self.framing.period)
 
@@ -230,7 +238,7 @@ class Tracker:
         stop = min(stop, self._scanned + max(_SCAN_SAMPLES, 4 * length))
         path = self._best_path(self._candidates(first, stop))
         # A better word may yet overlap the last, unless that is as good as words usually are.
-        usual = 0.75 * max(self._typical or math.inf, 2 * JUMP)
+        usual = _USUAL_SHARE * max(self._typical or math.inf, 2 * JUMP)
         while path and not final and path[-1].start + 2 * length > stop and path[-1].score < usual:
             path.pop()
         if path and not final and path[-1].total <= 0:
@@ -302,7 +310,7 @@ class Tracker:
         length, scores = self.framing.length, self._scorer(soft, offsets)
         # Idle zeros are a word at every offset, so they cannot show the right one.
         sums = np.r_[0, np.cumsum(np.sign(soft))]
-        scores[np.abs(sums[offsets + length] - sums[offsets]) > 0.75 * length] = 0
+        scores[np.abs(sums[offsets + length] - sums[offsets]) > _IDLE_AGREEMENT * length] = 0
         blocks = np.pad(scores, (0, -len(scores) % (length // 2))).reshape(-1, length // 2)
         best = blocks.argmax(axis=1) + np.arange(len(blocks)) * (length // 2)
         best = best[blocks.max(axis=1) > 0]
