@@ -61,7 +61,7 @@ def block_rate(block: Any, data: Any, bits_an_item: float, buffer_items: int = 0
     """Mb/s by the CPU time of the block's own thread. `buffer_items` enlarges both its buffers."""
     top, source = gr.top_block(), Replay(data)
     for writer in (source, block) if buffer_items else ():
-        writer.set_min_output_buffer(buffer_items)
+        writer.set_min_output_buffer(0, buffer_items)
     top.connect(source, block, blocks.null_sink(1))
     name = f"{block.name()}{block.unique_id()}"[:15]
 
