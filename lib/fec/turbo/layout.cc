@@ -9,15 +9,18 @@ namespace
 {
 
 /// More windows decode a lone block sooner, and longer ones lose less at their edges.
-/// Each count divides all the LTE sizes that it serves.
+/// The count divides every LTE size.
 int windows_for(int block_size)
 {
-    constexpr std::pair<int, int> from_size[] = {
-        {4096, 64}, {1280, 32}, {512, 16}, {256, 8}, {128, 4}};
-    for (const auto& [size, windows] : from_size)
-        if (block_size >= size)
-            return windows;
-    return 2;
+    // Windows of 24 steps slow a batch by a tenth, and those of 16 lose blocks at high rates.
+    constexpr int least_steps = 32;
+    // 32 windows fill AVX2's vectors. 64 serve only AVX-512, and only where their edges cost
+    // nothing.
+    const int most = block_size >= 4096 ? 64 : 32;
+    int windows = 2;
+    while (windows < most && block_size / (2 * windows) >= least_steps)
+        windows *= 2;
+    return windows;
 }
 
 /// Where a position of a block lies.
