@@ -114,8 +114,9 @@ void run_stages(complex_vec* data, int total, int length, const dft::stage* stag
         run_stages(data + first, part, length, stage + 1);
 }
 
-void transform_lanes(const dft::plan& plan, const float* const* in, float* const* out,
-                     complex_vec* work)
+/// The pointers come by value, or each store would make the compiler load them again.
+void transform_lanes(const dft::plan& plan, const std::array<const float*, lanes> in,
+                     const std::array<float*, lanes> out, complex_vec* work)
 {
     // Swapping the real and imaginary parts, before and after, inverts the transform.
     const bool swapped = plan.way == dft::inverse;
@@ -150,8 +151,8 @@ void transform(const dft::plan& plan, const dft::queue& queue, float* work)
 {
     for (int first = 0; first < queue.count; first += lanes) {
         // Spare lanes repeat the last row.
-        const float* in[lanes];
-        float* out[lanes];
+        std::array<const float*, lanes> in;
+        std::array<float*, lanes> out;
         for (int lane = 0; lane < lanes; ++lane) {
             in[lane] = queue.in[std::min(first + lane, queue.count - 1)];
             out[lane] = queue.out[std::min(first + lane, queue.count - 1)];

@@ -21,6 +21,19 @@ const uint8_t* coded_bits(const fec::transport_code& code, size_t index, user_de
     return &coded[code.blocks()[index].first_coded];
 }
 
+/// Decodes the blocks of a `decoder::queue`, and empties it.
+void decode_queued(auto& queue)
+{
+    queue.kernel->decode(queue.jobs);
+    for (size_t i = 0; i < queue.jobs.size(); ++i) {
+        const auto [decoding, index] = queue.blocks[i];
+        decoding->blocks[index] = {queue.jobs[i].crc_ok, queue.jobs[i].llr_step};
+        decoding->turbo_iterations += queue.jobs[i].iterations;
+    }
+    queue.jobs.clear();
+    queue.blocks.clear();
+}
+
 } // namespace
 
 bool user_decoding::decoded() const
@@ -144,7 +157,14 @@ void decoder::add(const phy::codeword& word, const float* llr_buffer, harq_buffe
         if (decoding.blocks[index].decoded)
             continue;
         const auto& block = code.blocks()[index];
-        const std::span soft(&own.soft[block.first_coded], block.coded_bits);
+        queue& same_size = queue_for(code, block);
+        // A block that fills the lanes waits for no other. All such blocks can then use the same
+        // memory, which stays in the cache, unless HARQ may need their LLRs later.
+        const bool at_once =
+            same_size.kernel->batch_size() == 1 && code.crc_span() == 1 && !harq.if_failed;
+        d_scratch.resize(std::max<size_t>(d_scratch.size(), at_once ? block.coded_bits : 0));
+        const std::span soft(at_once ? d_scratch.data() : &own.soft[block.first_coded],
+                             block.coded_bits);
         word.maps[index].collect(llr_buffer,
                                  harq.earlier ? harq.earlier + block.first_coded : nullptr, soft);
         if (harq.combined)
@@ -153,8 +173,7 @@ void decoder::add(const phy::codeword& word, const float* llr_buffer, harq_buffe
         for (const int stream : {0, 1})
             std::fill_n(&soft[stream * soft.size() / 3], 8 * block.filler_bytes, -INFINITY);
 
-        queue& same_size = queue_for(code, block);
-        if (same_size.jobs.empty())
+        if (same_size.jobs.empty() && !at_once)
             d_busy.push_back(&same_size);
         same_size.blocks.push_back({&decoding, index});
         same_size.jobs.push_back(
@@ -164,21 +183,15 @@ void decoder::add(const phy::codeword& word, const float* llr_buffer, harq_buffe
                           .subspan(index * decoding.state_stride, same_size.kernel->state_size()),
              .posterior = std::span(decoding.posterior).subspan(block.first_coded, soft.size()),
              .max_iterations = iterations});
+        if (at_once)
+            decode_queued(same_size);
     }
 }
 
 void decoder::flush()
 {
-    for (queue* each : d_busy) {
-        each->kernel->decode(each->jobs);
-        for (size_t i = 0; i < each->jobs.size(); ++i) {
-            const auto [decoding, index] = each->blocks[i];
-            decoding->blocks[index] = {each->jobs[i].crc_ok, each->jobs[i].llr_step};
-            decoding->turbo_iterations += each->jobs[i].iterations;
-        }
-        each->jobs.clear();
-        each->blocks.clear();
-    }
+    for (queue* each : d_busy)
+        decode_queued(*each);
     d_busy.clear();
 
     for (const auto& user : std::span(d_users).first(d_queued_users)) {

@@ -22,17 +22,17 @@ struct matched_filter {
 
 struct symbol_view {
     const float *grid, *channel;
-    int half, grid_stride, item_stride, antennas;
+    int half, grid_stride, item_stride;
     float time;
     std::array<float, max_antennas> weight;
 };
 
-template <int Layers>
+template <int Layers, int Antennas>
 HWY_INLINE matched_filter match(const symbol_view& symbol, int k)
 {
     matched_filter sum{{all(0.0f), all(0.0f)}, zero(), {zero(), zero()}};
     const float* rows = symbol.channel + k;
-    for (int antenna = 0; antenna < symbol.antennas; ++antenna) {
+    for (int antenna = 0; antenna < Antennas; ++antenna) {
         const float* received = symbol.grid + antenna * symbol.grid_stride + k;
         const auto y = load(received, symbol.half);
         // A batch of items outgrows the cache, and the next one is usually wanted next.
@@ -53,7 +53,7 @@ HWY_INLINE matched_filter match(const symbol_view& symbol, int k)
 }
 
 /// Writes A (m - G DFT(x)) and the moments of one symbol. `phase` is each layer's rotation there.
-template <int Layers>
+template <int Layers, int Antennas>
 void filter_symbol(symbol_view symbol, per_layer<sample> phase, soft_symbols& soft, int index)
 {
     const int length = soft.estimate.length(), half = symbol.half;
@@ -72,7 +72,7 @@ void filter_symbol(symbol_view symbol, per_layer<sample> phase, soft_symbols& so
     }
     const auto one = all(1.0f);
     for (int k = 0; k < length; k += lanes) {
-        auto [g, cross, m] = match<Layers>(symbol, k);
+        auto [g, cross, m] = match<Layers, Antennas>(symbol, k);
         for (int l = 0; l < Layers; ++l)
             m[l] = conj_mul(all(phase[l]), m[l]);
         if constexpr (Layers == 1) {
@@ -109,10 +109,18 @@ void filter_symbol(symbol_view symbol, per_layer<sample> phase, soft_symbols& so
     }
 }
 
+/// By the number of antennas, less one.
+template <int Layers>
+constexpr std::array<decltype(&filter_symbol<1, 1>), max_antennas> symbol_filters{
+    filter_symbol<Layers, 1>, filter_symbol<Layers, 2>, filter_symbol<Layers, 3>,
+    filter_symbol<Layers, 4>};
+
 void filter_job(const equalizer_job& job)
 {
     const auto& where = job.grid.plan.allocation;
     const auto& layout = job.grid.layout;
+    const auto filter =
+        (where.layers == 1 ? symbol_filters<1> : symbol_filters<2>)[layout.antennas() - 1];
     const float* channel = job.channel;
     int index = 0;
     for (const hop& span : job.hops) {
@@ -122,7 +130,7 @@ void filter_job(const equalizer_job& job)
                            .half = half_row(where.subcarriers),
                            .grid_stride = layout.grid(1, 0) - layout.grid(0, 0),
                            .item_stride = layout.floats(),
-                           .antennas = layout.antennas(),
+
                            .time = 0,
                            .weight = {}};
         const auto phases = phases_of(span, where.layers, estimate);
@@ -134,8 +142,7 @@ void filter_job(const equalizer_job& job)
                         1 / (noise * (1 + estimate.excess_noise) * job.noise_factor[index]);
             symbol.grid = job.grid.row(0, at);
             symbol.time = span.time_of(at);
-            (where.layers == 1 ? filter_symbol<1> : filter_symbol<2>)(symbol, phases[at], *job.soft,
-                                                                      index);
+            filter(symbol, phases[at], *job.soft, index);
         }
         channel += layout.hop_floats();
     }
@@ -185,9 +192,16 @@ void find_misfits(equalizer_job& job, int layer, const per_symbol& distances)
     const auto& planned = job.grid.plan;
     const int bits = planned.bits_per_symbol(layer);
     const float margin = 1 + deviations / std::sqrt(float(planned.allocation.subcarriers));
-    for (int index = 0; index < planned.data_count(layer); ++index) {
-        const float error =
-            job.soft->moments[layer * planned.allocation.data_count() + index].error;
+    const std::span moments(&job.soft->moments[layer * planned.allocation.data_count()],
+                            planned.data_count(layer));
+    // Nearly every packet passes this one test, which is stricter than each symbol's own.
+    const float least_error =
+        std::ranges::min(moments, {}, &soft_symbols::symbol_moments::error).error;
+    if (std::isnormal(least_error) &&
+        std::ranges::max(distances) <= margin * nearest_distance(bits, least_error))
+        return;
+    for (int index = 0; index < std::ssize(moments); ++index) {
+        const float error = moments[index].error;
         if (std::isnormal(error) && distances[index] > margin * nearest_distance(bits, error))
             job.noise_factor[index] =
                 std::max(job.noise_factor[index],

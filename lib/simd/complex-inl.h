@@ -35,7 +35,9 @@ HWY_INLINE float sum_lanes(real_vec values)
 /// Zero in the lanes from `count` on.
 HWY_INLINE real_vec first_lanes(real_vec values, int count)
 {
-    return hn::IfThenElseZero(hn::FirstN(floats, std::min(count, lanes)), values);
+    if (count >= lanes) [[likely]]
+        return values;
+    return hn::IfThenElseZero(hn::FirstN(floats, count), values);
 }
 
 struct complex_vec {

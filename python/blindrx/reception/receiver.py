@@ -16,6 +16,8 @@ from ..routing.router import Router, router_for
 from .result import SCORE, Result
 from .user_stages import torch_threads, user_stages
 
+_NO_CONTEXT = nullcontext()
+
 
 class _Chain:
     """The kernels for one number of antennas."""
@@ -95,7 +97,8 @@ class Receiver:
             observer=observer,
         )
         self._chains: dict[int, _Chain] = {}
-        self._lock = Lock()
+        self._lock, self._transmissions = Lock(), self.link.transmissions
+        self._uses_torch = bool(self._stages or (self.router and self.router.network is not None))
 
     def decode(
         self,
@@ -126,14 +129,14 @@ class Receiver:
                 (*payloads.shape[:2], kernels.max_passes, SCORE.itemsize // 4), np.int32
             )
         antennas = samples.shape[1]
-        with self._lock, self._torch_threads():
+        with self._lock, self._torch_threads() if self._uses_torch else _NO_CONTEXT:
             # An exception from a user's stage leaves a pass half made, so that chain is not kept.
             chain = self._chains.pop(antennas, None) or _Chain(
                 self.link, antennas, self._policy, self._turbo_iterations, self.router
             )
             before = None if earlier is None else earlier.soft_buffer
             combined = None
-            if transmission + 1 < self.link.transmissions:
+            if transmission + 1 < self._transmissions:
                 combined = np.zeros((len(samples), chain.kernel.harq_floats), np.float32)
                 # A packet that gets no pass keeps what it had.
                 combined[:] = 0 if before is None else before
@@ -143,13 +146,13 @@ class Receiver:
                     self.link.report_dtype,
                     *chain.route(samples[part], items, earlier is None, truth is not None),
                     transmission,
-                    _part(before, part),
-                    _part(combined, part),
+                    None if before is None else before[part],
+                    None if combined is None else combined[part],
                     None,
                     truth and chain.front.known_channels(items, truth, part),
                     self._stages,
-                    _part(payloads, part),
-                    _part(scores, part),
+                    None if payloads is None else payloads[part],
+                    None if scores is None else scores[part],
                 )
                 for part, items in chain.front.batches(samples, numbers)
             ]
@@ -160,13 +163,9 @@ class Receiver:
     def _torch_threads(self) -> Any:
         if self.router and self.router.network is not None:
             return self.router.one_thread()
-        return torch_threads(self._stages) if self._stages else nullcontext()
+        return torch_threads(self._stages)
 
 
 def _joined(link: Link, reports: list[NDArray[Any]]) -> NDArray[Any]:
     """As bytes, since NumPy would copy field by field and drop the padding."""
     return link.reports(np.concatenate([each.view(np.uint8) for each in reports]))
-
-
-def _part(buffer: NDArray[Any] | None, part: slice) -> NDArray[Any] | None:
-    return None if buffer is None else buffer[part]
