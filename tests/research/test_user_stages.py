@@ -28,7 +28,7 @@ def received(link, count, snr_db, **options):
     ("link", "count", "snr_db", "options"),
     [
         (PAPER, 1000, 8, {}),
-        (PAPER, 300, 40, {"doppler_hz": 1000}),
+        (PAPER, 300, 40, {"doppler_hz": 1400}),
         (MIXED, 100, 9, {}),
         (blindrx.Link.load("paper-1layer"), 300, 5, {"antennas": 1}),
     ],
