@@ -135,6 +135,14 @@ def test_an_unknown_scrambler_masks_the_payloads_and_says_so(rng, channel):
     assert len(np.unique(found.decode(soft).bits ^ bits, axis=0)) == 1
 
 
+def test_a_field_of_leading_zeros_leaves_the_size_open(rng):
+    code = nr_polar_code("uci", 33, 288)
+    bits = payloads(code, 60, rng) * (np.arange(33) >= 8)
+    found = recognize_polar(sent(code, bits, 0, rng))
+    assert found.verdict == "too little evidence"
+    assert "start with zeros" in found.reason
+
+
 def test_two_segments_are_two_words_unless_a_filler_joins_them(rng):
     code = nr_polar_code("uci", 361, 1088)
     bits = payloads(code, 16, rng)

@@ -38,6 +38,8 @@ _ODD_DEPTHS = (3, 5, 7)
 _FEWEST_MOVES, _NEAR = 2, {False: 16, True: 64}
 # With one constant field more than these, a piece is as likely as a word. Each other adds a nat.
 _MOST_FIELDS = 2
+# In few words some bits are constant by chance, and their count passes this once in 10^4.
+_CHANCE_SIGMAS = 4
 # One link in 20 sends each frame twice.
 _SENT_TWICE = 3.0
 # A search of a signal with other structure often finds some fit of a few tens of nats. At the
@@ -168,12 +170,14 @@ def scattered_constants(res: Residuals) -> Iterator[Misfit]:
     """The pieces of a longer word, all taken for words of one code, seem to have constant bits in
     many places. Of payloads, only text has."""
     messages = res.messages[:, res.info_set]
-    if len(messages) < SPARE_WORDS or text_bits(messages) is not None:
+    if not len(messages) or text_bits(messages) is not None:
         return
     fields = len(runs(messages.min(axis=0) == messages.max(axis=0))[0])
-    if fields > _MOST_FIELDS:
+    by_chance = messages.shape[1] * 0.5 ** (len({each.tobytes() for each in messages}) - 1)
+    excess = fields - by_chance - _CHANCE_SIGMAS * math.sqrt(by_chance) - _MOST_FIELDS
+    if excess > 0:
         yield Misfit(
-            fields - _MOST_FIELDS - 1,
+            excess - 1,
             TOO_LITTLE,
             f"bits that never change lie in {fields} places of the {res.name} code, as in the "
             "pieces of a longer one, and no CRC tells whether they are payload",

@@ -21,6 +21,7 @@ from .framing import Framing
 from .hypothesis import Hypothesis, Placement, weigh
 from .nr_periods import StreamSearch
 from .nr_sizes import LIST_SIZE, Match, matches, outer_code, syndromes
+from .residuals import SPARE_WORDS
 from .scramblers import GOLD_BITS, NAMING_COST, Coset, Mask, common_scramblers, explain, gold
 from .soft import Floats
 from .window import Window
@@ -28,6 +29,8 @@ from .window import Window
 LONGEST_SEARCHED = 2304
 # The most formats whose scrambler is solved for.
 _EXPLAINED = 4
+# Of so many words, up to this share may pass a short CRC though they are wrong.
+_CHECKED_WORDS, _MISDECODED = 256, 0.05
 _FORMATS = len(PAYLOAD_BITS["dci"]) + len(PAYLOAD_BITS["uci"])
 # From a word's size, offset and reading to all the words.
 Place = Callable[[int, int, int], Placement]
@@ -73,13 +76,26 @@ def of_size(
     sizes = 1 if space.sent_bits or space.period else LONGEST_SEARCHED
     grids = sizes * (period if stream else 1)
     source, place = cut_from or (window, in_place(window, period))
-    yield weigh(
+    hypothesis = weigh(
         source,
         best.coset.of(best.code),
         place(size, best.match.view.offset, best.coset.reading),
         -math.log(grids * _FORMATS) - best.coset.cost,
         choices=list(_choices(best, found, fitting)),
     )
+    # A CRC cannot see leading zeros. A lone one is rare, but a field of them may be of any length.
+    rivals = _other_sizes(best, found, fitting)
+    if rivals and not best.coset.masked and _starts_with_zeros(source, hypothesis):
+        tie = "the payloads start with zeros, and a CRC cannot tell how many there are"
+        hypothesis = replace(hypothesis, ties=len(rivals), tie=tie)
+    yield hypothesis
+
+
+def _starts_with_zeros(window: Window, found: Hypothesis) -> bool:
+    words = found.placement.words(window, slice(_CHECKED_WORDS))
+    payloads, passed = found.code.decode_checked(words, LIST_SIZE)
+    distinct = np.unique(payloads[passed], axis=0)
+    return len(distinct) >= SPARE_WORDS and np.mean(distinct[:, 0]) < _MISDECODED
 
 
 def _narrowed(window: Window, found: list[Match]) -> list[Match]:
@@ -148,15 +164,23 @@ def _explain(window: Window, match: Match) -> Iterator[_Explanation]:
         yield _Explanation(match, code, replace(coset, cost=coset.cost + costs[coset.reading]))
 
 
+def _tied(best: _Explanation, found: list[_Explanation]) -> list[_Explanation]:
+    """The signs of a reading cost up to half a nat."""
+    return [each for each in found if each.coset.cost < best.coset.cost + 1]
+
+
+def _other_sizes(best: _Explanation, found: list[_Explanation], fitting: list[Match]) -> list[int]:
+    """The payload sizes that fit as well."""
+    rivals = fitting if best.coset.masked else [each.match for each in _tied(best, found)]
+    return sorted({each.format.payload_bits for each in rivals} - {best.code.payload_bits})
+
+
 def _choices(best: _Explanation, found: list[_Explanation], fitting: list[Match]) -> Iterator[str]:
     """What the data leave open."""
     if best.coset.masked:
         yield "the payloads are masked by a constant, as the scrambler is not known"
-    # The signs of a reading cost up to half a nat.
-    tied = [each for each in found if each.coset.cost < best.coset.cost + 1]
-    rivals = fitting if best.coset.masked else [each.match for each in tied]
-    size = best.code.payload_bits
-    if sizes := sorted({each.format.payload_bits for each in rivals} - {size}):
+    tied, size = _tied(best, found), best.code.payload_bits
+    if sizes := _other_sizes(best, found, fitting):
         span = " to ".join(map(str, sorted({sizes[0], sizes[-1]})))
         yield f"payloads of {span} bits fit as well, if the further bits never change"
     names = {each.coset.name for each in tied if each.code.payload_bits == size}
