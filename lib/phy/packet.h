@@ -146,7 +146,6 @@ public:
     }
 
     const phy::link& link() const { return *d_link; }
-    const phy::link::sptr& shared_link() const { return d_link; }
     int batch() const { return batch_of(bytes()); }
 
     /// An item, as a first transmission.

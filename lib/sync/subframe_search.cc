@@ -30,8 +30,8 @@ constexpr int wide_band = 72;
 /// transforms. Each search adds about what its other steps cost, and decoding one transmission
 /// takes about 50.
 constexpr int transforms_per_search = 1000, budget_limit = 50'000, transforms_per_trial = 50;
-/// Positions whose pilots may be tested, and guesses that may be decoded.
-constexpr size_t most_positions = 4096, most_trials = 256;
+/// Positions whose pilots are tested first and at most, and guesses that may be decoded.
+constexpr size_t first_positions = 16, most_positions = 4096, most_trials = 256;
 /// Guesses that are decoded however little of the budget is left.
 constexpr size_t least_trials = 6;
 /// Subframes to either side of the expected one that are ranked unless the budget is nearly full.
@@ -138,15 +138,32 @@ std::optional<subframe_search::result> subframe_search::identify(const sync_inpu
         received.push_back(d_pilots.receive(input, prefix_end(symbol), fraction));
     const occupancy energy(d_schedule, received, d_pilots.spare());
 
+    const auto timing_of = [&](const candidate& guess) {
+        constexpr int pilot = lte::dmrs_symbols[0];
+        const int64_t end = prefix_end(guess.at.symbol + guess.first * max_symbols + pilot);
+        return subframe_timing{double(end + d_carrier.fft_size - d_carrier.symbol_start(pilot + 1)),
+                               guess.at.subframe + guess.first, guess.shift + fraction};
+    };
+    const auto ranked = positions(energy, expected);
+
+    // The energy nearly always ranks a table's right position among the first. If all the grants
+    // there are sent and decode, and they fill most of the signal, the rest cannot do better.
+    if (!d_schedule.is_standing() && ranked.size() > first_positions) {
+        const auto first =
+            candidates(received, std::span(ranked).first(first_positions), fraction, expected);
+        if (!first.empty() && first[0].present == first[0].granted &&
+            2 * first[0].present_prbs >= energy.busy_prbs(first[0].at.symbol, span)) {
+            const auto [sent, delivered] = d_decode(timing_of(first[0]), span - first[0].first);
+            if (delivered == sent && delivered >= std::max(2, first[0].granted))
+                return result{timing_of(first[0]), true, true};
+        }
+    }
+
     std::optional<result> best;
     int most_delivered = 0;
     size_t trials = 0;
-    for (const candidate& guess : candidates(received, energy, fraction, expected)) {
-        constexpr int pilot = lte::dmrs_symbols[0];
-        const int64_t end = prefix_end(guess.at.symbol + guess.first * max_symbols + pilot);
-        const subframe_timing timing{
-            double(end + d_carrier.fft_size - d_carrier.symbol_start(pilot + 1)),
-            guess.at.subframe + guess.first, guess.shift + fraction};
+    for (const candidate& guess : candidates(received, ranked, fraction, expected)) {
+        const subframe_timing timing = timing_of(guess);
         const auto [sent, delivered] = d_decode(timing, span - guess.first);
         // Other grants can pass for a few of the schedule's, but leave much of the signal
         // unexplained.
@@ -189,12 +206,10 @@ std::vector<position> subframe_search::positions(const occupancy& energy, const 
 }
 
 /// The guesses that fit about as well as the best, which comes first.
-std::vector<subframe_search::candidate> subframe_search::candidates(symbols& received,
-                                                                    const occupancy& energy,
-                                                                    double fraction,
-                                                                    const hint& expected)
+std::vector<subframe_search::candidate>
+subframe_search::candidates(symbols& received, std::span<const position> ranked, double fraction,
+                            const hint& expected)
 {
-    const auto ranked = positions(energy, expected);
     const std::vector<float> at_edges = band_energies(received);
     const bool is_standing = d_schedule.is_standing();
     const float least = least_evidence() * (is_standing ? 1 : trial_share);

@@ -91,8 +91,8 @@ private:
     std::optional<result> identify(const sync_input& input, int64_t origin, int slot_start,
                                    sample correlation, hint expected, double before);
     std::vector<position> positions(const occupancy& energy, const hint& expected);
-    std::vector<candidate> candidates(symbols& received, const occupancy& energy, double fraction,
-                                      const hint& expected);
+    std::vector<candidate> candidates(symbols& received, std::span<const position> ranked,
+                                      double fraction, const hint& expected);
     float least_evidence() const;
     candidate score(symbols& received, position at, int shift);
     std::vector<float> band_energies(const symbols& received) const;

@@ -262,8 +262,28 @@ int subframe_sync::patience() const
     return std::min(kept_subframes, kept_samples / d_carrier.packet_samples());
 }
 
+/// A table's grants often go unused or fade. If one of the next subframes decodes at the old
+/// timing, no overflow has come between, and that is far cheaper to learn than by a search.
+bool subframe_sync::is_timing_intact()
+{
+    if (!d_expected || !d_decodes || d_schedule->is_standing())
+        return false;
+    const int length = d_carrier.packet_samples();
+    for (auto next = later(*d_expected, 1); next.start < d_origin + span * length;
+         next = later(next, 1))
+        if (next.start >= d_origin && try_decoding(next, 1).delivered) {
+            d_origin = std::llround(next.start) + d_carrier.symbol_start(4);
+            return true;
+        }
+    return false;
+}
+
 void subframe_sync::search()
 {
+    if (is_timing_intact()) {
+        d_must_search = false;
+        return;
+    }
     const int length = d_carrier.packet_samples();
     const int64_t elapsed = d_last ? (d_origin - d_last->start) / length : 0;
     const int64_t expected = d_last ? d_last->packet + 1 + elapsed : d_schedule->begin();

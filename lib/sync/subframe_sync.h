@@ -33,6 +33,7 @@ private:
     arrival accept(const subframe_timing& found);
     int64_t packet_number(const subframe_timing& found) const;
     int patience() const;
+    bool is_timing_intact();
     void search();
     bool may_be_others(const subframe_timing& found) const;
     void follow(const subframe_search::result& found);

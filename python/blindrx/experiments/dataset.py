@@ -103,7 +103,7 @@ def simulate_chunk(traffic: Traffic, inputs: Sequence[str], end: int, first: int
 
 
 class _Note(msgspec.Struct):
-    antennas: Annotated[int, between(1, 4)]
+    antennas: Annotated[int, between(1, kernels.max_antennas)]
 
 
 class DataSet:
