@@ -142,4 +142,4 @@ def measure(_peers: Peers) -> Iterator[Row]:
     for policy in "cascade", "adaptive":
         yield throughput("paper", policy, 14, 4000, 12)
         yield latency(policy)
-        yield throughput("lte-20mhz-2users", policy, 11.5, 100, 20)
+        yield throughput("lte-20mhz-2users", policy, 11.5, 500, 4)
