@@ -35,10 +35,10 @@ HWY_INLINE real_vec uniform(uint64_t key, uint32_t first)
     return (whole + all(0.5f)) * all(0x1p-23f);
 }
 
-/// exp(2 pi j turns) within 1e-6: Taylor series for a quarter of the angle, squared twice.
-HWY_INLINE complex_vec phasor(real_vec turns)
+/// exp(2 pi j cycles) within 1e-6: Taylor series for a quarter of the angle, squared twice.
+HWY_INLINE complex_vec phasor(real_vec cycles)
 {
-    const auto x = (turns - hn::Round(turns)) * all(two_pi / 4), square = x * x;
+    const auto x = (cycles - hn::Round(cycles)) * all(two_pi / 4), square = x * x;
     const auto series = [&](std::initializer_list<float> divisors) HWY_ATTR {
         auto sum = all(1.0f);
         for (const float divisor : divisors)
@@ -68,14 +68,14 @@ void sum_sinusoids(const float* shifts, const float* phases, double cycles, std:
     for (auto& gain : gains) {
         // In double, because a long stream reaches millions of cycles.
         constexpr double rounder = 0x1.8p52;
-        float turns[fading::sinusoids];
+        float cycles[fading::sinusoids];
         for (int i = 0; i < fading::sinusoids; ++i) {
             const double exact = *shifts++ * cycles + *phases++;
-            turns[i] = static_cast<float>(exact - (exact + rounder - rounder));
+            cycles[i] = static_cast<float>(exact - (exact + rounder - rounder));
         }
         auto sum = zero();
         for (int i = 0; i < fading::sinusoids; i += lanes)
-            sum = sum + phasor(hn::LoadU(floats, turns + i));
+            sum = sum + phasor(hn::LoadU(floats, cycles + i));
         gain = sample(sum_lanes(sum.re), sum_lanes(sum.im)) / std::sqrt(1.0f * fading::sinusoids);
     }
 }

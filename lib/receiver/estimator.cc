@@ -144,13 +144,13 @@ int list_references(const observations& seen, const soft_symbols* soft,
 }
 
 /// A noise estimate, and the number of independent samples behind it.
-struct noise_reading {
+struct noise_estimate {
     float variance, samples;
 };
 
 /// Observes all symbols of one antenna around the present estimate.
-noise_reading observe_all(observations& seen, const soft_symbols* soft, const float* channel,
-                          int antenna, rows& raw)
+noise_estimate observe_all(observations& seen, const soft_symbols* soft, const float* channel,
+                           int antenna, rows& raw)
 {
     const auto& estimate = header<channel_header>(channel);
     reference storage[max_symbols];
@@ -198,28 +198,28 @@ noise_reading observe_all(observations& seen, const soft_symbols* soft, const fl
 }
 
 /// Antennas and hops share one noise estimate, unless chance cannot explain how theirs differ.
-/// `readings` has each hop's antennas in turn. Returns the samples behind one estimate.
-float settle_noise(std::span<const observations> hops, std::span<const noise_reading> readings,
+/// `noises` has each hop's antennas in turn. Returns the samples behind one estimate.
+float settle_noise(std::span<const observations> hops, std::span<const noise_estimate> noises,
                    float* channel)
 {
-    // Standard deviations of a reading: equal noise exceeds them once in 80.
+    // Standard deviations of an estimate: equal noise exceeds them once in 80.
     constexpr float by_chance = 2.5f;
     float mean = 0;
-    for (const auto& reading : readings)
-        mean += reading.variance / readings.size();
-    const bool alike = std::all_of(readings.begin(), readings.end(), [&](const auto& reading) {
-        return std::abs(reading.variance - mean) < by_chance * mean / std::sqrt(reading.samples);
+    for (const auto& measured : noises)
+        mean += measured.variance / noises.size();
+    const bool alike = std::all_of(noises.begin(), noises.end(), [&](const auto& measured) {
+        return std::abs(measured.variance - mean) < by_chance * mean / std::sqrt(measured.samples);
     });
-    auto reading = readings.begin();
+    auto measured = noises.begin();
     for (const auto& seen : hops) {
         const int pilot = seen.allocation().pilot_symbols[seen.first_pilot];
-        for (int antenna = 0; antenna < seen.antennas; ++antenna, ++reading)
+        for (int antenna = 0; antenna < seen.antennas; ++antenna, ++measured)
             header<channel_header>(channel).set_noise(
-                antenna, alike ? mean : reading->variance,
+                antenna, alike ? mean : measured->variance,
                 mean_power(seen.packet->row(antenna, pilot), seen.subcarriers));
         channel += seen.layout().hop_floats();
     }
-    return readings[0].samples * (alike ? readings.size() : 1);
+    return noises[0].samples * (alike ? noises.size() : 1);
 }
 
 /// Turns the observations of several pilots into the layer's rotation, from each pilot to the next,
@@ -270,22 +270,22 @@ void combine_pilots(observations& seen, int layer, channel_header& estimate)
 /// Returns the number of samples behind the noise estimate.
 float observe_pilots(std::span<observations> hops, rows& raw, float* channel)
 {
-    std::array<noise_reading, 2 * max_antennas> readings;
-    auto reading = readings.begin();
+    std::array<noise_estimate, 2 * max_antennas> noises;
+    auto measured = noises.begin();
     for (auto& seen : hops) {
         const float samples = seen.model->used_probes * seen.layers * seen.pilots * seen.segments;
-        for (int antenna = 0; antenna < seen.antennas; ++antenna, ++reading) {
-            *reading = {0, samples};
+        for (int antenna = 0; antenna < seen.antennas; ++antenna, ++measured) {
+            *measured = {0, samples};
             for (int layer = 0; layer < seen.layers; ++layer) {
                 for (int index = 0; index < seen.pilots; ++index)
-                    reading->variance +=
+                    measured->variance +=
                         observe_pilot(seen, antenna, layer, index, raw[0]) / samples;
                 seen.energy[antenna][layer][level] = 1;
                 seen.energy[antenna][layer][slope] = 0;
             }
         }
     }
-    const float samples = settle_noise(hops, {readings.begin(), reading}, channel);
+    const float samples = settle_noise(hops, {noises.begin(), measured}, channel);
     for (int layer = 0; hops[0].pilots > 1 && layer < hops[0].layers; ++layer)
         combine_pilots(hops[0], layer, header<channel_header>(channel));
     return samples;
@@ -294,21 +294,21 @@ float observe_pilots(std::span<observations> hops, rows& raw, float* channel)
 void observe_again(std::span<observations> hops, const soft_symbols* soft, rows& raw,
                    float* channel)
 {
-    std::array<noise_reading, 2 * max_antennas> readings;
-    auto reading = readings.begin();
+    std::array<noise_estimate, 2 * max_antennas> noises;
+    auto measured = noises.begin();
     for (const float* own = channel; auto& seen : hops) {
-        for (int antenna = 0; antenna < seen.antennas; ++antenna, ++reading) {
-            *reading = observe_all(seen, soft, own, antenna, raw);
+        for (int antenna = 0; antenna < seen.antennas; ++antenna, ++measured) {
+            *measured = observe_all(seen, soft, own, antenna, raw);
             // Wrong soft symbols can fit the noise, so a pass lowers its estimate only to this
             // share.
             constexpr float least_share = 0.7f;
-            reading->variance =
-                std::max(reading->variance,
+            measured->variance =
+                std::max(measured->variance,
                          least_share * header<channel_header>(own).measured_noise[antenna]);
         }
         own += seen.layout().hop_floats();
     }
-    settle_noise(hops, {readings.begin(), reading}, channel);
+    settle_noise(hops, {noises.begin(), measured}, channel);
 }
 
 } // namespace gr::blindrx::receiver::HWY_NAMESPACE

@@ -119,7 +119,7 @@ void pusch_receiver::add_group(const float* grid, const sync::arrival& subframe,
 /// Two pilots on the same subcarriers show a device's offset, which its hopping grants then use.
 void pusch_receiver::track_offsets(const waiting_packet& own, double common_offset)
 {
-    // A reading is worth keeping from about 10 dB on one resource block, and fading shifts each.
+    // An estimate is good enough from about 10 dB on one resource block, and fading shifts each.
     constexpr float least_reading = 40;
     constexpr int averaged = 8;
     const item_layout layout(own.plan.allocation, d_grid.antennas());
@@ -129,9 +129,9 @@ void pusch_receiver::track_offsets(const waiting_packet& own, double common_offs
         sent.freq_offset = common_offset + estimate.rotation[user] / rotation_per_hertz;
         if (sent.grant.hops() || estimate.evidence[user] < least_reading)
             continue;
-        auto& [hertz, readings] = d_offsets[sent.grant.rnti];
-        readings = std::min(readings + 1, averaged);
-        hertz += (sent.freq_offset - hertz) / readings;
+        auto& [hertz, estimates] = d_offsets[sent.grant.rnti];
+        estimates = std::min(estimates + 1, averaged);
+        hertz += (sent.freq_offset - hertz) / estimates;
     }
 }
 

@@ -56,10 +56,10 @@ private:
         per_layer<receiver::presence> presence;
         per_layer<std::vector<float>> llrs;
     };
-    /// A device's frequency offset in Hz, and the number of readings behind it.
+    /// A device's frequency offset in Hz, and the number of estimates behind it.
     struct device_offset {
         double hertz = 0;
-        int readings = 0;
+        int estimates = 0;
     };
 
     void add_group(const float* grid, const sync::arrival& subframe, phy::lte::grant_group group,

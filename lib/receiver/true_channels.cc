@@ -11,9 +11,8 @@ true_channels::true_channels(const packet_layout& layout, int packets, const flo
                              std::span<const sample> response, std::span<const float> noise)
 {
     const auto& where = layout.link().allocation();
-    const size_t width = where.subcarriers,
-                 readings = packets * where.symbols() * layout.antennas();
-    require(noise.size() == readings && response.size() == readings * where.layers * width,
+    const size_t width = where.subcarriers, rows = packets * where.symbols() * layout.antennas();
+    require(noise.size() == rows && response.size() == rows * where.layers * width,
             "the true channel does not fit iq");
     d_floats = where.symbols() * layout.hop_floats();
     d_channels.resize(packets * d_floats);

@@ -12,7 +12,7 @@ namespace gr::blindrx::phy::lte
 namespace
 {
 
-// Tables 5.5.1.2-1 and -2: phases in eighths of a turn, one digit a subcarrier.
+// Tables 5.5.1.2-1 and -2: phases in eighths of a cycle, one digit a subcarrier.
 constexpr std::array<const char*, sequence_groups> phases_12{
     "713533113153", "113337155153", "115557551517", "711117551537", "731717571713", "153771177351",
     "735553173351", "577715371531", "153177711371", "157337511111", "737115575537", "317733513133",
@@ -42,16 +42,16 @@ int largest_prime_below(int number)
     }
 }
 
-/// The phases of the base sequence, in turns.
+/// The phases of the base sequence, in cycles.
 std::vector<double> base_phases(const dmrs& choice)
 {
     const int length = choice.length;
-    std::vector<double> turns(length);
+    std::vector<double> cycles(length);
     if (length == 12 || length == 24) {
         const char* digits = (length == 12 ? phases_12 : phases_24).at(choice.group);
         for (int n = 0; n < length; ++n)
-            turns[n] = (digits[n] - '0') / 8.0;
-        return turns;
+            cycles[n] = (digits[n] - '0') / 8.0;
+        return cycles;
     }
     require(length >= 36, "pilots need 12, 24, or at least 36 subcarriers, not ", length);
     const int prime = largest_prime_below(length);
@@ -60,9 +60,9 @@ std::vector<double> base_phases(const dmrs& choice)
     for (int n = 0; n < length; ++n) {
         const int64_t m = n % prime;
         const int64_t steps = root * m * (m + 1) / 2 % prime;
-        turns[n] = -static_cast<double>(steps) / prime;
+        cycles[n] = -static_cast<double>(steps) / prime;
     }
-    return turns;
+    return cycles;
 }
 
 /// Eight bits of the Gold sequence, the first one lowest.
@@ -83,8 +83,8 @@ std::shared_ptr<const std::vector<sample>> dmrs::base() const
     static cache<std::array<int, 3>, std::vector<sample>> bases(most_values);
     const auto make = [&] {
         std::vector<sample> values;
-        for (const double turns : base_phases(*this))
-            values.emplace_back(std::polar(1.0, 2 * std::numbers::pi * turns));
+        for (const double cycles : base_phases(*this))
+            values.emplace_back(std::polar(1.0, 2 * std::numbers::pi * cycles));
         return values;
     };
     return bases.get({length, group, sequence}, make, length);

@@ -65,7 +65,7 @@ struct stage_batch {
 };
 
 template <class T>
-auto reading(void (*reader)(const equalizer_job&, T*), const char* axes)
+auto getter(void (*reader)(const equalizer_job&, T*), const char* axes)
 {
     return [=](const stage_batch& batch) { return batch.read(reader, axes); };
 }
@@ -87,18 +87,18 @@ void bind_batch(py::module& kernels)
              [](const stage_batch& batch, std::string_view axes) {
                  return py::tuple(py::cast(batch.shape_of(axes)));
              })
-        .def_property_readonly("numbers", reading(read_number, ""))
-        .def_property_readonly("iteration", reading(read_pass, ""))
-        .def_property_readonly("grid", reading(read_grid, "sak"))
-        .def_property_readonly("pilots", reading(read_pilots, "plk"))
-        .def_property_readonly("channel", reading(read_channel, "salk"))
-        .def_property_readonly("noise", reading(read_noise, "sa"))
-        .def_property_readonly("mean", reading(read_mean, "dlk"))
-        .def_property_readonly("variance", reading(read_variance, "dl"))
-        .def_property_readonly("symbols", reading(read_symbols, "dlk"))
-        .def_property_readonly("error", reading(read_error, "dl"))
-        .def_property_readonly("llrs", reading(read_llrs, "dlbk"))
-        .def_property_readonly("feedback", reading(read_feedback, "dlbk"))
+        .def_property_readonly("numbers", getter(read_number, ""))
+        .def_property_readonly("iteration", getter(read_pass, ""))
+        .def_property_readonly("grid", getter(read_grid, "sak"))
+        .def_property_readonly("pilots", getter(read_pilots, "plk"))
+        .def_property_readonly("channel", getter(read_channel, "salk"))
+        .def_property_readonly("noise", getter(read_noise, "sa"))
+        .def_property_readonly("mean", getter(read_mean, "dlk"))
+        .def_property_readonly("variance", getter(read_variance, "dl"))
+        .def_property_readonly("symbols", getter(read_symbols, "dlk"))
+        .def_property_readonly("error", getter(read_error, "dl"))
+        .def_property_readonly("llrs", getter(read_llrs, "dlbk"))
+        .def_property_readonly("feedback", getter(read_feedback, "dlbk"))
         .def("write_channel",
              [](const stage_batch& batch, const array<sample>& channel, const array<float>& noise) {
                  require(batch.jobs[0]->channel_room, "only an estimator writes the channel");

@@ -55,10 +55,10 @@ class Scenario:
             devices = sent.reshape(len(sent), link.users, link.layers // link.users, sent.shape[2])
             impaired = self.impairments.apply(devices, link.sample_rate, rng, 1 / link.layers)
             sent = impaired.reshape(sent.shape)
-        turns = len(self.channels)
+        profiles = len(self.channels)
         return _interleave(
             [
-                channel.apply(sent[i::turns], snr_db, first, transmission)
+                channel.apply(sent[i::profiles], snr_db, first, transmission)
                 for i, channel in enumerate(self.channels)
             ]
         )

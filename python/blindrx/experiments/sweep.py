@@ -188,12 +188,14 @@ class Sweep:
         payloads = scenario.payloads(first, count)
         waiting = np.ones((count, link.users), bool)
         result, passes, sendings = None, np.zeros(count, int), np.zeros(waiting.shape, int)
-        for turn in range(link.transmissions):
-            truth = scenario.truth(count, snr_db, first, turn) if self.true_channel else None
-            iq = scenario.received(payloads, snr_db, first, turn)
-            known = None if turn else payloads
+        for transmission in range(link.transmissions):
+            truth = (
+                scenario.truth(count, snr_db, first, transmission) if self.true_channel else None
+            )
+            iq = scenario.received(payloads, snr_db, first, transmission)
+            known = None if transmission else payloads
             result = receiver.decode(iq, first, earlier=result, truth=truth, sent=known)
-            if not turn:
+            if not transmission:
                 scores = result.scores.reshape(*waiting.shape, -1)
             passes += result.reports["passes"][:, 0] * waiting.any(axis=1)
             sendings += waiting
@@ -242,14 +244,14 @@ def _plain(name: str, value: Any) -> Any:
 
 
 def _sent(sendings: NDArray[np.int64], processes: int) -> NDArray[np.int64]:
-    """The packets that interleaved HARQ processes do send, of one tried at every turn.
+    """The packets that interleaved HARQ processes do send, of one tried in every subframe.
 
     A new packet starts when the last has ended, so most start while the channel is good. Packets
     that each met a fresh channel would understate the throughput.
     """
     sent = []
-    for turn in range(processes):
-        while turn < len(sendings):
-            sent.append(turn)
-            turn += processes * sendings[turn]
+    for subframe in range(processes):
+        while subframe < len(sendings):
+            sent.append(subframe)
+            subframe += processes * sendings[subframe]
     return np.array(sent)

@@ -55,13 +55,13 @@ class Traffic:
     @property
     def chunk_packets(self) -> int:
         """A multiple of the number of SNRs and of profiles."""
-        turn = len(self.snrs_db) * len(self.scenario.profiles)
-        return turn * max(1, _CHUNK_SAMPLES // self.scenario.link.packet_samples // turn)
+        cycle = len(self.snrs_db) * len(self.scenario.profiles)
+        return cycle * max(1, _CHUNK_SAMPLES // self.scenario.link.packet_samples // cycle)
 
     def runs(self, first: int, count: int) -> Iterator[Packets]:
-        turn = len(self.scenario.profiles)
+        cycle = len(self.scenario.profiles)
         size = _RUN_SAMPLES // self.scenario.link.packet_samples // (4 if self.varied else 1)
-        size = 4 if self.responses is not None else turn * max(1, size // turn)
+        size = 4 if self.responses is not None else cycle * max(1, size // cycle)
         shares = np.array_split(np.arange(first, first + count), len(self.snrs_db))
         for snr_db, numbers in zip(self.snrs_db, shares, strict=True):
             for start in range(0, len(numbers), size):

@@ -139,9 +139,11 @@ class Channel(kernels.fading_spec):
 
     def _when(self, packets: int, first: int, transmission: int) -> tuple[Any, Any]:
         """Each packet's realisation of the fading, and its first sample there."""
-        turns = np.arange(packets) * self.continuous
-        realisations = (first + np.arange(packets) - turns).astype(np.uint64)
-        return realisations, (turns + transmission) * HARQ_ROUND_TRIP * self.link.packet_samples
+        round_trips = np.arange(packets) * self.continuous
+        realisations = (first + np.arange(packets) - round_trips).astype(np.uint64)
+        return realisations, (
+            round_trips + transmission
+        ) * HARQ_ROUND_TRIP * self.link.packet_samples
 
 
 def _paths(
