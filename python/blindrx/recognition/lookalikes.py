@@ -52,7 +52,7 @@ _LEAST_SHARE = {False: 0.02, True: 0.3}
 # A rate above the soft bits' capacity, with these margins for a wrong scale, is more likely that of
 # a piece than of a code, unless the evidence is plain.
 _CAPACITY_MARGIN, _RATE_MARGIN, _PLAIN_NATS = 1.2, 0.02, 300
-# Fitted to the share of such winners that are wrong in the mix of `polar_trials`.
+# Half a wrong verdict among the 1,000 or so that were drawn from `polar_trials` to set this.
 _UNFORESEEN = 5e-4
 
 
