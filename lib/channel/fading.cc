@@ -68,14 +68,14 @@ void sum_sinusoids(const float* shifts, const float* phases, double cycles, std:
     for (auto& gain : gains) {
         // In double, because a long stream reaches millions of cycles.
         constexpr double rounder = 0x1.8p52;
-        float cycles[fading::sinusoids];
+        float angles[fading::sinusoids];
         for (int i = 0; i < fading::sinusoids; ++i) {
             const double exact = *shifts++ * cycles + *phases++;
-            cycles[i] = static_cast<float>(exact - (exact + rounder - rounder));
+            angles[i] = static_cast<float>(exact - (exact + rounder - rounder));
         }
         auto sum = zero();
         for (int i = 0; i < fading::sinusoids; i += lanes)
-            sum = sum + phasor(hn::LoadU(floats, cycles + i));
+            sum = sum + phasor(hn::LoadU(floats, angles + i));
         gain = sample(sum_lanes(sum.re), sum_lanes(sum.im)) / std::sqrt(1.0f * fading::sinusoids);
     }
 }
