@@ -350,3 +350,15 @@ def test_readings_compose():
         for first, both in enumerate(readings.composed(every, second)):
             twice = readings.read(readings.read(soft, first), second)
             assert np.array_equal(readings.read(soft, both), twice)
+
+
+def test_a_short_crc_with_an_unusual_mask_leaves_the_polarity_open(rng):
+    plain = blindrx.PolarCode.design(128, 60, "5g", crc="crc8", systematic=True)
+    zeros = np.zeros((1, plain.payload_bits), np.uint8)
+    # The one mask under which inverted words pass the CRC that has none.
+    masked = (plain.replace(crc_mask=mask) for mask in range(256))
+    code = next(e for e in masked if np.array_equal(1 - e.encode(zeros), plain.encode(1 - zeros)))
+    bits = rng.integers(0, 2, (200, code.payload_bits), np.uint8)
+    found = blindrx.recognize_polar(rng.normal(2.0 * code.encode(bits) - 1, 0.5).ravel())
+    assert found.detected
+    assert any("inverted" in choice for choice in found.choices)

@@ -28,6 +28,8 @@ SHIFTED_FIELD = "bits that never change may lie at other positions"
 _SIMILAR_SAVING = 0.7
 # A bit whose share of ones is this close to a half is nearer to random than to constant.
 _NEAR_HALF = 0.25
+# Nats against a CRC's mask being none of the usual ones: about one design in twenty.
+_UNUSUAL_MASK = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,7 +212,7 @@ def _signed(each: _Explanation, reading: int) -> _Explanation:
     match = find_crc(signed.messages, (crc.polynomial,))
     if not match or match.crc != crc:
         return replace(signed, crc=None)
-    unusual = crc.width * math.log(2) + 3
+    unusual = crc.width * math.log(2) + _UNUSUAL_MASK
     mask_cost = crc.usual_masks(int(each.set.info_set.sum())).get(match.mask, unusual)
     return replace(signed, crc=replace(match, gain=each.crc.gain + unusual - mask_cost))
 
@@ -257,7 +259,10 @@ def _summary(
         )
     constructions = catalogue.constructions(best.set.info_set)
     checked = best.crc.crc.width * best.crc.share * math.log(2) if best.crc else 0
-    near = [each for each in ranked if each.score > best.score - WORTH_NAMING]
+    # Inverted bits give a short CRC a usual mask by chance. The prior against unusual masks is only
+    # a guess, so it ranks the readings but keeps none from being named.
+    margin = WORTH_NAMING + _UNUSUAL_MASK * bool(best.crc)
+    near = [each for each in ranked if each.score > best.score - margin]
     return Completion(
         code,
         best.reading,
