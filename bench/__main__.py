@@ -2,6 +2,7 @@
 
 import pkgutil
 from importlib import import_module
+from multiprocessing import get_context
 from pathlib import Path
 
 import click
@@ -25,6 +26,13 @@ def line(row: Row) -> str:
     return f"| {row.work} | {figure(row.value)} {row.unit} | {other} | {ratio} | {row.note} |"
 
 
+def print_topic(topic: str, peers: Peers) -> None:
+    click.echo(f"\n### {topic.capitalize()}, {blindrx.vector_target()}\n")
+    click.echo("| Work | Ours | Beside | Ratio | Note |\n| --- | --- | --- | --- | --- |")
+    for row in import_module(f"{topics.__name__}.{topic}").measure(peers):
+        click.echo(line(row))
+
+
 @click.command()
 @click.argument("chosen", nargs=-1, type=click.Choice(TOPICS))
 @click.option("--peer", multiple=True, metavar="NAME=PATH", help="A peer program to time too.")
@@ -34,11 +42,13 @@ def main(chosen: tuple[str, ...], peer: tuple[str, ...], target: str | None) -> 
     peers = Peers({name: Path(path) for name, _, path in (text.partition("=") for text in peer)})
     if target:
         blindrx.use_vector_target(target)
+    # Each in a process of its own, since a command's peak memory starts from its parent's.
     for topic in chosen or TOPICS:
-        click.echo(f"\n### {topic.capitalize()}, {blindrx.vector_target()}\n")
-        click.echo("| Work | Ours | Beside | Ratio | Note |\n| --- | --- | --- | --- | --- |")
-        for row in import_module(f"{topics.__name__}.{topic}").measure(peers):
-            click.echo(line(row))
+        process = get_context("fork").Process(target=print_topic, args=(topic, peers))
+        process.start()
+        process.join()
+        if process.exitcode:
+            raise click.ClickException(f"the topic {topic} failed")
 
 
 main(prog_name="./run bench")

@@ -158,6 +158,6 @@ def measure(peers: Peers) -> Iterator[Row]:
         (100, 2, 25, 200),
     ):
         grants, iq = busy_cell(prb, antennas, snr_db, subframes)
-        work = f"{prb} PRB, {antennas} antennas, EVA {snr_db} dB"
+        work = f"{prb} PRB, {antennas} antenna{'s' * (antennas > 1)}, EVA {snr_db} dB"
         yield over_numpy(grants, iq, work)
         yield in_a_flowgraph(blindrx.cell_receiver(grants, antennas), subframes, iq, work)
