@@ -361,4 +361,4 @@ def test_a_short_crc_with_an_unusual_mask_leaves_the_polarity_open(rng):
     bits = rng.integers(0, 2, (200, code.payload_bits), np.uint8)
     found = blindrx.recognize_polar(rng.normal(2.0 * code.encode(bits) - 1, 0.5).ravel())
     assert found.detected
-    assert any("inverted" in choice for choice in found.choices)
+    assert any(choice.startswith("the soft bits may also be read") for choice in found.choices)
