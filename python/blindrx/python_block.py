@@ -40,7 +40,8 @@ class Block(kernels.python_block):
     `inputs` and `outputs` are the ports' item sizes, and `least_outputs` of the latter must be
     connected. It passes no tags on: `tag(port, key, value)` marks the next item that it writes.
     After `ask_for(least, batch)`, `process` waits for `least` items, and is not offered fewer than
-    `batch` while that many are there.
+    `batch` while that many are there. With a third argument, it waits only for so many seconds, and
+    not at all once the input has ended.
     """
 
     def __init__(

@@ -6,9 +6,20 @@
 #include <gnuradio/io_signature.h>
 
 #include <atomic>
+#include <chrono>
+#include <cmath>
 
 namespace
 {
+
+/// A block that waits for input is asked this often whether its deadline has come.
+constexpr unsigned poll_ms = 10;
+
+double now()
+{
+    return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch())
+        .count();
+}
 
 gr::io_signature::sptr signature(int least, const std::vector<int>& item_sizes)
 {
@@ -25,6 +36,7 @@ public:
           d_tells_end(tells_end)
     {
         set_tag_propagation_policy(TPP_DONT);
+        set_blkd_input_timer_value(poll_ms);
     }
 
     bool start() override
@@ -39,8 +51,9 @@ public:
         return true;
     }
 
-    void ask_for(int least, int batch)
+    void ask_for(int least, int batch, std::optional<double> seconds)
     {
+        d_deadline = seconds ? now() + *seconds : INFINITY;
         d_least = least;
         d_batch = batch;
     }
@@ -90,11 +103,17 @@ private:
     }
 
     /// GNU Radio does not run a sink whose input has ended and is empty, so one item is kept back.
-    int needs(int port) const override { return d_least + (d_tells_end && !items_to_end(port)); }
+    int needs(int port) const override
+    {
+        if (std::isfinite(d_deadline.load()) && (now() >= d_deadline || items_to_end(port)))
+            return 0;
+        return d_least + (d_tells_end && !items_to_end(port));
+    }
     int prefers(int port) const override { return std::max<int>(needs(port), d_batch); }
 
     bool d_tells_end;
     std::atomic<int> d_least = 1, d_batch = 1;
+    std::atomic<double> d_deadline = INFINITY;
 };
 
 } // namespace
@@ -106,6 +125,6 @@ void bind_python_block(py::module& kernels)
         .def(py::init(
             &gnuradio::make_block_sptr<python_block, const std::string&, const std::vector<int>&,
                                        const std::vector<int>&, int, bool>))
-        .def("ask_for", &python_block::ask_for, "least"_a, "batch"_a)
+        .def("ask_for", &python_block::ask_for, "least"_a, "batch"_a, "seconds"_a = py::none())
         .def("tag", &python_block::tag, "port"_a, "key"_a, "value"_a);
 }

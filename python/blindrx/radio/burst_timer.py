@@ -89,8 +89,14 @@ class burst_timer(Block):
         return self._samples_passed - before, written
 
     def _ask(self) -> None:
-        """A train must be closed in time even if no packet comes."""
-        self.ask_for(0 if self.in_train else self._samples(1), self._samples(self._piece))
+        """A train must be closed in time even if no packet comes. Until then the scheduler does the
+        waiting, since after a call that writes nothing it blocks until the sink has sent all.
+        """
+        least = 1 if self._is_open or not self.in_train else self._piece
+        seconds = self.end_time - self._lead / 2 - (self._last_reading or 0)
+        self.ask_for(
+            self._samples(least), self._samples(self._piece), seconds if self.in_train else None
+        )
 
     def _step(self, inputs: list[np.ndarray], outputs: list[np.ndarray]) -> int:
         waiting = min(map(len, inputs))
