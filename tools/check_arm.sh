@@ -12,7 +12,7 @@ cmake -S tests/arm -B $build -G Ninja -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_P
     -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ "$@" >/dev/null
 cmake --build $build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >$build/log ||
     { cat $build/log && exit 1; }
-c++ -std=c++20 -Iinclude tests/arm/known_answers.cpp -o $build/native \
+c++ -std=c++20 -Iinclude -Ilib tests/arm/known_answers.cpp -o $build/native \
     -Lbuild/lib -lgnuradio-blindrx -Wl,-rpath,"$PWD/build/lib"
 
 $build/native >$build/native.txt
