@@ -73,6 +73,16 @@ class burst_timer(Block):
     def in_train(self) -> bool:
         return self._is_planned or self._is_open
 
+    @property
+    def _due_time(self) -> float:
+        """After it, the train can wait no longer for packets."""
+        return self.end_time - self._lead / 2
+
+    @property
+    def _awaited(self) -> int:
+        """Packets that are waited for: a whole piece to start a train with, and else one."""
+        return self._piece if self._is_planned else 1
+
     def started(self) -> None:
         """A USRP sink ends its burst when the flowgraph stops or is locked."""
         self._is_planned = self._is_open = False
@@ -92,10 +102,11 @@ class burst_timer(Block):
         """A train must be closed in time even if no packet comes. Until then the scheduler does the
         waiting, since after a call that writes nothing it blocks until the sink has sent all.
         """
-        least = 1 if self._is_open or not self.in_train else self._piece
-        seconds = self.end_time - self._lead / 2 - (self._last_reading or 0)
+        seconds = self._due_time - (self._last_reading or 0)
         self.ask_for(
-            self._samples(least), self._samples(self._piece), seconds if self.in_train else None
+            self._samples(self._awaited),
+            self._samples(self._piece),
+            seconds if self.in_train else None,
         )
 
     def _step(self, inputs: list[np.ndarray], outputs: list[np.ndarray]) -> int:
@@ -105,10 +116,10 @@ class burst_timer(Block):
         now = self._clock()
         if not self.in_train:
             self._plan(now)
-        is_due = now > self.end_time - self._lead / 2
+        is_due = now > self._due_time
         # A clock that stands still would never bring the end of a wait.
         can_wait, self._last_reading = now != self._last_reading, now
-        if can_wait and not is_due and packets < (1 if self._is_open else self._piece):
+        if can_wait and not is_due and packets < self._awaited:
             time.sleep(_POLL_SECONDS)
             return 0
         if can_wait:
