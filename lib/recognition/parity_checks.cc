@@ -77,6 +77,38 @@ void fold_all(std::span<const float> soft, std::span<const int> taps, std::span<
     }
 }
 
+// The compiler makes each target's vector code of these two.
+
+void add_rows(std::span<const uint8_t> bits, std::span<const uint32_t> table, size_t count,
+              std::span<uint32_t> syndromes)
+{
+    const size_t length = table.size() / count;
+    std::ranges::fill(syndromes, 0);
+    for (size_t word = 0; word < syndromes.size() / count; ++word)
+        for (size_t bit = 0; bit < length; ++bit) {
+            const uint32_t mask = bits[word * length + bit] ? UINT32_MAX : 0;
+            const uint32_t* __restrict row = &table[bit * count];
+            uint32_t* __restrict sums = &syndromes[word * count];
+            for (size_t column = 0; column < count; ++column)
+                sums[column] ^= mask & row[column];
+        }
+}
+
+void compare_rows(std::span<const uint32_t> syndromes, std::span<uint32_t> repeats)
+{
+    const size_t count = repeats.size();
+    std::vector<uint32_t> equal(count);
+    std::ranges::fill(repeats, 0);
+    for (size_t word = 0; word < syndromes.size(); word += count) {
+        std::ranges::fill(equal, 0);
+        for (size_t other = 0; other < word; other += count)
+            for (size_t column = 0; column < count; ++column)
+                equal[column] += syndromes[word + column] == syndromes[other + column];
+        for (size_t column = 0; column < count; ++column)
+            repeats[column] = std::max(repeats[column], equal[column]);
+    }
+}
+
 } // namespace gr::blindrx::recognition::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -85,6 +117,8 @@ namespace gr::blindrx::recognition
 {
 
 HWY_EXPORT(fold_all);
+HWY_EXPORT(add_rows);
+HWY_EXPORT(compare_rows);
 
 void fold_checks(std::span<const float> soft, std::span<const int> taps,
                  std::span<const int> periods, int most_words, std::span<float> scores)
@@ -104,13 +138,14 @@ void sum_syndromes(std::span<const uint8_t> bits, std::span<const uint32_t> tabl
     require(count > 0 && table.size() >= count, "the table is empty");
     const size_t length = table.size() / count, words = syndromes.size() / count;
     require(bits.size() == words * length, "the table needs a row for each bit of a word");
-    std::ranges::fill(syndromes, 0);
-    for (size_t word = 0; word < words; ++word)
-        for (size_t bit = 0; bit < length; ++bit) {
-            const uint32_t mask = bits[word * length + bit] ? UINT32_MAX : 0;
-            for (size_t column = 0; column < count; ++column)
-                syndromes[word * count + column] ^= mask & table[bit * count + column];
-        }
+    HWY_DYNAMIC_DISPATCH(add_rows)(bits, table, count, syndromes);
+}
+
+void count_repeats(std::span<const uint32_t> syndromes, std::span<uint32_t> repeats)
+{
+    require(!repeats.empty() && syndromes.size() % repeats.size() == 0,
+            "each word needs a syndrome for each code");
+    HWY_DYNAMIC_DISPATCH(compare_rows)(syndromes, repeats);
 }
 
 } // namespace gr::blindrx::recognition

@@ -22,4 +22,7 @@ void fold_checks(std::span<const float> soft, std::span<const int> taps,
 void sum_syndromes(std::span<const uint8_t> bits, std::span<const uint32_t> table, size_t count,
                    std::span<uint32_t> syndromes);
 
+/// For each code, how often its commonest syndrome comes again after the first time.
+void count_repeats(std::span<const uint32_t> syndromes, std::span<uint32_t> repeats);
+
 } // namespace gr::blindrx::recognition

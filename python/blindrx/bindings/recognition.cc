@@ -91,6 +91,14 @@ array<uint32_t> syndromes(const flags& bits, const array<uint32_t>& table)
     return sums;
 }
 
+array<uint32_t> repeats(const array<uint32_t>& sums)
+{
+    gr::blindrx::require(sums.ndim() == 2, "syndromes must have the shape (words, codes)");
+    array<uint32_t> counts(sums.shape(1));
+    count_repeats(view(sums), mutable_view(counts));
+    return counts;
+}
+
 } // namespace
 
 void bind_recognition(py::module&, py::module& kernels)
@@ -114,6 +122,7 @@ void bind_recognition(py::module&, py::module& kernels)
         .def("score", &word_scores, "soft"_a, "starts"_a);
     kernels.def("fold_checks", &fold, "soft"_a, "taps"_a, "periods"_a, "most_words"_a = 128);
     kernels.def("sum_syndromes", &syndromes, "bits"_a, "table"_a);
+    kernels.def("count_repeats", &repeats, "syndromes"_a);
 
     const auto shortened = "shortened"_a = py::tuple();
     kernels.def("search_info_sets", &search, "rows"_a, "inlier_prob"_a, "prior"_a, "list_size"_a,

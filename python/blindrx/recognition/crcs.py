@@ -5,6 +5,7 @@ polynomial is right if many different messages share a remainder, and that remai
 """
 
 import math
+import statistics
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -106,26 +107,20 @@ def find_crc(messages: Bits, polynomials: tuple[int, ...] | None = None) -> Matc
     count, bits = messages.shape
     crcs, table = _table(polynomials or COMMON, 1 << max(6, (bits + 7).bit_length()))
     widths, reflected = _traits(polynomials or COMMON)
-    syndromes = np.sort(kernels.sum_syndromes(messages, table[-bits:]), axis=0)
+    syndromes = kernels.sum_syndromes(messages, table[-bits:])
+    repeats = kernels.count_repeats(syndromes)
     # Most calls end here: too few messages agree for any CRC's width.
-    if (
-        np.max(np.sum(syndromes[1:] == syndromes[:-1], axis=0, initial=1) * widths) * math.log(2)
-        < _SIGNIFICANT
-    ):
+    if not count or ((repeats + 1) * widths).max() * math.log(2) < _SIGNIFICANT:
         return None
-    firsts = np.arange(count)[:, None] * (syndromes != np.roll(syndromes, 1, axis=0))
-    repeats = np.arange(count)[:, None] - np.maximum.accumulate(firsts, axis=0)
     possible = (widths < bits) & (~reflected | ((bits - widths) % 8 == 0))
-    gains = (
-        repeats.max(axis=0) * widths * math.log(2) - _log_choices(count)[repeats.max(axis=0) + 1]
-    )
+    gains = repeats * widths * math.log(2) - _log_choices(count)[repeats + 1]
     best = int(np.where(possible, gains, -np.inf).argmax())
-    width, mask = int(widths[best]), int(syndromes[repeats[:, best].argmax(), best])
+    width, mask = int(widths[best]), statistics.mode(sorted(syndromes[:, best].tolist()))
     usual = mask in crcs[best].usual_masks(max(bits, width))
     if not possible[best] or gains[best] + usual * width * math.log(2) < _SIGNIFICANT:
         return None
     # A message that is the sum of others passes with them, and is no new evidence.
-    passed = messages[kernels.sum_syndromes(messages, table[-bits:, best, None])[:, 0] == mask]
+    passed = messages[syndromes[:, best] == mask]
     independent = rank(passed ^ passed[0])
     gain = independent * width * math.log(2) - _log_choices(count)[len(passed)]
     if gain + (usual and passed.any()) * width * math.log(2) < _SIGNIFICANT:
