@@ -155,7 +155,7 @@ private:
             return 0;
         float& known = d_evidence[weight];
         if (known < 0)
-            known = evidence_of(float(d_given.words) * snr(weight));
+            known = evidence_of(d_given.heard_words() * snr(weight));
         return known < least_evidence ? 0 : known;
     }
 

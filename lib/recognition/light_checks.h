@@ -35,6 +35,10 @@ struct check_conditions {
     int words;
     /// No scrambler is expected, so all checks have the same sign and can be added coherently.
     bool coherent;
+    /// The share of the words that are not erased.
+    float heard = 1;
+
+    float heard_words() const { return heard * float(words); }
 };
 
 /// The nats of evidence to expect from the energy of a sum with this signal-to-noise ratio.

@@ -102,20 +102,23 @@ namespace gr::blindrx::recognition
 
 HWY_EXPORT(add_check);
 
-offset_scan::offset_scan(std::span<const float> soft_bits, int longest_period)
+offset_scan::offset_scan(std::span<const float> soft_bits, std::span<const float> typical,
+                         int longest_period)
     : d_size(int(soft_bits.size())), d_longest_period(longest_period)
 {
     // The sums of all offsets must fit 32 bits.
     require(longest_period > 0 && longest_period <= 1 << 16, "a period must be 1 to 65536");
     constexpr float steps_per_nat = 4;
+    const auto size_of = [](float soft_bit) {
+        const float steps = -steps_per_nat * std::log(std::min(std::abs(soft_bit), 1.0f));
+        return steps < erased ? int(std::lround(steps)) : erased;
+    };
     d_bytes.assign(soft_bits.size() + longest_period + vector_bytes, erased);
+    for (size_t i = 0; i < soft_bits.size(); ++i)
+        d_bytes[i] = size_of(soft_bits[i]) | (soft_bits[i] < 0 ? 0x80 : 0);
     std::array<double, erased + 1> shares{};
-    for (size_t i = 0; i < soft_bits.size(); ++i) {
-        const float steps = -steps_per_nat * std::log(std::min(std::abs(soft_bits[i]), 1.0f));
-        const int size = steps < erased ? int(std::lround(steps)) : erased;
-        d_bytes[i] = size | (soft_bits[i] < 0 ? 0x80 : 0);
-        shares[size] += 1.0 / d_size;
-    }
+    for (const float soft_bit : typical)
+        shares[size_of(soft_bit)] += 1.0 / double(typical.size());
     for (int size = 0; size < erased; ++size)
         d_magnitudes[size] = int8_t(std::lround(INT8_MAX * std::exp(-size / steps_per_nat)));
 
@@ -151,11 +154,11 @@ void offset_scan::scan(const check_set& set, bool centred, std::span<float> evid
         require(!taps.empty() && std::ssize(taps) <= period && std::ranges::min(taps) >= 0 &&
                     std::ranges::max(taps) < period,
                 "a check must lie within the period");
-        const float variance = float(words) * d_variance[taps.size()];
+        const float variance = given.heard_words() * d_variance[taps.size()];
         if (variance < 1)
             continue;
         // The weights of the likelihood ratios, for a sum of known and of unknown sign.
-        const float of_sum = float(words) * snr;
+        const float of_sum = given.heard_words() * snr;
         const float weight = given.coherent ? std::sqrt(of_sum) : of_sum / (1 + of_sum);
         const float scale = given.coherent ? std::sqrt(variance) : variance;
         HWY_DYNAMIC_DISPATCH(add_check)

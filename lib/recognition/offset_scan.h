@@ -21,7 +21,10 @@ public:
     /// Sums over the words have 16 bits.
     static constexpr int most_words = 256;
 
-    offset_scan(std::span<const float> soft_bits, int longest_period);
+    /// `typical` are those of the soft bits that lie in no erased stretch. Such a stretch takes
+    /// whole checks away, and leaves the others as strong as they were.
+    offset_scan(std::span<const float> soft_bits, std::span<const float> typical,
+                int longest_period);
 
     /// Fills `evidence` with the nats by which each offset of a period speaks for the checks.
     /// Taps lie within the period. With `centred`, a check counts only as far as its sum changes

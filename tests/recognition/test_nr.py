@@ -7,6 +7,7 @@ from gnuradio.blindrx import kernels, nr_polar_code, recognize_polar
 from gnuradio.blindrx.experiments.polar_links import LINKS
 from gnuradio.blindrx.phy.nr_polar import PAYLOAD_BITS, NrFormat, nr_series
 from gnuradio.blindrx.recognition.nr import nr_codes
+from gnuradio.blindrx.recognition.nr_periods import StreamSearch
 from gnuradio.blindrx.recognition.scramblers import common_scramblers
 from gnuradio.blindrx.recognition.window import SearchSpace, Window
 from polar_model import payloads
@@ -49,7 +50,7 @@ def test_light_checks_hold_and_their_scan_equals_the_products(rng, target, sizes
     assert not any((words[:, taps].sum(axis=1) % 2).any() for taps in checks.taps)
 
     signs = 1 - 2 * np.float32(words).ravel()
-    evidence = kernels.offset_scan(signs, size).scan(checks, size, False)
+    evidence = kernels.offset_scan(signs, signs, size).scan(checks, size, False)
     starts = np.arange(20 * size).reshape(20, size)
     sums = [np.prod([signs[starts + tap] for tap in taps], axis=0).sum(0) for taps in checks.taps]
     energy = np.maximum(np.mean(np.square(sums), axis=0) / 20, 1)
@@ -190,3 +191,21 @@ def test_words_behind_sync_words_need_no_size(rng, sizes, options, link):
     assert found.framed.code.rate_matching == code.rate_matching
     delivered = {row.tobytes() for row in found.decode(capture.soft).bits}
     assert sum(row.tobytes() in delivered for row in bits) >= 55
+
+
+@pytest.mark.parametrize("c_init", [None, 31])
+def test_idle_words_give_no_false_periods(rng, c_init):
+    code = nr_polar_code("uci", 148, 264, c_init=c_init)
+    bits = payloads(code, 200, rng) * (rng.random((200, 1)) < 0.4)
+    soft = np.float32(sent(code, bits, 6, rng).ravel()[9:])
+    stream = StreamSearch(Window(soft, SearchSpace([256, 512])), 500)
+    assert next(stream.periods(usual=True)) == 264
+    assert recognize_polar(soft).framed.code.rate_matching == code.rate_matching
+
+
+def test_a_marker_too_short_to_show_is_not_taken_for_repeated_bits(rng):
+    code = nr_polar_code("bch")
+    words = np.c_[np.tile(rng.integers(0, 2, 16), (40, 1)), code.encode(payloads(code, 40, rng))]
+    soft = np.float32(rng.normal(2.0 * words - 1, 1.1)).ravel()
+    found = list(nr_codes(Window(soft, SearchSpace([512, 1024]))))
+    assert [(each.code.sent_bits, each.placement.framing.period) for each in found] == [(864, 880)]

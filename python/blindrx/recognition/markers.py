@@ -24,9 +24,9 @@ _SYNC_LLR = 4.0
 # A demodulator slips by a symbol or two. Longer gaps between words are the transmitter's.
 _LONGEST_SLIP = 4
 _PATTERN_BITS = 16
-# A word with ones only at its last 64 positions has this period. A share of such samples below the
-# first figure draws no search, and above the second too few others remain.
-_IDLE_PERIOD, _IDLE_SHARES = 64, (0.05, 0.95)
+# A word with ones only at its last 64 positions has this period. A smaller share of such samples
+# draws no search.
+_IDLE_PERIOD, _IDLE_SHARE = 64, 0.05
 FEWEST_FRAMES = 4
 # The gaps that are compared, and the size of a sync word that text seldom imitates.
 _PACKETS, _LONG_SYNC = 64, 24
@@ -142,7 +142,7 @@ def without_idle(soft: Floats, period: int = _IDLE_PERIOD) -> Floats:
         return soft
     idle = repeats_at(np.sign(soft), period, _IDLE_PERIOD)
     idle[:-period] |= idle[period:].copy()
-    return soft * ~idle if _IDLE_SHARES[0] < idle.mean() < _IDLE_SHARES[1] else soft
+    return soft * ~idle if idle.mean() > _IDLE_SHARE else soft
 
 
 def recurring_patterns(soft: Floats, most: int = 2) -> Iterator[tuple[int, ...]]:

@@ -4,7 +4,8 @@ A direction, a payload size and the bits sent fix a code, so no set needs search
 finds where words may lie, and `nr_formats` what they are. Here the sizes to try are chosen.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -35,6 +36,7 @@ _FILLER_WORDS = 10
 _FRAME_WORDS = 16
 # Enough words to show each sent bit by 5 sigmas at -10 dB.
 _EXTENT_WORDS = 128
+_EDGE_ERRORS = (0, 0), (0, -1), (0, 1), (-1, 0), (1, 0)
 # Where a scrambler spans both segments, a half fits every other word, and has half the evidence.
 _HALF_FITS = 0.75
 # Half way between the ones in a filler bit and in a random one.
@@ -66,7 +68,7 @@ def _behind_markers(window: Window) -> Iterator[Hypothesis]:
         packets = Packets(window, sync)
         if len(packets.rows):
             soft, width = packets.rows.ravel(), packets.rows.shape[1]
-            yield from _in_frames(window, soft, width, packets.place, [width])
+            yield from _in_frames(window, soft, width, packets.place, [width], [packets.overlap])
     elif (period := space.period or marker_period(head)) and (bodies := frame_bodies(head, period)):
         rest = without_marker(head, period)
         yield from _in_frames(window, rest, period, in_place(window, period), bodies)
@@ -76,48 +78,73 @@ def _behind_markers(window: Window) -> Iterator[Hypothesis]:
 
 
 def _in_frames(
-    window: Window, soft: Floats, period: int, place: Place, bodies: list[int]
+    window: Window,
+    soft: Floats,
+    period: int,
+    place: Place,
+    bodies: list[int],
+    starts: Sequence[int] = (),
 ) -> Iterator[Hypothesis]:
     """`soft` is cut from `window`, and has a frame each `period`. Words fill one of the `bodies`,
-    or else any part of one."""
+    or else any part of one. They are expected at the offsets `starts`, if any."""
     frames = Window(soft, replace(window.space, period=period, aligned=False), window.paired)
     given, longest = window.space.sent_bits, min(max(bodies), LONGEST_SEARCHED)
-    stream = StreamSearch(frames, given or longest)
+    stream = StreamSearch(frames, given or longest, starts)
     filling = {body // n for body in bodies for n in range(1, _FRAME_WORDS + 1) if body % n == 0}
     if given:
         yield from of_size(frames, given, stream, (window, place)) if given <= period else ()
         return
     for size in chain(stream.best_of(filling)[:1], stream.periods(True), stream.periods(False)):
         for found in of_size(frames, size, stream, (window, place)):
-            yield found
             if found.score > DETECTION:
-                yield from _of_rival_sizes(window, found)
+                yield _of_best_extent(window, found)
                 return
+            yield found
 
 
-def _of_rival_sizes(window: Window, found: Hypothesis) -> Iterator[Hypothesis]:
+def _of_best_extent(window: Window, found: Hypothesis) -> Hypothesis:
     """Where words have gaps between them, they also decode with some bits too many or too few."""
     size, old, whole = found.code.sent_bits, found.placement, window.whole
-    # The uplink's interleaver allows for no more than one bit at either end.
-    extents = [(0, size - 1), (0, size + 1), (-1, size + 1), (1, size - 1)]
-    for shift, other in _downlink_extent(whole, found) if len(found.code.interleaver) else extents:
-        inside = (old.starts + shift >= 0) & (old.starts + shift + other <= whole.size)
-        if other == size or other < SHORTEST or not inside.any():
-            continue
-        period = old.framing.period if old.framing.period >= old.framing.words * other else 0
-        sync, gap = whole.space.sync, max(0, old.framing.sync_gap + shift)
-        framing = Framing(other, old.framing.offset + shift, period, old.framing.words, sync, gap)
-        moved = Placement(framing, old.starts[inside] + shift, old.readings[inside])
+    start, stop = _downlink_extent(whole, found) if len(found.code.interleaver) else (0, size)
+    if (start, stop, old.framing.period) == (0, size, size):
+        return found
+    # The uplink's interleaver allows for no more than one bit at either end. So does the downlink's
+    # extent, which leaves out bits that never change.
+    extents = {(0, size), *((start + early, stop + late) for early, late in _EDGE_ERRORS)}
+    inside = (old.starts + min(start, 0) > 0) & (old.starts + max(stop, size) < whole.size)
+
+    def of_extent(first: int, last: int, source: Window) -> Hypothesis | None:
+        other, words = last - first, old.framing.words
+        period = old.framing.period if old.framing.period >= words * other else 0
+        sync, gap = whole.space.sync, max(0, old.framing.sync_gap + first)
+        framing = Framing(other, old.framing.offset + first, period, words, sync, gap)
+        moved = Placement(framing, old.starts[inside] + first, old.readings[inside])
         rows = Window(moved.words(whole).ravel(), replace(whole.space, period=other))
-        yield from of_size(rows, other, None, (whole, partial(_under_reading, moved)))
+        return next(of_size(rows, other, None, (source, partial(_under_reading, moved))), None)
+
+    # One word more outweighs a bit of each, so all extents are weighed on the same words.
+    pinned = replace(whole, space=replace(whole.space, pinned=True))
+    scores = {
+        extent: rival.score
+        for extent in sorted(extents)
+        if inside.any() and extent[1] - extent[0] >= SHORTEST
+        if (rival := of_extent(*extent, pinned))
+    }
+    if not scores:
+        return found
+    best = max(scores, key=scores.__getitem__)
+    chosen = found if best == (0, size) else of_extent(*best, whole) or found
+    odds = sum(math.exp(score - scores[best]) for score in scores.values()) - 1
+    tie = "a bit at either end of the words may or may not belong to them"
+    return replace(chosen, ties=chosen.ties + odds, tie=chosen.tie or tie)
 
 
 def _under_reading(placement: Placement, _size: int, _offset: int, reading: int) -> Placement:
     return replace(placement, readings=readings.composed(placement.readings, reading))
 
 
-def _downlink_extent(window: Window, found: Hypothesis) -> list[tuple[int, int]]:
-    """How far from the found start the words really begin, and their size."""
+def _downlink_extent(window: Window, found: Hypothesis) -> tuple[int, int]:
+    """Where the words really begin and end, from the start that was found."""
     code, placement = found.code, found.placement
     # The downlink sends a stretch of its circular buffer. That is the stretch over which the
     # samples follow the decoded words, whatever sign a scrambler gives each.
@@ -127,7 +154,7 @@ def _downlink_extent(window: Window, found: Hypothesis) -> list[tuple[int, int]]
         placement.readings[: len(passed)][passed],
     )
     if len(starts) < 2:
-        return []
+        return 0, code.sent_bits
     reach, buffer = LONGEST_SEARCHED, circular_buffer(code.length)
     first = int(np.argmax(buffer == code.rate_matching.sources[0]))
     order = buffer[(first + np.arange(-reach, reach)) % code.length]
@@ -139,7 +166,7 @@ def _downlink_extent(window: Window, found: Hypothesis) -> list[tuple[int, int]]
     sums = np.r_[0, np.cumsum(correlation - inside / 2)]
     stop = int(np.argmax(sums - np.minimum.accumulate(sums)))
     start = int(sums[: stop + 1].argmin())
-    return [(start - reach, stop - start)]
+    return start - reach, stop - reach
 
 
 def nr_codes_of_other_sizes(window: Window) -> Iterator[Hypothesis]:
@@ -166,10 +193,7 @@ def _with_harmonics(
     if len(code.interleaver):
         harmonics = stream.harmonics(code.sent_bits)
         rivals = [found, *(each for size in harmonics for each in of_size(window, size, stream))]
-        yield from rivals
-        best = max(rivals, key=lambda each: each.score)
-        if best.placement.framing.period != best.code.sent_bits:
-            yield from _of_rival_sizes(window, best)
+        yield _of_best_extent(window, max(rivals, key=lambda each: each.score))
     elif code.segments == 2 and code.sent_bits % 2 == 0:
         half = next(of_size(window, code.sent_bits // 2, stream), None)
         yield _whole_or_half(window, found, half) if half and half.code.segments == 1 else found

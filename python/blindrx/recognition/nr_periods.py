@@ -18,6 +18,7 @@ from ..blindrx_python import kernels
 from ..phy.nr_polar import NrSeries, nr_series
 from . import readings
 from .markers import without_idle
+from .payload_model import without_repeats
 from .soft import likely_scales, soft_bits, strength
 from .window import Window
 
@@ -57,6 +58,8 @@ _SCRAMBLED, _BOTH_WAYS = 0.2, (0.15, 0.75)
 _WEAKEST = 0.1
 # A code decodes at about 2 dB below where its rate is the strength to this power.
 _RATE_POWER = 1.5
+# Coarse quantisation seldom gives so many zeros in a row.
+_ERASED_STRETCH = 8
 # An offset is followed if it has this share of the best one's evidence.
 _NEAR_PEAK = 0.7
 
@@ -66,6 +69,8 @@ class _Stream:
     scan: Any
     strength: float
     coherent: bool
+    # The share of the words that are not idle.
+    heard: float
     # Of the frames that the words lie in. With 0 they follow one another.
     frame: int
     # Of the mother code, if the user gave it.
@@ -79,7 +84,7 @@ class _Stream:
         codes = top.length, *top.segment_matching(), usable
         given = self.strength, words, self.coherent
         while bits >= least:
-            checks = kernels.light_checks(*codes, bits, *given, wanted)
+            checks = kernels.light_checks(*codes, bits, *given, wanted, self.heard)
             if checks.promise > promise:
                 promise = checks.promise
                 yield checks
@@ -135,31 +140,38 @@ def _ranked(candidates: list[_Candidate], wanted: float) -> list[_Candidate]:
 
 
 class StreamSearch:
-    """For words of up to `longest` bits, at the window's period if it has one."""
+    """For words of up to `longest` bits, at the window's period if it has one. The offsets
+    `starts` are tried whatever the checks show."""
 
-    def __init__(self, window: Window, longest: int) -> None:
+    def __init__(self, window: Window, longest: int, starts: Sequence[int] = ()) -> None:
+        self._starts = starts
         self._longest = min(longest, window.size // _FEWEST_WORDS)
         self._frame = frame = window.space.period or 0
         self._samples, self._size_step = window.size, 1 if frame else window.space.size_step
         length = None if frame else window.space.length
-        # Parts of a low-rate word have longer periods, and they are its best checks.
-        soft = without_idle(window.head, period=1)
+        # Idle QPSK may alternate. Longer periods are a low-rate word's best checks.
+        soft = without_idle(window.head, period=2)
+        if (unrepeated := without_repeats(soft)) is not None:
+            soft = unrepeated
+        typical = soft[np.convolve(soft != 0, np.ones(_ERASED_STRETCH, bool), "same")]
+        heard = np.count_nonzero(soft) / max(np.count_nonzero(window.head), 1)
         # Clipping and fading make bits look weaker than they are, so try the strongest level too.
         scales = list(likely_scales(soft))
         levels = list(dict.fromkeys([*scales[:1], *sorted(scales)[-1:]]))
         self._streams: list[_Stream] = []
         self._likely_streams: list[_Stream] = []
-        hard = not np.ptp(np.abs(soft))
+        hard = not (len(typical) and np.ptp(np.abs(soft[soft != 0])))
         for scale, reading in product(levels, (readings.AS_IS, readings.SWAPPED)):
-            scan = kernels.offset_scan(
-                soft_bits(readings.read(soft, reading), scale), frame or longest
-            )
-            level = max(strength(soft, scale), _WEAKEST)
-            self._streams.append(_Stream(scan, level, level < _SCRAMBLED, frame, length))
+            bits = soft_bits(readings.read(soft, reading), scale)
+            scan = kernels.offset_scan(bits, soft_bits(typical, scale), frame or longest)
+            level = max(strength(typical, scale), _WEAKEST)
+            self._streams.append(_Stream(scan, level, level < _SCRAMBLED, heard, frame, length))
             if (hard or scale == levels[0]) and (window.paired or reading == readings.AS_IS):
                 self._likely_streams.append(self._streams[-1])
                 if _BOTH_WAYS[0] < level < _BOTH_WAYS[1]:
-                    self._streams.append(_Stream(scan, level, level >= _SCRAMBLED, frame, length))
+                    self._streams.append(
+                        _Stream(scan, level, level >= _SCRAMBLED, heard, frame, length)
+                    )
 
     def periods(self, usual: bool) -> Iterator[int]:
         """Those at which NR's checks show, best first: among the usual sizes, or the others."""
@@ -215,7 +227,9 @@ class StreamSearch:
 
     def offsets(self, catalogue: Sequence[NrSeries], period: int) -> dict[NrSeries, list[int]]:
         """The likeliest for the codes of each series. Most series have none."""
-        found: dict[NrSeries, dict[int, float]] = {series: {} for series in catalogue}
+        found: dict[NrSeries, dict[int, float]] = {
+            series: dict.fromkeys(self._starts, 0.0) for series in catalogue
+        }
         for _, streams in groupby(self._streams, lambda stream: stream.strength):
             for stream, series in product(streams, catalogue):
                 found[series].update(stream.peaks(series, period))

@@ -16,6 +16,8 @@ from .window import WINDOW_SAMPLES, WINDOW_WORDS, Window
 # A sync word that was found unaided takes in any constant bits at a word's start. A CRC with the
 # factor x + 1 makes one such bit, and a systematic header up to this many.
 _CONSTANT_START = 16
+# A word fits between any two sync words, but up to this share of those may be imitations.
+_SHORT_PACKETS = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +41,12 @@ class Packets:
 
     @cached_property
     def rows(self) -> Floats:
-        """Each reaches as far as the next sync word usually is, and is read as its own sync is."""
+        """Each is about as long as the shortest packets with their gap, and is read as its sync."""
         if len(self._ends) < 2:
             return np.empty((0, 0), np.float32)
-        usual = int(np.median(np.diff(self._ends))) - len(self.sync) + self.overlap
+        usual = (
+            int(np.quantile(np.diff(self._ends), _SHORT_PACKETS)) - len(self.sync) + self.overlap
+        )
         width = int(np.clip(usual, 2, min(2 * self.window.space.longest, LONGEST_PERIOD)))
         width += width % 2
         ends = self._ends[: max(WINDOW_WORDS, WINDOW_SAMPLES // width)]
