@@ -8,6 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
+from heapq import nlargest
 from itertools import product
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from ..blindrx_python import kernels
 from ..phy.constructions import LENGTHS
 from ..phy.rate_matching import SCHEMES, RateMatching, bit_reversal
 from . import priors, readings
-from .alignment import SEARCH_INLIER_PROB, difference, overlapping_rows
+from .alignment import FEWEST_SCREENED_WORDS, SEARCH_INLIER_PROB, difference, overlapping_rows
 from .arrays import Indices
 from .fitting import DETECTION, explain, fit_placement, track_and_refit
 from .framing import Framing
@@ -49,6 +50,8 @@ _PERIODIC = 5.6
 _FOLDED_SAMPLES = 3 << 14
 # Pieces below this size may have too few checks to show, and cost little to pass over.
 _SHORT_PIECE = 100
+# A size that is out by a few bits keeps most of the evidence, so it takes all words to rank these.
+_RESCORED_SIZES = 32
 _SHAPES_TRIED, _SIZES_TRIED, _SCREENED, _FINALISTS = 12, 2, 8, 3
 
 
@@ -79,7 +82,8 @@ def punctured_or_shortened(window: Window) -> Iterator[Hypothesis]:
                 return
             best = max((each.evidence for each in found), default=-math.inf)
             given = window.space.sent_bits or window.space.period or sent != period
-            if given or (best <= to_beat and sent >= _SHORT_PIECE) or 2 * sent not in SIZES:
+            possible = 2 * sent in SIZES and 2 * sent * FEWEST_SCREENED_WORDS <= len(soft)
+            if given or (best <= to_beat and sent >= _SHORT_PIECE) or not possible:
                 break
             to_beat, sent, period = max(best, to_beat), 2 * sent, 2 * period
 
@@ -113,10 +117,10 @@ def _in_packets(packets: Packets, scale: float) -> Iterator[Hypothesis]:
         if len(rows) < offset + SIZES[0]:
             return
         behind = without_copies(rows[offset:, :_COMPARED_WORDS], _SHORT_PIECE)[:, :_SCORED_WORDS]
+        sizes = [window.space.sent_bits] if window.space.sent_bits else SIZES
         candidates = [
             each._replace(offset=offset)
-            for sent in ([window.space.sent_bits] if window.space.sent_bits else SIZES)
-            if sent <= len(behind)
+            for sent in _best_sizes(window, behind, [n for n in sizes if n <= len(behind)])
             for each in _candidates(window, behind, sent, range(1))
         ]
         yield from _fitted(
@@ -125,6 +129,17 @@ def _in_packets(packets: Packets, scale: float) -> Iterator[Hypothesis]:
             scale,
             lambda each: packets.place(each.matching.sent_bits, each.offset, each.reading),
         )
+
+
+def _best_sizes(window: Window, rows: Floats, sizes: list[int]) -> list[int]:
+    """The few at which the first words of aligned `rows` score best."""
+    few = rows[:, :_SCREENED_WORDS]
+
+    def score(sent: int) -> float:
+        scores = (each.score for each in _candidates(window, few, sent, range(1)))
+        return max(scores, default=-math.inf)
+
+    return nlargest(_RESCORED_SIZES, sizes, key=score)
 
 
 def _sizes(window: Window, soft: Floats) -> list[tuple[int, int]]:
@@ -181,7 +196,9 @@ def check_periods(soft: Floats, space: SearchSpace) -> list[int]:
             excess = (energies - energies[np.searchsorted(periods, twos)]) / np.sqrt(
                 np.maximum(periods - twos, 1)
             )
-            if excess.max() > _PERIODIC:
+            # Slow changes also show at the sizes beside their period, but less than at that.
+            rivals = (energies - _PERIODIC * np.sqrt(periods))[periods == twos]
+            if excess.max() > _PERIODIC and energies[excess.argmax()] > rivals.max():
                 period = int(periods[excess.argmax()])
                 found[period << ((SIZES[0] - 1) // period).bit_length()] += int(excess.max())
     return [size for size, _ in found.most_common(_SIZES_TRIED)]

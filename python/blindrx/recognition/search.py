@@ -64,6 +64,15 @@ class Outcome:
     def score(self) -> float:
         return self.winner.score if self.winner else -math.inf
 
+    @property
+    def strong(self) -> bool:
+        """Whether the window plainly has some structure throughout."""
+        return self.score > STRONG_EVIDENCE * self.window.size
+
+    def stands_for(self, other: Window) -> bool:
+        """Whether most of `other` is the same signal's samples over again."""
+        return self.strong and 2 * abs(other.origin - self.window.origin) < other.size
+
 
 def search(
     source: Source, space: SearchSpace, first: int = 0, thorough_windows: int = THOROUGH_WINDOWS
@@ -74,7 +83,8 @@ def search(
     for count, window in enumerate(_in_order(source, space, first), 1):
         closely = count <= THOROUGH_WINDOWS and (window.stands_out or _holds_bits(window))
         begins = window.burst or (window.stands_out and window.origin > first)
-        outcome = _search_window(window, closely and bool(count <= thorough_windows or begins))
+        is_new = count <= thorough_windows and not (best and best.stands_for(window))
+        outcome = _search_window(window, closely and bool(is_new or begins))
         if outcome.winner and 0 < outcome.confidence < _BEYOND_DOUBT:
             outcome = _widened(source, outcome, first)
         if outcome.verdict == FOUND:
@@ -83,7 +93,7 @@ def search(
         if best is None or outcome.score > best.score:
             best = outcome
         # A signal that fills two windows with some other structure will fill the rest with it too.
-        if count >= THOROUGH_WINDOWS and outcome.score > STRONG_EVIDENCE * window.size:
+        if count >= THOROUGH_WINDOWS and outcome.strong:
             break
     assert best
     return best if best.reason else _nothing(best.window, searched, source.size - first)
@@ -117,14 +127,9 @@ class _Ranking:
             self.outcome = _verdict(self._window, self.pool, self._test(self.pool[0]))
 
     @property
-    def strong(self) -> bool:
-        """Whether the window plainly has some structure throughout."""
-        return self.outcome.score > STRONG_EVIDENCE * self._window.size
-
-    @property
     def explained_without_a_code(self) -> bool:
         """As by biased bits or spreading, and not merely by idle words."""
-        refuted = self.strong and self.outcome.verdict == NO_CODE
+        refuted = self.outcome.strong and self.outcome.verdict == NO_CODE
         return refuted and without_repeats(self._window.head) is None
 
     @property
@@ -136,7 +141,7 @@ class _Ranking:
         code, placement, framing = winner.code, winner.placement, winner.placement.framing
         near = winner.standard or -winner.log_prior < _NEAR_COST * code.length
         designed = near and code.info_bits < _HIGHEST_RATE * code.sent_bits
-        if self.outcome.verdict != FOUND and not (self.strong and (code.crc or designed)):
+        if self.outcome.verdict != FOUND and not (self.outcome.strong and (code.crc or designed)):
             return False
         # Samples between the words, other than a sync word, may be the rest of rate-matched ones.
         room = framing.period - framing.words * framing.length - len(framing.sync)
@@ -174,7 +179,7 @@ def _steps(
         if thorough or space.sent_bits or (binary and ranking.outcome.verdict == FOUND):
             parts = [window] if in_packets else [window.coded_part, signal]
             winner = ranking.outcome.winner
-            step = winner.size_step(window) if winner and ranking.strong else 1
+            step = winner.size_step(window) if winner and ranking.outcome.strong else 1
             yield from ((family, part.with_size_step(step)) for part in parts if part)
 
     def plain_codes(part: Window | None) -> Iterator[tuple[Family, Window]]:
@@ -206,7 +211,7 @@ def _parts(window: Window, ranking: _Ranking, thorough: bool) -> Iterator[Window
     """Ever smaller parts, since slips and short bursts leave only some of a window in step."""
     for count in _PARTS if thorough or ranking.pool else _PARTS[1:]:
         parts, shortest = window.parts(count), _SHORTEST_PART
-        if ranking.strong:  # Three parts then stand for all, if they hold several words.
+        if ranking.outcome.strong:  # Three parts then stand for all, if they hold several words.
             parts = parts[:: count // 3]
             shortest = max(shortest, _FEW_WORDS * ranking.pool[0].code.sent_bits)
         yield from (part for part in parts if part.size >= shortest)
