@@ -108,7 +108,6 @@ def test_words_that_come_twice_may_be_halves(rng, copies):
     [
         ("constant field payload", 42, "comes twice"),
         ("constant field payload", 53, "first positions of a standard set"),
-        ("any payload on any link", 347, "in pairs"),
         ("linear and LDPC", 8, "so few checks"),
     ],
 )

@@ -198,10 +198,13 @@ def _trimmed(
     return [(cover & ~np.isin(positions, each), cost + _TRIM_COST * len(each)) for each in choices]
 
 
-def one_move_away(sets: list[CandidateSet], catalogue: Catalogue) -> Iterator[CandidateSet]:
+def one_move_away(
+    sets: list[CandidateSet], tried: set[bytes], catalogue: Catalogue
+) -> Iterator[CandidateSet]:
     """Covers with just one of their constant positions, or without one of the weakest. For a design
-    that the catalogue lacks, only a CRC can show that such a set is the one."""
-    tried, positions = {each.codebook for each in sets}, np.arange(catalogue.length)
+    that the catalogue lacks, only a CRC can show that such a set is the one. Each is added to the
+    codebooks that were `tried`."""
+    positions = np.arange(catalogue.length)
     covers = [each for each in sets if each.hidden.sum() > 1]
     covers.sort(key=lambda each: each.cost + fields_cost(each.hidden[each.info_set]))
     for cover in covers[: _COVERS // 2]:

@@ -97,8 +97,11 @@ def complete(
         each for m in matchings for each in candidate_sets(fit, seen, matchings[0], m, words, base)
     ]
     forms = [each for one in sets for each in _forms(one, base, space)]
-    if space.crc != 0 and not any(each.crc for each in forms):
-        others = one_move_away(sets, fit.priors.catalogue)
+    if space.crc != 0:
+        # A CRC cannot see leading zeros, so it may hold in a neighbour of its own set as well.
+        checked = list(dict.fromkeys(each.set for each in forms if each.crc))
+        tried = {each.codebook for each in sets}
+        others = one_move_away(checked or sets, tried, fit.priors.catalogue)
         forms += [each for one in others for each in _forms(one, base, space, checked=True)]
     if forms and not any(each.crc for each in forms) and space.crc is None:
         forms += _with_unlisted_crc(forms, space)

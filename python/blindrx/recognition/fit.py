@@ -67,6 +67,10 @@ class Fit:
             - _INLIER_PROBS[self.inlier_prob]
         )
 
+    @property
+    def word_evidence(self) -> Floats:
+        return frozen_evidence(self.set_search.bit_channels[~self.info_set]).sum(axis=0)
+
     def descrambled(self, soft: Floats) -> Floats:
         """Rows as they would be with all frozen values 0."""
         if not self.values.any():

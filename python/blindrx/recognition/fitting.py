@@ -13,7 +13,7 @@ from .fit import Fit, fit_words, settle
 from .hypothesis import Hypothesis, Placement, relocate, with_marker
 from .markers import frame_heads, sync_scores
 from .payload_model import merge_repeats
-from .soft import Floats, frozen_evidence
+from .soft import Floats
 from .window import Window
 
 # The most words in a fit, and in the sample that shows the payload's fields and its CRC.
@@ -22,6 +22,8 @@ _FIT_WORDS, _PAYLOAD_WORDS = 8192, 96
 DETECTION = float(np.log(20 / 1e-6))
 # Both bit orders hold the same words. The designed one is taken if it keeps this share.
 _SAME_SCORE = 0.9
+# A word shows the code if it has this share of the evidence that such words usually have.
+_SHOWING = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,12 +91,11 @@ def _is_complete(window: Window, placed: PlacedFit) -> bool:
         np.diff(starts, prepend=-framing.length, append=window.whole.size).max()
         >= 2 * framing.length
     )
-    each = frozen_evidence(fit.set_search.bit_channels[~fit.info_set]).sum(axis=0)
     # A word that is no codeword has the log of the chance of that as its evidence, or little more.
     return (
         not room
         and fit.inlier_prob == FIT_INLIER_PROB
-        and each.min() > np.log(1 - FIT_INLIER_PROB) + 1
+        and fit.word_evidence.min() > np.log(1 - FIT_INLIER_PROB) + 1
     )
 
 
@@ -108,7 +109,13 @@ def _orders(window: Window, matching: RateMatching) -> list[RateMatching]:
 def explain(window: Window, placed: PlacedFit, search_cost: float) -> Hypothesis | None:
     """`search_cost` is the log of the number of placements and rate matchings that were tried."""
     placement, fit, base = placed.placement, placed.fit, placed.placement.reading
-    firsts = placed.firsts[placement.readings[placed.firsts] == base][:_PAYLOAD_WORDS]
+    chosen = placement.readings[placed.firsts] == base
+    # The first words may all lie before a burst. Otherwise a counter needs them without gaps.
+    evidence = fit.word_evidence.clip(0)
+    showing = evidence * evidence.sum() > _SHOWING * (evidence @ evidence)
+    if showing.mean() < 0.5:
+        chosen &= showing
+    firsts = placed.firsts[chosen][:_PAYLOAD_WORDS]
     if not len(firsts):
         return None
 

@@ -22,9 +22,11 @@ from .window import Window
 _OF_ANY_CODE = (
     misfits.failing_crc,
     misfits.foreign_bits,
+    misfits.missing_bits,
     misfits.borrowed_end,
     lookalikes.simpler_code,
     lookalikes.other_number_of_copies,
+    lookalikes.copies_in_a_word,
     lookalikes.unforeseen,
 )
 # A CRC that holds in a standard code rules these out.
@@ -43,6 +45,7 @@ _OF_UNCHECKED_PAYLOAD = (
     lookalikes.scattered_constants,
     lookalikes.spreading,
     lookalikes.few_checks,
+    lookalikes.slips_of_phase,
     lookalikes.longer_packet,
     lookalikes.faint_piece,
 )

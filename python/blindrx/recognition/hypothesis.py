@@ -18,7 +18,7 @@ from .arrays import Indices
 from .framing import Framing
 from .markers import FEWEST_FRAMES, frame_heads, framing_of, sync_scores, with_sync
 from .payload_model import merge_repeats
-from .soft import Floats, antipodal, likely_scales, without
+from .soft import Floats, antipodal, likely_scales, matched_scale, without
 from .tracker import JUMP, Tracker, Words
 from .window import Window
 from .word_score import WordScorer
@@ -29,8 +29,6 @@ _WEIGHED_WORDS = 256
 # So many samples beside a frame are silent if they have this share of its mean magnitude. Noise
 # alone has 0.73 of it at -4 dB, and less at higher SNRs.
 _BESIDE, _SILENT = 8, 0.8
-# Noise is taken to be at most 17 dB below the signal, so that one wrong hard bit has a finite cost.
-_LEAST_NOISE = 0.02
 # A grid that the true words drift past fits a few of them well. One that they keep to fits most.
 _MOST_WORDS_FIT = 0.7
 # The evidence of so many words scatters by a tenth, so a shift that costs nothing keeps this share.
@@ -84,6 +82,11 @@ class Placement:
                 framed = replace(old, length=length, words=old.words // 2)
                 framing = framed if in_frames else Framing(length, int(starts[0]) % length, length)
                 yield Placement(framing, starts, self.readings[firsts])
+
+    def extended(self, bits: int) -> "Placement":
+        """With so many of the samples before each word as part of it."""
+        framing = Framing(self.framing.length + bits)
+        return Placement(framing, self.starts - bits, self.readings)
 
     def has_unexplained_neighbours(self, window: Window) -> bool:
         """Whether bits other than a sync word lie beside the frames, rather than noise alone."""
@@ -235,10 +238,8 @@ def weigh(
         placement = relocate(window, code, placement) or placement
     placement, marker = with_marker(window, placement)
     words = placement.words(window, slice(_WEIGHED_WORDS))
-    # The decoded words show the noise level better than the magnitudes do.
     agreement = words * _decided(code, words)
-    variance = agreement.var() + _LEAST_NOISE * np.mean(agreement**2) + 1e-30
-    scales = float(2 * max(agreement.mean(), 0) / variance), *likely_scales(words.ravel())
+    scales = matched_scale(agreement), *likely_scales(words.ravel())
     evidence, scale = max((_evidence(code, each * agreement), each) for each in scales)
     merged, _, repeats = merge_repeats(words, scale)
     if repeats:

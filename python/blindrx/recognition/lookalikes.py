@@ -6,15 +6,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from . import priors
+from . import priors, readings
 from .arrays import runs
 from .candidate_sets import cost_with_fields
 from .crcs import shows_length
 from .markers import SHORTEST_SYNC
-from .payload_model import predictability, text_bits
+from .payload_model import FEWEST_FIELD_BITS, predictability, text_bits
 from .residuals import HALF_A_BIT, SPARE_WORDS, Misfit, Residuals
 from .result import NO_CODE, POOR_FIT, TOO_LITTLE
-from .soft import capacity, soft_bits
+from .soft import antipodal, capacity, soft_bits
+from .word_score import coset, without_crc
 
 # The pieces of rate-matched words meet up to so many checks. Extended BCH, product and CRC codes
 # meet half as many in a short word, or one in 24 bits.
@@ -40,6 +41,8 @@ _FEWEST_MOVES, _NEAR = 2, {False: 16, True: 64}
 _MOST_FIELDS = 2
 # In few words some bits are constant by chance, and their count passes this once in 10^4.
 _CHANCE_SIGMAS = 4
+# So many wrong bits in each word still leave a code its evidence.
+_CORRECTED_BITS = 3
 # One link in 20 sends each frame twice.
 _SENT_TWICE = 3.0
 # A search of a signal with other structure often finds some fit of a few tens of nats. At the
@@ -224,6 +227,38 @@ def interleaved_words(res: Residuals) -> Iterator[Misfit]:
             POOR_FIT,
             f"the {res.name} words are {depth} independent ones, interleaved",
         )
+
+
+def slips_of_phase(res: Residuals) -> Iterator[Misfit]:
+    """A change of sign adds one pattern to every word. A whole word has that in its best positions.
+    A rate-matched one needs another position for it, whose bit is then predictable."""
+    code = without_crc(res.code)
+    if code.sent_bits == code.length or len(res.messages) < SPARE_WORDS:
+        return
+    bits = res.messages[:, res.info_set]
+    predictable = predictability(bits) > 0
+    # The bits of a counter or a constant field are predictable too, but there are more of them.
+    suspect = predictable & (predictable.sum() < FEWEST_FIELD_BITS)
+    for reading in readings.SIGN_CHANGES:
+        heard = readings.read(antipodal(coset(code)), reading)
+        pattern = code.decode(heard)
+        if np.sum(code.encode(pattern) != (heard > 0)) <= _CORRECTED_BITS:
+            weakest = pattern.argmax()
+            suspect[weakest] |= predictable[weakest] and np.ptp(bits[:, weakest]) > 0
+    if suspect.any():
+        reason = f"a bit of the {res.name} code may be frozen, and only follow slips of phase"
+        yield Misfit(0.0, TOO_LITTLE, reason)
+
+
+def copies_in_a_word(res: Residuals) -> Iterator[Misfit]:
+    """A rate-matched word that is sent twice is one of twice the size, with constant bits."""
+    code = without_crc(res.code)
+    if code.sent_bits >= code.length or code.sent_bits % 2 or res.window.space.sent_bits:
+        return
+    first, second = np.hsplit(code.encode(code.decode(res.words[res.clean])), 2)
+    if len(first) > 1 and not np.ptp(first ^ second, axis=0).any():
+        reason = f"each {res.name} word is a shorter one twice; if it is not, give its size as sent"
+        yield Misfit(0.0, TOO_LITTLE, reason)
 
 
 def longer_packet(res: Residuals) -> Iterator[Misfit]:

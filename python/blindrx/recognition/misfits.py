@@ -7,13 +7,15 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ..phy.polar import Bits
+from ..phy.rate_matching import RateMatching, bit_reversal
 from . import priors
 from .alignment import FIT_INLIER_PROB
 from .hypothesis import tracker_for
 from .payload_model import predictability, text_bits
 from .residuals import HALF_A_BIT, SPARE_WORDS, TESTED_WORDS, Misfit, Residuals
 from .result import POOR_FIT, TOO_LITTLE
-from .soft import Floats, antipodal, frozen_evidence, soft_bits
+from .soft import Floats, antipodal, frozen_evidence, matched_scale, soft_bits
 from .word_score import without_crc
 
 # The prior of each misfit, in nats. A true code then meets one by chance once in a million.
@@ -32,6 +34,8 @@ _LEAST_AGREEMENT = 0.75
 _LEAST_VARIANCE = 4
 # Interference may hit one bit in 50 of those that belong to a word.
 _BIT_INLIER_PROB = 0.98
+# A word has a power of two as its size 3,000 times as often as any one size just below that.
+_OTHER_SIZE = 8.0
 # Slips make a few words overlap the next. If this share does, the size is wrong.
 _OVERLAPPING = 0.25
 # The first information positions, which a code of lower rate would freeze.
@@ -88,20 +92,50 @@ def failing_checks(res: Residuals) -> Iterator[Misfit]:
 
 
 def foreign_bits(res: Residuals) -> Iterator[Misfit]:
-    """A rate-matched word still decodes if a few foreign bits are taken to be part of it."""
-    size = res.code.sent_bits
-    if size == res.code.length or res.window.space.sent_bits or not res.clean.any():
+    """A word still decodes if a few foreign bits are taken to be part of it."""
+    size, code = res.code.sent_bits, without_crc(res.code)
+    # Words that follow one another have their period as their size, unless a marker went unseen.
+    spaced = size != res.winner.placement.framing.period
+    if (size == code.length and not spaced) or res.window.space.sent_bits or not len(res.fitting):
         return
-    code, words = without_crc(res.code), res.words[res.clean]
-    agreement = soft_bits(words, res.winner.scale) * antipodal(code.encode(code.decode(words)))
-    # Against a foreign bit, each word gives 1 + t for a bit that belongs.
-    foreign = -np.log1p(_BIT_INLIER_PROB * agreement).sum(axis=0) - math.log(size)
+    words = res.all_words[res.fitting]
+    foreign = -_belonging(words, code.encode(code.decode(words)))
+    edges = np.r_[np.cumsum(foreign), np.cumsum(foreign[::-1])]
+    edges -= _OTHER_SIZE if spaced else _RARE
     yield Misfit(
-        float(foreign.max()) - _RARE,
+        float(np.logaddexp.reduce(np.r_[edges, foreign - math.log(size) - _RARE])),
         POOR_FIT,
         f"{max(1, np.sum(foreign > 0))} of the {size} bits taken for each {res.name} word do not "
         "belong to it",
     )
+
+
+def missing_bits(res: Residuals) -> Iterator[Misfit]:
+    """A word's first bits pass for a marker's if they never change, and the word for punctured."""
+    code, placement = without_crc(res.code), res.winner.placement
+    lacking = code.length - code.sent_bits
+    if res.window.space.sent_bits or lacking <= 0 or placement.framing.period == code.sent_bits:
+        return
+    chosen = res.fitting[placement.starts[res.fitting] >= lacking]
+    for order in np.arange(code.length), bit_reversal(code.length):
+        if len(chosen) and np.array_equal(order[lacking:], code.rate_matching.sources):
+            whole = code.replace(rate_matching=RateMatching(code.length, order))
+            heard = placement.extended(lacking).words(res.window, chosen)
+            sent = whole.encode(code.decode(res.all_words[chosen]))
+            gains = np.cumsum(_belonging(heard, sent)[lacking - 1 :: -1])
+            gains[-1] += _OTHER_SIZE
+            yield Misfit(
+                float(np.logaddexp.reduce(gains)),
+                POOR_FIT,
+                f"the bits before each {res.name} word may belong to it; give its size as sent",
+            )
+
+
+def _belonging(heard: Floats, sent: Bits) -> Floats:
+    """For each column, the log odds that it has the sent bits, and no marker's or random ones."""
+    soft = _BIT_INLIER_PROB * soft_bits(heard, matched_scale(heard * antipodal(sent)))
+    own, zeros, ones = (np.log1p(soft * antipodal(bits)).sum(axis=0) for bits in (sent, 0, 1))
+    return own - np.logaddexp(np.logaddexp(zeros, ones) - math.log(4), -math.log(2))
 
 
 def borrowed_end(res: Residuals) -> Iterator[Misfit]:

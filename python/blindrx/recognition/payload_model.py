@@ -25,6 +25,7 @@ _PREDICTABLE = 11.0
 # whole number of bytes 50 times as often as it has any one other size, and a payload 20 times.
 # Hardly any has a lone constant bit or two among bits that look random.
 _ANY_FIELD, _ODD_FIELD, _ODD_PAYLOAD, _LONE_BITS = 2.0, 4.0, 3.0, 6.0
+FEWEST_FIELD_BITS = 4
 # One payload in 30 is text, with either bit of a byte first. Two bytes are too few to show it.
 _TEXT, _SHORTEST_TEXT = 4.0, 16
 # The share of words in which a constant bit may be decoded wrongly.
@@ -141,5 +142,5 @@ def fields_cost(predictable: Flags) -> float:
     for start, stop in fields:
         cost += anywhere - math.log(8) * (start % 8 == 0) if start else 1
         cost += 1 + math.log1p((stop - start) // 8) + _ODD_FIELD * ((stop - start) % 8 != 0)
-    lone = sum(stop - start for start, stop in fields) < 4
+    lone = sum(stop - start for start, stop in fields) < FEWEST_FIELD_BITS
     return cost + (_ANY_FIELD + _LONE_BITS * lone) * bool(fields)

@@ -10,7 +10,7 @@ from ..phy.rate_matching import RateMatching
 from .alignment import STRONG_EVIDENCE, Candidate, Grid, find_candidates
 from .fitting import DETECTION, PlacedFit, explain, fit_placement, track_and_refit
 from .framing import Framing
-from .hypothesis import Hypothesis, Placement
+from .hypothesis import Hypothesis, Placement, with_marker
 from .markers import marker_period, marker_size, recurring_patterns, without_marker
 from .packets import Packets
 from .payload_model import without_repeats
@@ -118,7 +118,9 @@ def _search(
                 checked = hypothesis.code.crc and each.score > _CHECKED_SHARE * best.score
                 odd = best.fit.evidence - best.fit.score > best.matching.length / 4
                 shorter = odd and each.matching.length < best.matching.length
-                if hypothesis.standard and (checked or (shorter and hypothesis.score > best.score)):
+                if shorter:
+                    shorter = hypothesis.score > best.score + with_marker(window, best.placement)[1]
+                if hypothesis.standard and (checked or shorter):
                     return
         # In a plain stream, the screen has tried the longer words.
         if space.period or best.placement.framing.period != best.matching.length:

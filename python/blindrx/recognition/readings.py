@@ -13,6 +13,7 @@ from .soft import Floats
 
 AS_IS, INVERTED, SWAPPED = 0, 3, 4
 READINGS, POLARITIES = range(8), (AS_IS, INVERTED)
+SIGN_CHANGES = 1, 2, INVERTED
 # One of each two that differ only in polarity.
 UP_TO_POLARITY = (AS_IS, 1, SWAPPED, SWAPPED | 1)
 NAMES = (

@@ -9,13 +9,13 @@ import numpy as np
 
 from ..phy.polar import Bits
 from .alignment import FIT_INLIER_PROB
-from .arrays import Flags, butterflies, transform
+from .arrays import Flags, Indices, butterflies, transform
 from .crcs import rank
 from .hypothesis import Hypothesis
 from .payload_model import merge_repeats, predictability
 from .soft import Floats, frozen_evidence
 from .window import Window
-from .word_score import trace, varying_positions
+from .word_score import WordScorer, trace, varying_positions
 
 TESTED_WORDS = 2048
 # Up to so many bits, every sum of them is tested for bias: 4095 sums.
@@ -28,6 +28,8 @@ _SURE, _SURE_AT_THE_END = 0.8, 0.96
 SPARE_WORDS = 20
 # A bit is predictable if the word before saves half of it.
 HALF_A_BIT = math.log(2) / 2
+# Up to so many bits of a counter are the same in two neighbours, and yet hard to predict.
+_COUNTER_BITS = 6
 # Words are paired anew after so many, since a slip may drop one.
 _PAIRED_WORDS = 32
 # Half of the pairs differ from the last if each word comes four times, and fewer on an idle link.
@@ -77,15 +79,26 @@ class Residuals:
     @cached_property
     def clean(self) -> Flags:
         """The words whose every decision is right with a chance above 0.9."""
-        sure = np.abs(self.bit_channels[self.info_set]).min(axis=0) > _SURE
-        sure &= np.abs(self.bit_channels[self.info_set][-1]) > _SURE_AT_THE_END
-        return sure.reshape(len(self.words), -1).all(axis=1)
+        return self._clean_in(self.bit_channels)
+
+    def _clean_in(self, bit_channels: Floats) -> Flags:
+        sizes = np.abs(bit_channels[self.info_set])
+        sure = (sizes.min(axis=0) > _SURE) & (sizes[-1] > _SURE_AT_THE_END)
+        return sure.reshape(-1, self.code.segments).all(axis=1)
+
+    @cached_property
+    def fitting(self) -> Indices:
+        """Those of all words that are likelier words than noise. Unlike the clean ones, they may
+        have a wrong bit that is sure."""
+        return np.flatnonzero(WordScorer(self.code).of_words(self.all_words) > 0)
 
     @cached_property
     def messages(self) -> Bits:
         """All of u in the clean words, (words, length), less that of the coset."""
-        decided = (self.bit_channels > 0) & self.info_set[:, None]
-        return decided.T[self.clean.repeat(self.code.segments)].astype(np.uint8)
+        return self._decided(self.bit_channels)[self.clean.repeat(self.code.segments)]
+
+    def _decided(self, bit_channels: Floats) -> Bits:
+        return ((bit_channels > 0) & self.info_set[:, None]).T.astype(np.uint8)
 
     @cached_property
     def comes_twice(self) -> bool:
@@ -101,8 +114,17 @@ class Residuals:
     @cached_property
     def free_bits(self) -> list[Bits]:
         """In either form, the clean words' bits that the payload model cannot predict."""
-        forms = (each[:, self.info_set] for each in (self.messages, transform(self.messages)))
-        return [bits[:, predictability(bits) == 0] for bits in forms]
+        return self._free_in(self.messages)
+
+    def _free_in(self, messages: Bits) -> list[Bits]:
+        return [bits[:, free] for bits, free in zip(self._forms(messages), self._free, strict=True)]
+
+    def _forms(self, messages: Bits) -> list[Bits]:
+        return [each[:, self.info_set] for each in (messages, transform(messages))]
+
+    @cached_property
+    def _free(self) -> list[Flags]:
+        return [predictability(bits) == 0 for bits in self._forms(self.messages)]
 
     @cached_property
     def dependence(self) -> Dependence:
@@ -113,12 +135,31 @@ class Residuals:
         """The log odds of one among the free bits of two neighbours, however words are paired."""
         if self.code.segments > 1:
             return 0.0
-        places = self.winner.placement.places[self.firsts[self.clean]]
-        firsts = np.flatnonzero(np.diff(places) == 1)
-        return max(
-            min(_dependence(np.c_[bits[at], bits[at + 1]]).log_odds for bits in self.free_bits)
-            for at in (firsts[places[firsts] % 2 == parity] for parity in (0, 1))
-        )
+        # A small code's words all come again, so here it is the pairs that must differ.
+        has_copies = len(self.words) < len(self.all_words)
+        bit_channels = self.trace(self.all_words) if has_copies else self.bit_channels
+        clean, messages = self._clean_in(bit_channels), self._decided(bit_channels)
+        places, free = self.winner.placement.places[: len(clean)], self._free_in(messages)
+        differs = (messages[1:] != messages[:-1]).any(axis=1)
+        firsts = np.flatnonzero((np.diff(places) == 1) & clean[1:] & clean[:-1] & differs)
+        odds = []
+        for parity in 0, 1:
+            chosen = firsts[places[firsts] % 2 == parity].tolist()
+            at = np.array(list({messages[i : i + 2].tobytes(): i for i in chosen}.values()), int)
+            pairs = [(bits[at], bits[at + 1]) for bits in free]
+            odds += [min(_dependence(np.hstack(each)).log_odds for each in pairs)]
+            odds += [_equal_bits(*pairs[0])]
+        return max(odds)
+
+
+def _equal_bits(first: Bits, second: Bits) -> float:
+    """The log odds that bits of two words are tied one to one, as those of a word's halves are.
+    That takes far fewer words to show than the rank does."""
+    if len(first) < SPARE_WORDS / 2:
+        return 0.0
+    tied = np.count_nonzero(np.ptp(first, axis=0) > np.ptp(first ^ second, axis=0))
+    beyond = tied - min(_COUNTER_BITS, first.shape[1] / 2)
+    return beyond * ((len(first) - 1) * math.log(2) - math.log(first.shape[1] + 1))
 
 
 def _dependence(bits: Bits) -> Dependence:

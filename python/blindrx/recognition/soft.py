@@ -18,6 +18,8 @@ _ENOUGH_SAMPLES = 1 << 17
 _OTHER_STRENGTHS = (0.65, 0.95, 0.35, 0.1)
 # Values were clipped if their largest fifth lies within a fifth of the peak.
 _CLIPPED = 0.8
+# Noise is taken to be at most 17 dB below the signal, so that one wrong hard bit has a finite cost.
+_LEAST_NOISE = 0.02
 
 
 def checked(values: ArrayLike) -> NDArray[Any]:
@@ -83,6 +85,13 @@ def likely_scales(stream: Floats) -> Iterator[float]:
         overrated = other < estimated - 0.02 if clipped else other < estimated / 2 < 0.2
         if overrated or other > max(estimated + 0.15, 0.5):
             yield _solve(partial(strength, sample), other, estimate / 1e4, estimate * 1e4)
+
+
+def matched_scale(agreement: Floats) -> float:
+    """The factor to LLRs, from values that are positive where they agree with the decoded words.
+    Those show the noise better than the magnitudes do."""
+    variance = agreement.var() + _LEAST_NOISE * np.mean(agreement**2) + 1e-30
+    return float(2 * max(agreement.mean(), 0) / variance)
 
 
 def snr_db(stream: Floats, scale: float) -> float:
