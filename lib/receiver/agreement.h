@@ -28,11 +28,14 @@ private:
     /// LLRs are capped, so that a few distorted symbols do not decide, and counted in steps.
     static constexpr int cap = 8, steps = 8;
 
-    /// The log-likelihood ratio of a word with this share of other bits, against the word itself.
-    double rival_score(double share) const;
+    using scores = std::array<double, 2 * cap * steps + 1>;
+    /// For each step of the LLR, the log-likelihood ratio of a word with this share of other bits,
+    /// against the word itself.
+    static scores rival_scores(double share);
+    double sum_of(const scores& each) const;
 
     /// By the LLR against the word's bit.
-    std::array<int, 2 * cap * steps + 1> d_counts{};
+    std::array<int, std::tuple_size_v<scores>> d_counts{};
 };
 
 /// A glance at a few LLRs, which rules zeros out for nearly every block of other data.

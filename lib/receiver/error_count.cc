@@ -51,7 +51,7 @@ pass_score score_without_pass(const phy::codeword& word, const uint8_t* sent,
 {
     int bits = 0;
     for (const auto& map : word.maps)
-        bits += std::ssize(map.positions);
+        bits += std::ssize(map.sources);
     return {bits / 2, differing_bits(sent, payload, word.code.payload_bytes()), false};
 }
 

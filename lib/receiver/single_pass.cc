@@ -16,8 +16,7 @@ void for_sent_bits(const plan& planned, const Visit& visit)
     for (int user = 0; user < planned.users; ++user)
         for (const int first = planned.llr_offset(user);
              const auto& map : planned.codewords[user]->maps)
-            for (const uint32_t position : map.positions)
-                visit(first + position);
+            map.for_each([&](int, size_t position) { visit(first + position); });
 }
 
 } // namespace

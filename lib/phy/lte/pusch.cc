@@ -5,6 +5,8 @@
 #include <gnuradio/blindrx/require.h>
 
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 namespace gr::blindrx::phy::lte
 {
@@ -28,26 +30,27 @@ class multiplexer
 {
 public:
     explicit multiplexer(const grant& granted)
-        : d_grant(granted), d_rows(granted.subcarriers()), d_half(dsp::half_row(d_rows)),
+        : d_grant(granted), d_rows(granted.subcarriers()), d_columns(granted.data_symbols()),
+          d_half(dsp::half_row(d_rows)),
           d_bits(granted.bits_per_symbol), d_made{fec::transport_code::lte(granted.tbs / 8),
                                                   d_bits},
-          d_taken(granted.data_symbols() * d_bits * d_half, nothing)
+          d_positions(d_rows * d_columns)
     {
     }
 
     codeword run() &&
     {
+        const int columns = d_columns, per_column = d_bits * d_half;
+        for (int row = 0, rows = d_rows; row < rows; ++row)
+            for (int column = 0; column < columns; ++column)
+                d_positions[row * columns + column] = column * per_column + row;
         for (const control_kind kind : {harq_ack, rank_indicator})
             if (d_grant.control_bits[kind])
                 add_indicator(kind);
-        std::vector<uint32_t> free;
-        free.reserve(d_rows * d_grant.data_symbols());
-        for (int row = 0; row < d_rows; ++row)
-            for (int column = 0; column < d_grant.data_symbols(); ++column)
-                if (d_taken[position(row, column)] != rank_indicator)
-                    free.push_back(position(row, column));
+        if (d_grant.control_bits[rank_indicator])
+            std::erase(d_positions, taken_by(rank_indicator));
 
-        std::span<const uint32_t> rest = free;
+        std::span<const uint32_t> rest = d_positions;
         if (d_grant.control_bits[channel_quality])
             rest = rest.subspan(add_report(rest));
         const int elements = std::ssize(rest), count = std::ssize(d_made.code.blocks());
@@ -65,10 +68,8 @@ public:
     }
 
 private:
-    static constexpr int8_t nothing = -1;
-
-    /// Of an element's first bit. The next ones follow `d_half` apart.
-    uint32_t position(int row, int column) const { return column * d_bits * d_half + row; }
+    /// Stands for the position of an element that an indicator holds.
+    static constexpr uint32_t taken_by(control_kind kind) { return UINT32_MAX - kind; }
 
     int elements_for(control_kind kind, int most) const
     {
@@ -79,24 +80,32 @@ private:
 
     void add_indicator(control_kind kind)
     {
-        control_field field{kind, fec::control_code::indicator(d_grant.control_bits[kind]), {}};
+        auto code = fec::control_code::indicator(d_grant.control_bits[kind]);
         const int elements = elements_for(kind, 4 * d_rows);
         // One or two bits use only the corners of the constellation.
-        const int used = field.code.bits() > 2 ? d_bits : 2;
+        const int used = code.bits() > 2 ? d_bits : 2;
+        bit_map map{repeated(code, elements * used), std::vector<uint32_t>(elements), used, d_half,
+                    true};
+        d_made.placeholders.reserve(d_made.placeholders.size() + elements * (d_bits - used));
         for (int i = 0; i < elements; ++i) {
-            const uint32_t first = position(d_rows - 1 - i / 4, indicator_column(kind, i));
-            d_taken[first] = kind;
-            for (int bit = 0; bit < used; ++bit) {
-                field.map.sources.push_back((i * used + bit) % field.code.coded_bits());
-                field.map.positions.push_back(first + bit * d_half);
-            }
+            const int element = (d_rows - 1 - i / 4) * d_columns + indicator_column(kind, i);
+            const uint32_t first = std::exchange(d_positions[element], taken_by(kind));
+            map.elements[i] = first;
             for (int bit = used; bit < d_bits; ++bit)
                 d_made.placeholders.push_back(first + bit * d_half);
-            if (field.code.bits() == 1)
+            if (code.bits() == 1)
                 d_made.repetitions.push_back(first + d_half);
         }
-        field.map.repeats = true;
-        d_made.control.push_back(std::move(field));
+        d_made.control.push_back({kind, std::move(code), std::move(map)});
+    }
+
+    /// The `sources` of so many sent bits of a control field.
+    static std::vector<uint16_t> repeated(const fec::control_code& code, int bits)
+    {
+        std::vector<uint16_t> sources(bits);
+        for (int first = 0, size = code.coded_bits(); first < bits; first += size)
+            std::iota(sources.begin() + first, sources.begin() + std::min(bits, first + size), 0);
+        return sources;
     }
 
     /// Returns the number of elements that the CQI takes.
@@ -104,10 +113,7 @@ private:
     {
         auto code = fec::control_code::report(d_grant.control_bits[channel_quality]);
         const int elements = elements_for(channel_quality, std::ssize(free));
-        std::vector<uint16_t> sources(elements * d_bits);
-        for (size_t i = 0; i < sources.size(); ++i)
-            sources[i] = i % code.coded_bits();
-        auto map = spread(std::move(sources), free.first(elements));
+        auto map = spread(repeated(code, elements * d_bits), free.first(elements));
         map.repeats = true;
         d_made.control.push_back({channel_quality, std::move(code), std::move(map)});
         return elements;
@@ -116,27 +122,26 @@ private:
     /// Puts consecutive bits on `elements`, and drops those that HARQ-ACK overwrites.
     bit_map spread(std::vector<uint16_t> sources, std::span<const uint32_t> elements) const
     {
-        std::vector<uint32_t> positions(sources.size());
-        const int bits = d_bits, half = d_half;
-        size_t kept = 0, next = 0;
-        for (const uint32_t first : elements) {
-            for (int bit = 0; bit < bits; ++bit)
-                positions[kept + bit] = first + bit * half;
-            if (kept != next)
-                std::copy_n(&sources[next], bits, &sources[kept]);
-            kept += d_taken[first] == harq_ack ? 0 : bits;
-            next += bits;
+        bit_map map{std::move(sources), {elements.begin(), elements.end()}, d_bits, d_half};
+        if (!d_grant.control_bits[harq_ack])
+            return map;
+        size_t kept = std::ranges::find(elements, taken_by(harq_ack)) - elements.begin();
+        for (size_t next = kept; next < elements.size(); ++next) {
+            for (int bit = 0; bit < map.bits; ++bit)
+                map.sources[kept * map.bits + bit] = map.sources[next * map.bits + bit];
+            map.elements[kept] = elements[next];
+            kept += elements[next] != taken_by(harq_ack);
         }
-        sources.resize(kept);
-        positions.resize(kept);
-        return {std::move(sources), std::move(positions)};
+        map.sources.resize(kept * d_bits);
+        map.elements.resize(kept);
+        return map;
     }
 
     grant d_grant;
-    int d_rows, d_half, d_bits;
+    int d_rows, d_columns, d_half, d_bits;
     codeword d_made;
-    /// By position: the indicator that an element holds.
-    std::vector<int8_t> d_taken;
+    /// Row by row, of each element's first bit. The next ones follow `d_half` apart.
+    std::vector<uint32_t> d_positions;
 };
 
 } // namespace
@@ -172,7 +177,9 @@ std::shared_ptr<const codeword> codeword_of(const grant& granted)
             key[6 + 2 * kind] = own.control_bits[kind];
             key[7 + 2 * kind] = own.beta[kind];
         }
-    constexpr size_t most_sent_bits = 1 << 22;
+    // Making one anew costs less than fetching it from memory, so no more are kept than stay in the
+    // processor's cache.
+    constexpr size_t most_sent_bits = 1 << 18;
     static cache<decltype(key), codeword> codewords(most_sent_bits);
     return codewords.get(
         key, [&] { return multiplexer(own).run(); },

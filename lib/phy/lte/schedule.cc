@@ -1,5 +1,6 @@
 #include "phy/lte/schedule.h"
 
+#include "cache.h"
 #include "dsp/dft.h"
 #include "dsp/samples.h"
 #include "fec/gold.h"
@@ -7,8 +8,28 @@
 #include "phy/scrambling.h"
 #include <gnuradio/blindrx/require.h>
 
+#include <bit>
+
 namespace gr::blindrx::phy::lte
 {
+namespace
+{
+
+/// For this grant's bits or more. A device's sequences come again in every frame.
+std::shared_ptr<const std::vector<int8_t>> planes_for(uint32_t c_init, const grant& granted)
+{
+    constexpr unsigned least_symbols = 1 << 9, most_kept_bits = 1 << 22;
+    static cache<std::array<uint32_t, 3>, std::vector<int8_t>> planes(most_kept_bits);
+    const unsigned bits = granted.bits_per_symbol;
+    const unsigned symbols = std::bit_ceil(
+        std::max<unsigned>(granted.data_symbols() * granted.subcarriers(), least_symbols));
+    return planes.get(
+        {c_init, bits, symbols},
+        [&] { return sign_planes(fec::gold_sequence(c_init, symbols * bits), bits); },
+        symbols * bits);
+}
+
+} // namespace
 
 schedule::sptr schedule::table(const cell& settings, std::vector<grant> grants)
 {
@@ -85,10 +106,9 @@ plan schedule::plan_of(int64_t subframe, grant_group group) const
         const grant& own = group[user];
         made.codewords[user] = codeword_of(own);
         const uint32_t c_init = scrambling_seed(own.rnti, number_of(subframe), d_cell.cell_id);
-        const auto flips = fec::gold_sequence(c_init, own.data_symbols() * own.subcarriers() *
-                                                          own.bits_per_symbol);
         layer_sequences sequences{dsp::rows(2, own.subcarriers()), pilot(subframe, 0, own).shift,
-                                  scrambling_signs(allocation, *made.codewords[user], flips)};
+                                  scrambling_signs(allocation, *made.codewords[user],
+                                                   *planes_for(c_init, own), own.data_symbols())};
         for (const int slot : {0, 1})
             pilot(subframe, slot, own).write(sequences.pilots[slot]);
         made.sequences[user] = std::make_shared<const layer_sequences>(std::move(sequences));

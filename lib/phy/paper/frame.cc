@@ -25,18 +25,16 @@ std::vector<int> pilot_positions(int pilots, int symbols)
 }
 
 /// Turbo-coded symbols go across time first, as in LTE. A polar word stays in order.
-std::vector<uint32_t> positions_on(const frame& settings, int layer)
+std::vector<uint32_t> elements_on(const frame& settings, int layer)
 {
     const int half = dsp::half_row(settings.subcarriers), columns = settings.data_symbols;
-    std::vector<uint32_t> positions;
+    std::vector<uint32_t> elements;
     for (int i = 0; i < columns * settings.subcarriers; ++i) {
         const int column = settings.polar ? i / settings.subcarriers : i % columns;
         const int row = settings.polar ? i % settings.subcarriers : i / columns;
-        for (int bit = 0; bit < settings.bits_per_symbol; ++bit)
-            positions.push_back(
-                ((layer * columns + column) * settings.bits_per_symbol + bit) * half + row);
+        elements.push_back((layer * columns + column) * settings.bits_per_symbol * half + row);
     }
-    return positions;
+    return elements;
 }
 
 codeword make_codeword(const frame& settings, int rv)
@@ -49,8 +47,11 @@ codeword make_codeword(const frame& settings, int rv)
         settings.bits_per_symbol};
     for (int layer = 0; layer < settings.layers; ++layer) {
         const auto& block = made.code.blocks()[layer];
-        bit_map& map = made.maps.emplace_back(bit_map{{}, positions_on(settings, layer)});
-        const int sent = std::ssize(map.positions), fillers = 8 * block.filler_bytes;
+        bit_map& map = made.maps.emplace_back(bit_map{{},
+                                                      elements_on(settings, layer),
+                                                      settings.bits_per_symbol,
+                                                      dsp::half_row(settings.subcarriers)});
+        const int sent = std::ssize(map.elements) * map.bits, fillers = 8 * block.filler_bytes;
         if (block.turbo) {
             map.sources = fec::rate_matching(8 * block.bytes, fillers, sent, rv);
             map.repeats = sent > block.coded_bits - 2 * fillers;
@@ -71,9 +72,11 @@ plan with_sequences(plan made, bool scrambled)
     for (int layer = 0; layer < where.layers; ++layer) {
         const auto flips =
             scrambled ? fec::gold_sequence((layer + 1) << 14, bits) : std::vector<uint8_t>(bits);
+        const auto planes = sign_planes(flips, made.bits_per_symbol(0));
         const lte::dmrs pilot{.length = where.subcarriers, .shift = layer * lte::cyclic_shifts / 2};
-        layer_sequences sequences{dsp::rows(std::ssize(where.pilot_symbols), where.subcarriers),
-                                  pilot.shift, scrambling_signs(where, *made.codewords[0], flips)};
+        layer_sequences sequences{
+            dsp::rows(std::ssize(where.pilot_symbols), where.subcarriers), pilot.shift,
+            scrambling_signs(where, *made.codewords[0], planes, where.data_count())};
         for (int index = 0; index < sequences.pilots.count(); ++index)
             pilot.write(sequences.pilots[index]);
         made.sequences[layer] = std::make_shared<const layer_sequences>(std::move(sequences));
