@@ -204,7 +204,7 @@ bool dft::supports(int size)
 }
 
 dft::dft(direction way, int size, int inputs, int outputs)
-    : d_plan{way, size, inputs, outputs, {}, std::vector<int>(size)}, d_work(2 * widest * size)
+    : d_plan{way, size, inputs, outputs, {}, std::vector<int>(size)}
 {
     require(supports(size), "a DFT's size must be 4 times a product of 2, 3 and 5, not ", size);
     int length = size;
@@ -226,7 +226,10 @@ void dft::add(const float* in, float* out)
 
 void dft::flush()
 {
-    HWY_DYNAMIC_DISPATCH(transform)(d_plan, d_queue, d_work.data());
+    // All sizes share this, so that it stays in the cache.
+    thread_local aligned_vector<float> work;
+    work.resize(std::max<size_t>(work.size(), 2 * widest * d_plan.size));
+    HWY_DYNAMIC_DISPATCH(transform)(d_plan, d_queue, work.data());
     d_queue.count = 0;
 }
 

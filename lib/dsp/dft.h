@@ -52,7 +52,6 @@ public:
 private:
     plan d_plan;
     queue d_queue;
-    aligned_vector<float> d_work;
 };
 
 /// Transforms of whatever sizes come up, each size with a queue of its own.

@@ -65,7 +65,7 @@ void filter_symbol(symbol_view symbol, per_layer<sample> phase, soft_symbols& so
     for (int l = 0; l < Layers; ++l) {
         const int row = l * soft.estimate.count() / Layers + index;
         moments[l] = &soft.moments[row];
-        prior[l] = soft.spectrum[row];
+        prior[l] = has_prior ? soft.spectrum[row] : nullptr;
         out[l] = soft.estimate[row];
         v[l] = all(has_prior ? moments[l]->variance : 1);
         gain[l] = diagonal[l] = all(0.0f);
@@ -264,6 +264,7 @@ void equalizer::take_prior(std::span<const equalizer_job> jobs)
         for (int layer = 0; layer < planned.allocation.layers; ++layer) {
             if (!job.fresh[layer])
                 continue;
+            soft.start_prior();
             dft& spread = d_spread.of_size(width);
             const int estimated = soft.has_estimate ? planned.data_count(layer) : 0;
             for (int index = 0; index < symbols; ++index) {
@@ -280,7 +281,6 @@ void equalizer::take_prior(std::span<const equalizer_job> jobs)
                 moments.variance = prior.variance;
                 spread.add(mean, soft.spectrum[row]);
             }
-            soft.has_prior = true;
         }
     }
     d_spread.flush();

@@ -137,7 +137,9 @@ void pusch_receiver::track_offsets(const waiting_packet& own, double common_offs
 
 bool pusch_receiver::is_full() const
 {
-    constexpr size_t most_bytes = 2 << 20, most_transmissions = 1024;
+    // A narrow cell's batch stays in the second-level cache. A wide one's must keep threads busy.
+    constexpr size_t cached_bytes = 384 << 10, least_subframes = 6, most_transmissions = 1024;
+    const size_t most_bytes = std::max(cached_bytes, least_subframes * d_grid.grid_bytes());
     return d_bytes >= most_bytes || d_transmissions.size() >= most_transmissions;
 }
 

@@ -21,9 +21,16 @@ struct soft_symbols {
     void start(const phy::allocation& where)
     {
         moments.resize(where.layers * where.data_count());
-        for (auto* each : {&mean, &spectrum, &estimate})
-            each->reshape(std::ssize(moments), where.subcarriers);
+        estimate.reshape(std::ssize(moments), where.subcarriers);
         has_prior = has_estimate = false;
+    }
+
+    /// Makes room for the prior, which most packets never need.
+    void start_prior()
+    {
+        for (auto* each : {&mean, &spectrum})
+            each->reshape(estimate.count(), estimate.length());
+        has_prior = true;
     }
 
     /// The variance of a layer's estimate, as a mean over its symbols.

@@ -196,13 +196,13 @@ void read_noise(const equalizer_job& job, float* out)
 
 void read_mean(const equalizer_job& job, sample* out)
 {
-    const int width = job.soft->mean.length();
+    const int width = job.soft->estimate.length();
     if (job.soft->has_prior)
         for_data(job, [&](int offset, int, int, int row) {
             scale_to_samples(job.soft->mean[row], 1, width, out + offset * width);
         });
     else
-        std::fill_n(out, job.soft->mean.count() * width, 0);
+        std::fill_n(out, job.soft->estimate.count() * width, 0);
 }
 
 void read_variance(const equalizer_job& job, float* out)
@@ -214,7 +214,7 @@ void read_variance(const equalizer_job& job, float* out)
 
 void read_symbols(const equalizer_job& job, sample* out)
 {
-    const int width = job.soft->mean.length();
+    const int width = job.soft->estimate.length();
     for_data(job, [&](int offset, int layer, int, int row) {
         const auto& source = job.wanted[layer] ? job.soft->estimate : job.soft->mean;
         scale_to_samples(source[row], 1, width, out + offset * width);
@@ -267,7 +267,7 @@ void write_symbols(equalizer_job& job, const sample* symbols, const float* error
 {
     // Expectation propagation divides by the error.
     constexpr float least_error = 1e-12f;
-    const int width = job.soft->mean.length();
+    const int width = job.soft->estimate.length();
     for_data(job, [&](int offset, int layer, int, int row) {
         job.soft->moments[row].error = std::max(error[offset], least_error);
         if (job.wanted[layer])

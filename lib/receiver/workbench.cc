@@ -74,6 +74,7 @@ void workbench::write_prior(const sample* mean, const float* variance)
     const auto& where = d_layout.link().allocation();
     dft spread(dft::forward, where.subcarriers);
     for (auto& soft : d_soft) {
+        soft.start_prior();
         for (int at = 0; at < soft.mean.count(); ++at, mean += where.subcarriers) {
             const int index = at % where.layers * where.data_count() + at / where.layers;
             float* row = soft.mean[index];
@@ -81,7 +82,6 @@ void workbench::write_prior(const sample* mean, const float* variance)
             soft.moments[index] = {blend(1, row, 0, row, where.subcarriers, row), *variance++};
             spread.add(row, soft.spectrum[index]);
         }
-        soft.has_prior = true;
     }
     spread.flush();
 }

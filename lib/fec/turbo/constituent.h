@@ -23,10 +23,10 @@ struct tail_rows {
 
 /// All LLRs are in this code's own bit order.
 struct constituent {
-    explicit constituent(int steps)
-        : systematic(steps), parity(steps), input(steps), history(steps), posterior(steps),
-          parity_posterior(steps)
+    void resize(int steps)
     {
+        for (rows* each : {&systematic, &parity, &input, &history, &posterior, &parity_posterior})
+            each->resize(steps);
     }
 
     rows systematic, parity;
@@ -59,7 +59,7 @@ struct sweep_request {
     /// Where the other code's `input` is, and the way there.
     rows& other_input;
     const permutation& to_other;
-    /// `layout::steps` long.
+    /// At least `layout::steps` long.
     std::vector<state_rows>& scratch;
     /// Null, or `layout::steps` cache lines of later input to fetch in passing.
     const std::byte* upcoming;

@@ -109,6 +109,28 @@ bool rests_on_evidence(std::span<const uint8_t> bytes, const int8_t* posterior)
            count_erasures({posterior, 8 * bytes.size()}) == 0;
 }
 
+/// What a call needs only while it runs. A cell has blocks of a hundred sizes, whose decoders share
+/// one of these so that it stays in the cache.
+struct workspace {
+    std::array<constituent, 2> codes;
+    std::vector<state_rows> scratch;
+    rows spare;
+    /// In natural order, a coded block for each slot: its input, and whatever is in transit.
+    aligned_vector<int8_t> channel, blocks;
+
+    static workspace& of_this_thread(int steps, size_t block_bytes)
+    {
+        thread_local workspace own;
+        for (constituent& code : own.codes)
+            code.resize(steps);
+        own.spare.resize(steps);
+        own.scratch.resize(std::max<size_t>(own.scratch.size(), steps));
+        for (auto* each : {&own.channel, &own.blocks})
+            each->resize(std::max(each->size(), block_bytes));
+        return own;
+    }
+};
+
 } // namespace
 
 class turbo_decoder::engine
@@ -118,10 +140,7 @@ public:
         : d_shared_layout(layout::shared(block_size, least_slots)), d_layout(*d_shared_layout),
           d_size(block_size), d_coded_size(stream(3)),
           d_stride(round_up(d_coded_size, row_lanes) | row_lanes),
-          d_offsets(d_layout.offsets(d_stride)), d_codes{constituent(d_layout.steps),
-                                                         constituent(d_layout.steps)},
-          d_scratch(d_layout.steps), d_spare(d_layout.steps), d_channel(d_layout.slots * d_stride),
-          d_blocks(d_channel.size())
+          d_offsets(d_layout.offsets(d_stride))
     {
     }
 
@@ -133,9 +152,10 @@ public:
     {
         check(jobs, options);
         d_options = options;
+        d_work = &workspace::of_this_thread(d_layout.steps, size_t(d_layout.slots) * d_stride);
         if (options.stop && !(d_precheck && d_precheck->serves(*options.stop, options.crc_span)))
             d_precheck = crc_precheck::shared(d_layout, *options.stop, options.crc_span);
-        for (constituent& code : d_codes)
+        for (constituent& code : d_work->codes)
             code.warm_up_steps = warm_up_steps(d_layout, options);
         d_busy = d_full_warm_up = 0;
         while (d_busy || !jobs.empty()) {
@@ -157,8 +177,8 @@ private:
         }
     }
 
-    int8_t* channel(int slot) { return &d_channel[slot * d_stride]; }
-    int8_t* block(int slot) { return &d_blocks[slot * d_stride]; }
+    int8_t* channel(int slot) { return &d_work->channel[slot * d_stride]; }
+    int8_t* block(int slot) { return &d_work->blocks[slot * d_stride]; }
     int stream(int index) const { return index * (d_size + 4); }
 
     template <class Function>
@@ -207,14 +227,14 @@ private:
         if (!waiting.empty())
             d_upcoming = memory_of(waiting.first(std::min<size_t>(slots(), waiting.size())));
 
-        auto& [first, second] = d_codes;
+        auto& [first, second] = d_work->codes;
         read_rows(channel(0), d_offsets, fresh, first.systematic);
         read_rows(channel(0) + stream(1), d_offsets, fresh, first.parity);
         read_rows(channel(0) + stream(2), d_offsets, fresh, second.parity);
         permute(first.systematic, d_layout.interleave, fresh, second.systematic);
         copy_lanes(first.systematic, fresh, first.input);
         resume(select(fresh, [](const turbo_job& job) { return step_of(job.state) > 0; }));
-        for (constituent& code : d_codes)
+        for (constituent& code : d_work->codes)
             restart(code, d_layout, fresh);
     }
 
@@ -237,7 +257,7 @@ private:
             needs_full_warm_up(coded.size() - counted, coded.size(), d_options))
             d_full_warm_up |= d_layout.lanes_of[slot];
         for (int code = 0; code < 2; ++code)
-            for_tail(d_codes[code].tail, code, slot,
+            for_tail(d_work->codes[code].tail, code, slot,
                      [&](int8_t& value, int position) { value = coded[position]; });
     }
 
@@ -248,8 +268,8 @@ private:
         for_slots(lanes, [&](int slot) {
             resume_state(d_jobs[slot]->state, channel(slot), d_jobs[slot]->llr_step, block(slot));
         });
-        read_rows(block(0), d_offsets, lanes, d_spare);
-        copy_lanes(d_spare, lanes, d_codes[0].input);
+        read_rows(block(0), d_offsets, lanes, d_work->spare);
+        copy_lanes(d_work->spare, lanes, d_work->codes[0].input);
     }
 
     /// The next piece of the input that the next `admit` will read.
@@ -277,14 +297,14 @@ private:
                                 : d_options.stop || deciding || (d_busy & d_confident)
                                     ? sweep_output::posterior
                                     : sweep_output::extrinsic;
-            sweep(d_codes[code], d_layout,
+            sweep(d_work->codes[code], d_layout,
                   {.lanes = d_busy,
                    .full_warm_up = d_full_warm_up,
                    .output = output,
                    .knees = d_knees,
-                   .other_input = d_codes[1 - code].input,
+                   .other_input = d_work->codes[1 - code].input,
                    .to_other = code == 0 ? d_layout.interleave : d_layout.deinterleave,
-                   .scratch = d_scratch,
+                   .scratch = d_work->scratch,
                    .upcoming = upcoming()});
             if (d_options.stop)
                 stop_by_crc(code, deciding);
@@ -302,8 +322,9 @@ private:
         if (!lanes)
             return;
         if (code == 1)
-            permute(d_codes[1].posterior, d_layout.deinterleave, lanes, d_spare);
-        write_rows(code == 1 ? d_spare : d_codes[0].posterior, lanes, d_offsets, block(0));
+            permute(d_work->codes[1].posterior, d_layout.deinterleave, lanes, d_work->spare);
+        write_rows(code == 1 ? d_work->spare : d_work->codes[0].posterior, lanes, d_offsets,
+                   block(0));
         for_slots(lanes, [&](int slot) { decide(block(slot), d_jobs[slot]->bytes); });
     }
 
@@ -324,8 +345,8 @@ private:
         });
         for (const int steps : {sample_rows, d_layout.steps})
             if (confident)
-                confident = slots_without(
-                    confident, doubtful_lanes(d_codes[code], confident, steps, converged_llr));
+                confident = slots_without(confident, doubtful_lanes(d_work->codes[code], confident,
+                                                                    steps, converged_llr));
         const lane_set converged = confident & std::exchange(d_confident, confident);
         write_decisions(code, converged | deciding);
         d_busy &= ~converged;
@@ -335,7 +356,7 @@ private:
     {
         const lane_set checked = d_options.stop->may_stop_early() ? d_busy : deciding;
         const lane_set candidates =
-            checked ? d_precheck->candidates(d_codes[code].posterior, code, checked) : 0;
+            checked ? d_precheck->candidates(d_work->codes[code].posterior, code, checked) : 0;
         write_decisions(code, candidates | deciding);
         for_slots(candidates, [&](int first) {
             if (first % d_options.crc_span != 0)
@@ -360,9 +381,9 @@ private:
         if (!lanes)
             return;
         for (int code = 0; code < 2; ++code) {
-            write_rows(d_codes[code].parity_posterior, lanes, d_offsets,
+            write_rows(d_work->codes[code].parity_posterior, lanes, d_offsets,
                        block(0) + stream(1 + code));
-            tail_rows tail = tail_posterior(d_codes[code], lanes);
+            tail_rows tail = tail_posterior(d_work->codes[code], lanes);
             for_slots(lanes, [&](int slot) {
                 for_tail(tail, code, slot,
                          [to = block(slot)](int8_t value, int position) { to[position] = value; });
@@ -377,7 +398,7 @@ private:
     {
         if (!lanes)
             return;
-        write_rows(d_codes[0].input, lanes, d_offsets, block(0));
+        write_rows(d_work->codes[0].input, lanes, d_offsets, block(0));
         for_slots(lanes, [&](int slot) {
             save_state(block(slot), channel(slot), d_jobs[slot]->llr_step, d_jobs[slot]->state);
         });
@@ -389,13 +410,9 @@ private:
     /// An odd number of cache lines, so that the slots do not compete for cache sets.
     int d_stride;
     lane_offsets d_offsets;
-    std::array<constituent, 2> d_codes;
-    std::vector<state_rows> d_scratch;
-    rows d_spare;
+    workspace* d_work = nullptr;
     row d_knees{};
     std::shared_ptr<const crc_precheck> d_precheck;
-    /// In natural order, a coded block for each slot: its input, and whatever is in transit.
-    aligned_vector<int8_t> d_channel, d_blocks;
 
     turbo_options d_options;
     std::array<turbo_job*, row_lanes> d_jobs{};
