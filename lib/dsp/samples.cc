@@ -32,21 +32,34 @@ void copy_sane(std::span<const sample> in, sample* out)
 void rotate(std::span<const sample> in, double phase, double frequency, sample* out)
 {
     // Rounding builds up in the running phasors, so they start afresh after this many samples.
-    constexpr int run = 1024;
+    constexpr int run = 4096;
     const auto phasor = [](double turns) { return std::polar(1.0, 2 * std::numbers::pi * turns); };
     const std::complex<double> step = phasor(frequency);
     std::complex<double> stride = 1;
+    // Each step of a phasor waits for the one before, so several take turns.
+    constexpr int phasors = 4;
     sample ramp[lanes];
     for (sample& value : ramp) {
         value = stride;
         stride *= step;
     }
+    const auto long_stride = all(sample(stride * stride * stride * stride));
     for (int first = 0, count = std::ssize(in); first < count; first += run) {
-        auto rotation = load_samples(ramp, lanes) * all(sample(phasor(phase + first * frequency)));
-        for (int i = first; i < std::min(count, first + run); i += lanes) {
-            store_samples(load_samples(&in[i], count - i) * rotation, out + i, count - i);
-            rotation = rotation * all(sample(stride));
+        complex_vec rotations[phasors];
+        auto start = phasor(phase + first * frequency);
+        for (auto& rotation : rotations) {
+            rotation = load_samples(ramp, lanes) * all(sample(start));
+            start *= stride;
         }
+        const int end = std::min(count, first + run);
+        for (int i = first; i < end;)
+#pragma GCC unroll 4
+            for (auto& rotation : rotations) {
+                if (i < end)
+                    store_samples(load_samples(&in[i], end - i) * rotation, out + i, end - i);
+                rotation = rotation * long_stride;
+                i += lanes;
+            }
     }
 }
 

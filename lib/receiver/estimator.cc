@@ -350,8 +350,12 @@ void estimator::from_pilots(const received_grid& packet, float* channel, per_lay
     const float samples = HWY_DYNAMIC_DISPATCH(observe_pilots)(hops, d_raw, channel);
     for (size_t hop = 0; hop < hops.size(); ++hop)
         smooth(hops[hop], channel + hop * stride);
-    for (int round = 0; round < d_model->extra_rounds; ++round)
+    // Choosing the delay profiles takes half of a round, and matters only in the last.
+    for (int left = d_model->extra_rounds; left-- > 0;) {
+        for (observations& seen : hops)
+            seen.keeps_profiles = left > 0;
         refine(packet, nullptr, channel);
+    }
     // The ratio so far takes the noise as known. This is its counterpart for a measured one.
     for (size_t hop = 0; hop < hops.size(); ++hop)
         for (float& evidence : header<channel_header>(channel + hop * stride).evidence)

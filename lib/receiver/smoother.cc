@@ -148,7 +148,7 @@ profile_fit fit_profile(observations& seen, int user, const channel_header& esti
             for (int segment = 0; segment < seen.segments; ++segment, ++all_count) {
                 const auto& values = seen.at(antenna, layer, level, segment);
                 total += precision * total_energy(values);
-                if (segment % skip != 0)
+                if (segment % skip != 0 || seen.keeps_profiles)
                     continue;
                 add_mode_energy(model, values.data(), precision, seen.modes,
                                 seen.mode_scores.data());
@@ -156,14 +156,22 @@ profile_fit fit_profile(observations& seen, int user, const channel_header& esti
             }
         }
     const float snr = std::max(0.0f, total / all_count - model.used_basis());
+    const auto fit_of = [&](int p) {
+        return profile_fit{model.first_mode[p], model.first_mode[p + 1] - model.first_mode[p], snr};
+    };
+    if (seen.keeps_profiles)
+        return fit_of(seen.profiles[user]);
     score_modes(model.variance, snr, scored_count, seen.mode_scores.data());
 
     profile_fit best{0, 0, snr};
-    for (size_t p = 0; p + 1 < model.first_mode.size(); ++p) {
-        const int first = model.first_mode[p], modes = model.first_mode[p + 1] - first;
-        const float* scores = &seen.mode_scores[first];
-        if (const float score = std::accumulate(scores, scores + modes, 0.0f); score > best.score)
-            best = {first, modes, snr, score};
+    for (int p = 0; p + 1 < std::ssize(model.first_mode); ++p) {
+        profile_fit fit = fit_of(p);
+        const float* scores = &seen.mode_scores[fit.first_mode];
+        fit.score = std::accumulate(scores, scores + fit.modes, 0.0f);
+        if (fit.score > best.score) {
+            best = fit;
+            seen.profiles[user] = p;
+        }
     }
     return best;
 }

@@ -40,6 +40,10 @@ struct observations {
     /// The symbol energy behind each observation, whose noise is the antenna's divided by it.
     float energy[phy::max_antennas][phy::max_layers][phy::channel_terms] = {};
 
+    /// Each user's delay profile, and whether it stays as the last call chose it.
+    phy::per_layer<int> profiles = {};
+    bool keeps_profiles = false;
+
     dsp::rows modes, segment;
     aligned_vector<float> mode_scores;
 };

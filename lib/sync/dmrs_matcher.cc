@@ -53,6 +53,7 @@ dmrs_matcher::symbol dmrs_matcher::receive(const sync_input& input, int64_t star
     const double phase = -std::remainder(offset * start / size, 1);
     const double lowest = offset + band.first_subcarrier - d_spare + 0.5;
     symbol received;
+    received.spectra.reserve(input.antennas());
     for (int antenna = 0; antenna < input.antennas(); ++antenna) {
         rotate(input.at(antenna, start - d_advance, size), phase, -lowest / size, d_analysis.in());
         const auto bins = d_analysis.run();
@@ -85,6 +86,7 @@ const dmrs_matcher::symbol::profile& dmrs_matcher::profile(symbol& received, con
         d_synthesis.try_emplace(pilot.length, single_fft::inverse, oversampling * pilot.length)
             .first->second;
     made.power.resize(synthesis.size());
+    made.taps.reserve(received.keeps_taps * received.spectra.size() * synthesis.size());
     for (const auto& spectrum : received.spectra) {
         multiply(base, &spectrum[first], synthesis.in());
         const auto taps = synthesis.run();

@@ -24,7 +24,8 @@ constexpr int shortest_memory = 2, longest_memory = 256;
 /// A squared correlation coefficient, times the products summed. White noise has 1 on average, and
 /// a signal that fills half of the band on two alike antennas has 4.
 constexpr float onset_threshold = 20;
-/// A narrow signal correlates by chance, so each search that an onset brings raises the threshold.
+/// A narrow signal correlates by chance, so each search that an onset brings raises the threshold,
+/// and each regular one lowers it again.
 constexpr float onset_backoff = 1.4f;
 
 } // namespace
@@ -37,8 +38,7 @@ tone_canceller::tone_canceller(int antennas, int block)
 
 void tone_canceller::search(std::span<sample* const> antennas, int64_t first, int count)
 {
-    for (onset_detector& detector : d_detectors)
-        detector.threshold = onset_threshold;
+    d_onset_threshold = std::max(onset_threshold, d_onset_threshold / onset_backoff);
     find_lines(antennas, first, count, max_tones);
 }
 
@@ -186,8 +186,8 @@ void tone_canceller::detect_onset(std::span<sample* const> ends)
             continue;
         const auto products = static_cast<float>(detector.blocks * half * std::ssize(ends));
         if (detector.energy > 0 &&
-            std::norm(detector.correlation / detector.energy) * products > detector.threshold) {
-            detector.threshold *= onset_backoff;
+            std::norm(detector.correlation / detector.energy) * products > d_onset_threshold) {
+            d_onset_threshold *= onset_backoff;
             const int count = std::min(detector.blocks * d_block, search_length());
             // The step itself would pass for further lines, in this window or in a longer one.
             find_lines(before_ends(count), d_position - count, count, 1);

@@ -50,13 +50,11 @@ private:
     /// strong line, and long ones notice a weak one.
     struct onset_detector {
         int blocks;
-        /// Set by the first search.
-        float threshold = INFINITY;
         sample correlation = 0;
         float energy = 0;
         int summed = 0;
 
-        void restart() { *this = {blocks, threshold}; }
+        void restart() { *this = {blocks}; }
     };
 
     void find_lines(std::span<sample* const> antennas, int64_t first, int count, int most);
@@ -69,6 +67,8 @@ private:
     int64_t d_position = 0;
     std::vector<tone> d_tones;
     std::array<onset_detector, 3> d_detectors{{{3}, {12}, {48}}};
+    /// Set by the first search, before any `cancel`.
+    float d_onset_threshold = 0;
     dsp::single_fft d_fft;
     /// A search's own copy of each antenna.
     std::vector<aligned_vector<sample>> d_rest;
