@@ -11,9 +11,9 @@ effort effort_for(float success_probability, float load)
     constexpr float likely = 0.5f;
     // Short blocks share the decoder's lanes, and would all wait for the one with most iterations.
     constexpr float least_load = 0.5f;
-    if (std::isnan(success_probability) || load < least_load)
+    if (load < least_load)
         return {};
-    return {.estimates_again = success_probability < likely, .fits_iterations = true};
+    return {.estimates_again = !(success_probability >= likely), .fits_iterations = true};
 }
 
 float code_rate(const phy::codeword& word)
@@ -32,16 +32,20 @@ float required_sinr_db(float code_rate, int bits_per_symbol)
     return 10 * std::log10(std::exp2(code_rate * bits_per_symbol) - 1) + gap_db;
 }
 
-int iterations_for(const phy::codeword& word, float error, bool will_improve, int usual_iterations)
+int iterations_for(const phy::codeword& word, float error, prospect next, int usual_iterations)
 {
-    // From this close to the required SINR, more iterations often save a whole pass. Further below,
-    // they deliver nothing. Values from -1 to -0.5 dB do alike, with and without fading.
-    constexpr float least_margin_db = -0.5f;
+    // From this close to the required SINR, more iterations often save a whole pass. Values from -1
+    // to -0.5 dB do alike, with and without fading.
+    constexpr float near_db = -0.5f;
+    // Further below than this, fewer than one block in 500 decodes.
+    constexpr float hopeless_db = -2;
     const float margin_db =
         -10 * std::log10(error) - required_sinr_db(code_rate(word), word.bits_per_symbol);
-    if (margin_db >= least_margin_db)
-        return 2 * usual_iterations;
-    return will_improve ? (usual_iterations + 1) / 2 : usual_iterations;
+    if (margin_db < hopeless_db)
+        return 1;
+    if (margin_db < near_db)
+        return next == prospect::cancellation ? (usual_iterations + 1) / 2 : usual_iterations;
+    return next == prospect::same_input ? 2 * usual_iterations : usual_iterations;
 }
 
 } // namespace gr::blindrx::receiver

@@ -24,8 +24,17 @@ float code_rate(const phy::codeword& word);
 /// In dB, the SINR at which about half the blocks of this rate decode.
 float required_sinr_db(float code_rate, int bits_per_symbol);
 
+/// What a further pass could add to this one's iterations.
+enum class prospect : uint8_t {
+    /// It takes away another layer's interference.
+    cancellation,
+    /// It has better estimates of both layers' channels and symbols.
+    refinement,
+    /// It costs an equalisation, and gives the decoder much the same LLRs.
+    same_input,
+};
+
 /// The turbo iterations for a first transmission whose equalised symbols have this mean `error`.
-/// It `will_improve` if later passes have another layer's interference to cancel.
-int iterations_for(const phy::codeword& word, float error, bool will_improve, int usual_iterations);
+int iterations_for(const phy::codeword& word, float error, prospect next, int usual_iterations);
 
 } // namespace gr::blindrx::receiver

@@ -4,6 +4,7 @@
 
 #include "receiver/success_estimate.h"
 
+#include <cmath>
 #include <optional>
 
 namespace gr::blindrx::receiver
@@ -59,6 +60,12 @@ public:
 
     /// The probability that a queued packet's pass delivers an open user, or NaN if nobody asked.
     float next_success(int packet) const { return d_candidates[packet].next_success; }
+
+    /// Whether the router was asked about a packet, and gave no number.
+    bool has_failed_on(int packet) const
+    {
+        return d_candidates[packet].is_predicted && std::isnan(next_success(packet));
+    }
 
     /// The packets that get a pass now. When there are none, all that are unfinished are shed.
     /// Unless a budget ranks them all, new packets join only until the round `is_full`, so that

@@ -284,9 +284,10 @@ int loop::turbo_iterations(int index, const equalizer_job& job, int user) const
     for (int layer = 0; layer < where.layers; ++layer)
         if (planned.user_of(layer) == user)
             error = std::min(error, job.soft->mean_error(where, layer));
-    const bool interferes = where.layers > 1 && job.wanted[0] && job.wanted[1];
-    return iterations_for(*planned.codewords[user], error,
-                          interferes && job.pass < improving_passes, d_turbo_iterations);
+    auto next = where.layers > 1 ? prospect::refinement : prospect::same_input;
+    if (where.layers > 1 && job.wanted[0] && job.wanted[1] && job.pass < improving_passes)
+        next = prospect::cancellation;
+    return iterations_for(*planned.codewords[user], error, next, d_turbo_iterations);
 }
 
 void loop::queue_for_decoding(worker& own, int index, const equalizer_job& job)

@@ -148,8 +148,9 @@ void scheduler::make_passes(const batch_view& batch, const batch_context& contex
     for (std::span<const int> round; !(round = d_shedder.next_round(fills_lanes)).empty();) {
         if (d_policy.chooses_effort && d_shedder.decides())
             for (const int packet : round)
-                batch.progress[packet].effort =
-                    effort_for(d_shedder.next_success(packet), batch.progress[packet].load);
+                if (!d_shedder.has_failed_on(packet))
+                    batch.progress[packet].effort =
+                        effort_for(d_shedder.next_success(packet), batch.progress[packet].load);
         batch.pass(round, offer);
     }
 }

@@ -81,14 +81,14 @@ def test_on_a_waterfall_the_chosen_effort_saves_passes_and_loses_nothing(rng):
     assert 0 <= chosen.crc_ok.mean() - full.crc_ok.mean() < 0.06
 
 
-def test_users_far_below_their_sinr_get_half_the_iterations_at_first():
+def test_users_far_below_their_sinr_get_one_iteration_at_first():
     iq = mixed(TWO_USERS, (4,), 200)
     chosen, full = (
         blindrx.Receiver(TWO_USERS, policy, budget=1).decode(iq)
         for policy in ("adaptive", "adaptive:full")
     )
     blocks = len(TWO_USERS.block_sizes())
-    for result, iterations in (chosen, 2), (full, 4):
+    for result, iterations in (chosen, 1), (full, 4):
         once = result.passes == 1
         assert np.median(result.turbo_iterations[once]) == blocks * iterations
 
