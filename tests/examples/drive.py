@@ -20,13 +20,16 @@ class Watched(flowgraph[script.rsplit("/")[-1].removesuffix(".py")]):
     def __init__(self, **options):
         super().__init__(**options)
         self.watched = getattr(self, name)
+        self.count = self.watched.nitems_written
         if self.watched.output_signature().sizeof_stream_item(0) == 4:
             self.connect(self.watched, sink)
+            # Closing the window drops what the sink has yet to read.
+            self.count = sink.nitems_read
         self.poll = QTimer(interval=20, timeout=self.check)
         self.poll.start()
 
     def check(self):
-        if self.watched.nitems_written(0) >= int(items):
+        if self.count(0) >= int(items):
             self.poll.stop()
             self.close()
 
