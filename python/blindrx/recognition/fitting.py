@@ -41,6 +41,10 @@ class PlacedFit:
         return self.evidence + self.fit.score - self.fit.evidence - self.placement.cost
 
     @property
+    def has_copies(self) -> bool:
+        return len(self.firsts) < min(len(self.placement.starts), _FIT_WORDS)
+
+    @property
     def standard(self) -> bool:
         return self.fit.priors.catalogue.holds(self.fit.info_set)
 

@@ -106,6 +106,9 @@ def _search(
         # At a scale far from the true one, a search may have seen only part of the code.
         if found and abs(np.log(found[0].fit.scale / scale)) > _SCALE_SHIFT[found[0].standard]:
             found = _ranked(found + _fit_candidates(window, soft, space, place, found[0].fit.scale))
+        # Copies fit a code at any offset, so only the other words show the right one.
+        if found and found[0].has_copies and (rest := without_repeats(soft)) is not None:
+            found = _ranked(found + _fit_candidates(window, rest, space, place, found[0].fit.scale))
         if not found or found[0].score - space.cost(found[0].matching.length) < to_beat:
             continue
         best, to_beat = found[0], found[0].score
