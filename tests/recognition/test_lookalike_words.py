@@ -57,6 +57,7 @@ def test_the_halves_of_walsh_words_depend_on_each_other(rng):
         pytest.param(PLAIN, 301, 347, "found", id="halves in packets"),
         pytest.param("repeated payload", 5000, 28, "found", id="offset of repeated words"),
         pytest.param(PLAIN, 4003, 20046, "found", id="offset of idle words"),
+        pytest.param("idle payload", 6000, 0, "found", id="idle word as a marker"),
         pytest.param(PLAIN, 4003, 20031, "declined", id="leading zeros"),
         pytest.param(MATCHED, 4001, 55, "declined", id="slip as a bit"),
         pytest.param(MATCHED, 4003, 10, "declined", id="turn as a bit"),

@@ -61,10 +61,13 @@ def between_markers(window: Window) -> Iterator[Hypothesis]:
         if marker and (period not in window.space.lengths or marker >= _LONG_MARKER * period):
             lengths = [n for n in window.space.lengths if n <= period - marker // 2]
             space = replace(window.space, lengths=lengths, period=period, aligned=False)
-            if lengths:
-                yield from _search(
-                    window, without_marker(window.head, period), space, _in_place(window)
-                )
+            rest = without_marker(window.head, period)
+            found = list(_search(window, rest, space, _in_place(window))) if lengths else []
+            yield from found
+            # Words that leave no room for the marker show that it was a part of idle ones, which
+            # may be longer.
+            if any(each.placement.framing.period == each.code.sent_bits for each in found):
+                yield from in_stream(window)
 
 
 def among_repeats(window: Window) -> Iterator[Hypothesis]:
