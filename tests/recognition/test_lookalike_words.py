@@ -7,6 +7,7 @@ from gnuradio.blindrx.experiments import polar_trials
 from gnuradio.blindrx.experiments.polar_links import PAYLOADS, noisy, send
 from gnuradio.blindrx.experiments.polar_streams import random_bits
 from gnuradio.blindrx.recognition.goodness import goodness_of_fit
+from gnuradio.blindrx.recognition.plain import after_syncs
 from gnuradio.blindrx.recognition.rate_matched import punctured_or_shortened
 from gnuradio.blindrx.recognition.window import SearchSpace, Window
 
@@ -41,6 +42,14 @@ def test_a_long_sync_word_does_not_favour_the_halves_of_a_word(rng, payload):
     parts = [np.r_[2.0 * frame - 1, np.zeros(rng.integers(200))] for frame in frames]
     found = recognize(noisy(np.concatenate(parts), 4, rng))
     assert (found.length, found.framed.code.crc) == (256, "crc16")
+
+
+def test_sync_words_without_a_word_refute_a_set_that_lacks_a_position():
+    capture = polar_trials.KINDS[PLAIN](polar_trials.generator(PLAIN, 7000, 1011))
+    window = Window(capture.soft, SearchSpace([16, 32, 64, 128]))
+    best = max(after_syncs(window), key=lambda each: each.score)
+    assert (best.code.info_bits, capture.code.info_bits) == (23, 24)
+    assert "of the 275 sync words" in goodness_of_fit(window, best).reason
 
 
 def test_the_halves_of_walsh_words_depend_on_each_other(rng):

@@ -38,6 +38,7 @@ _OF_UNCONFIRMED_CODE = (
 )
 # Under a CRC, the payload may be anything.
 _OF_UNCHECKED_PAYLOAD = (
+    misfits.lost_packets,
     misfits.dependent_bits,
     misfits.periodic_bits,
     misfits.partly_frozen_bits,

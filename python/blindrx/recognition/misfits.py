@@ -12,6 +12,7 @@ from ..phy.rate_matching import RateMatching, bit_reversal
 from . import priors
 from .alignment import FIT_INLIER_PROB
 from .hypothesis import tracker_for
+from .markers import clear_syncs
 from .payload_model import predictability, text_bits
 from .residuals import HALF_A_BIT, SPARE_WORDS, TESTED_WORDS, Misfit, Residuals
 from .result import POOR_FIT, TOO_LITTLE
@@ -89,6 +90,21 @@ def failing_checks(res: Residuals) -> Iterator[Misfit]:
         POOR_FIT,
         f"some checks of the {res.name} code hold in too few words",
     )
+
+
+def lost_packets(res: Residuals) -> Iterator[Misfit]:
+    """With one position too few, half of the words that differ are not found behind their sync."""
+    placement, window = res.winner.placement, res.window
+    framing = placement.framing
+    if framing.sync and not framing.period:
+        expected = clear_syncs(window.soft, framing.sync, window.paired) + framing.lead_in
+        lost = np.count_nonzero(~np.isin(expected, placement.starts))
+        odds = -lost * math.log(2 * _LOST_WORDS) - len(res.words) * math.log(2 - 2 * _LOST_WORDS)
+        yield Misfit(
+            odds - _RARE / 2,
+            POOR_FIT,
+            f"no word of the {res.name} code follows {lost} of the {len(expected)} sync words",
+        )
 
 
 def foreign_bits(res: Residuals) -> Iterator[Misfit]:
