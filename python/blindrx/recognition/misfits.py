@@ -53,6 +53,11 @@ _ZERO_PADDING = 4
 _LONG_WORD = 1024
 
 
+def _half_fail(passed: int, failed: int, usual_share: float) -> float:
+    """The log odds, prior included, that half of all words fail and not only the usual share."""
+    return -failed * math.log(2 * usual_share) - passed * math.log(2 - 2 * usual_share) - _RARE / 2
+
+
 def failing_crc(res: Residuals) -> Iterator[Misfit]:
     """With one position too few or too many, a CRC holds in half of the words."""
     if res.code.crc and res.clean.any():
@@ -60,9 +65,8 @@ def failing_crc(res: Residuals) -> Iterator[Misfit]:
         tracker = tracker_for(res.window, res.code, placement)
         fits = tracker.at(placement.starts[tested], placement.readings[tested]).fits
         passed = fits[res.firsts][res.clean]
-        odds = -np.log(2 * np.where(passed, 1 - _CRC_FAILURES, _CRC_FAILURES)).sum()
         yield Misfit(
-            float(odds) - _RARE / 2,
+            _half_fail(int(passed.sum()), int((~passed).sum()), _CRC_FAILURES),
             POOR_FIT,
             f"{res.code.crc} holds in only {passed.sum()} of {len(passed)} clean words of the "
             f"{res.name} code, so a position or the framing is wrong",
@@ -99,9 +103,8 @@ def lost_packets(res: Residuals) -> Iterator[Misfit]:
     if framing.sync and not framing.period:
         expected = clear_syncs(window.soft, framing.sync, window.paired) + framing.lead_in
         lost = np.count_nonzero(~np.isin(expected, placement.starts))
-        odds = -lost * math.log(2 * _LOST_WORDS) - len(res.words) * math.log(2 - 2 * _LOST_WORDS)
         yield Misfit(
-            odds - _RARE / 2,
+            _half_fail(len(res.words), lost, _LOST_WORDS),
             POOR_FIT,
             f"no word of the {res.name} code follows {lost} of the {len(expected)} sync words",
         )
