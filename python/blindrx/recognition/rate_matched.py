@@ -117,10 +117,11 @@ def _in_packets(packets: Packets, scale: float) -> Iterator[Hypothesis]:
         if len(rows) < offset + SIZES[0]:
             return
         behind = without_copies(rows[offset:, :_COMPARED_WORDS], _SHORT_PIECE)[:, :_SCORED_WORDS]
-        sizes = [window.space.sent_bits] if window.space.sent_bits else SIZES
+        given = window.space.sent_bits
         candidates = [
             each._replace(offset=offset)
-            for sent in _best_sizes(window, behind, [n for n in sizes if n <= len(behind)])
+            for sent in ([given] if given else _best_sizes(window, behind))
+            if sent <= len(behind)
             for each in _candidates(window, behind, sent, range(1))
         ]
         yield from _fitted(
@@ -131,7 +132,7 @@ def _in_packets(packets: Packets, scale: float) -> Iterator[Hypothesis]:
         )
 
 
-def _best_sizes(window: Window, rows: Floats, sizes: list[int]) -> list[int]:
+def _best_sizes(window: Window, rows: Floats) -> list[int]:
     """The few at which the first words of aligned `rows` score best."""
     few = rows[:, :_SCREENED_WORDS]
 
@@ -139,7 +140,7 @@ def _best_sizes(window: Window, rows: Floats, sizes: list[int]) -> list[int]:
         scores = (each.score for each in _candidates(window, few, sent, range(1)))
         return max(scores, default=-math.inf)
 
-    return nlargest(_RESCORED_SIZES, sizes, key=score)
+    return nlargest(_RESCORED_SIZES, [n for n in SIZES if n <= len(rows)], key=score)
 
 
 def _sizes(window: Window, soft: Floats) -> list[tuple[int, int]]:
