@@ -165,13 +165,12 @@ class StreamSearch:
             bits = soft_bits(readings.read(soft, reading), scale)
             scan = kernels.offset_scan(bits, soft_bits(typical, scale), frame or longest)
             level = max(strength(typical, scale), _WEAKEST)
-            self._streams.append(_Stream(scan, level, level < _SCRAMBLED, heard, frame, length))
+            stream = _Stream(scan, level, level < _SCRAMBLED, heard, frame, length)
+            self._streams.append(stream)
             if (hard or scale == levels[0]) and (window.paired or reading == readings.AS_IS):
-                self._likely_streams.append(self._streams[-1])
+                self._likely_streams.append(stream)
                 if _BOTH_WAYS[0] < level < _BOTH_WAYS[1]:
-                    self._streams.append(
-                        _Stream(scan, level, level >= _SCRAMBLED, heard, frame, length)
-                    )
+                    self._streams.append(replace(stream, coherent=not stream.coherent))
 
     def periods(self, usual: bool) -> Iterator[int]:
         """Those at which NR's checks show, best first: among the usual sizes, or the others."""
