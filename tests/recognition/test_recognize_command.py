@@ -1,6 +1,8 @@
 """`blindrx recognize`, and the files that it reads."""
 
 import json
+from contextlib import ExitStack
+from tempfile import TemporaryFile
 
 import numpy as np
 import pytest
@@ -172,11 +174,13 @@ def lines(form, header="", decimal="."):
 )
 def test_text_as_people_save_it(tmp_path, text, encoding):
     (tmp_path / "a.csv").write_bytes(text.encode(encoding))
-    assert read_soft(tmp_path / "a.csv")[:].tolist() == VALUES
+    with ExitStack() as files:
+        assert read_soft(tmp_path / "a.csv", files)[:].tolist() == VALUES
 
 
 def parse_text(text, *choices, **named):
-    return soft_text.parse_text(text.splitlines(), *choices, **named)[:]
+    with TemporaryFile() as scratch:
+        return soft_text.parse_text(text.splitlines(), scratch, *choices, **named)[:]
 
 
 @pytest.mark.parametrize("delimiter", ",;\t")

@@ -87,9 +87,10 @@ class Files:
     def layouts(self) -> list[tuple[Symbols, int | None]]:
         """The input as a stream, and the size of its rows. A matrix is also read by columns."""
         mark = self.decimal and {"point": ".", "comma": ","}[self.decimal]
+        files = click.get_current_context().with_resource(ExitStack())
         with _about(self.file):
             values = read_soft(
-                self.file, self.form, self.select, mark, self.lsb_first, bool(self.iq)
+                self.file, files, self.form, self.select, mark, self.lsb_first, bool(self.iq)
             )
             each: list[Lazy] = list(filter(None, [values, values.by_columns]))
             streams = [Symbols(one, self.iq, self.invert) for one in each]
@@ -100,8 +101,8 @@ class Files:
     def word_starts(self) -> NDArray[np.int64] | None:
         if not self.starts:
             return None
-        with _about(self.starts):
-            starts = read_soft(self.starts, None if self.starts.suffix else "text")[:]
+        with _about(self.starts), ExitStack() as files:
+            starts = read_soft(self.starts, files, None if self.starts.suffix else "text")[:]
             if starts.dtype.kind == "c" or not np.isfinite(starts).all() or (starts % 1).any():
                 raise ValueError("starts must be whole numbers")
         return starts.astype(np.int64)

@@ -1,6 +1,5 @@
 """Values that stay in their file and are read a stretch at a time, so that memory does not grow."""
 
-import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import IO, Any
@@ -55,6 +54,15 @@ class Lazy:
             raise ValueError("the file is empty")
         return cls.of(lambda: np.memmap(file, dtype, "r", shape=(rows, row)))
 
+    @classmethod
+    def spooled(
+        cls, pieces: Iterable[bytes], scratch: IO[bytes], dtype: DTypeLike, row: int = 1
+    ) -> "Lazy":
+        """Writes the values to the empty file `scratch`, and maps that."""
+        scratch.writelines(pieces)
+        scratch.flush()
+        return cls.mapped(scratch, dtype, row)
+
     def converted(self, convert: Callable[[NDArray[Any]], NDArray[Any]]) -> "Lazy":
         return Lazy(self.size, convert(self[:1]).dtype, lambda stretch: convert(self[stretch]))
 
@@ -74,11 +82,3 @@ class Lazy:
             return bits[stretch.start % 8 :][: stretch.stop - stretch.start]
 
         return Lazy(8 * self.size, self.dtype, read, self.row and 8 * self.row)
-
-
-def spooled(pieces: Iterable[bytes]) -> IO[bytes]:
-    """A temporary file, which goes when the last reference to it does."""
-    file = tempfile.TemporaryFile()  # noqa: SIM115
-    file.writelines(pieces)
-    file.flush()
-    return file

@@ -2,20 +2,22 @@
 
 import io
 import json
+import shutil
 import sys
 import tarfile
 import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .lazy_values import Lazy, spooled
+from .lazy_values import Lazy
 from .soft_text import parse_hex, parse_text
 
 _REAL_TYPES = {"f32": "<f4", "f64": "<f8", "i8": "i1", "i16": "<i2", "u8": "u1"}
@@ -29,7 +31,7 @@ _SUFFIXES |= {"cs8": "ci8", "cs16": "ci16", "sc16": "ci16"}
 _SUFFIXES |= dict.fromkeys(("fc32", "cfile", "complex64"), "cf32")
 _SUFFIXES |= dict.fromkeys(("txt", "csv", "tsv"), "text")
 _STANDARD_INPUT = Path("-")
-# Bytes that show what a file holds, and that are copied at a time.
+# Bytes that show what a file holds.
 _HEAD = 1 << 18
 
 
@@ -39,14 +41,15 @@ def format_of(path: Path) -> str | None:
 
 def read_soft(
     path: Path,
+    files: ExitStack,
     form: str | None = None,
     select: str | None = None,
     decimal: str | None = None,
     lsb_first: bool = False,
     pairs: bool = False,
 ) -> Lazy:
-    """A stream or a matrix. `select` names a variable, or a column of text. With `pairs`, raw real
-    values are the I and Q of symbols."""
+    """A stream or a matrix, which can be read until `files` is closed. `select` names a variable,
+    or a column of text. With `pairs`, raw real values are the I and Q of symbols."""
     form = form or format_of(path)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise ValueError("save the spreadsheet as CSV first")
@@ -55,55 +58,57 @@ def read_soft(
     if lsb_first and form not in ("packed", "hex"):
         raise ValueError("--lsb-first is for --format packed or hex")
     if form in ("npy", "mat"):
-        return _read_arrays(path, form, select)
+        return _read_arrays(path, files, form, select)
     if form == "sigmf":
         return _read_sigmf(path)
-    file = _seekable(path)
+    file = _seekable(path, files)
     head = file.read(_HEAD)
     form = form or _form_of(head)
     if form == "wav":
-        return _read_wav(file)
+        return _read_wav(file, files)
     if form in ("text", "hex"):
         file.seek(0)
+        scratch = files.enter_context(TemporaryFile())  # noqa: SIM115
         with io.TextIOWrapper(file, json.detect_encoding(head), "replace") as text:
-            return (
-                parse_hex(text, lsb_first) if form == "hex" else parse_text(text, select, decimal)
-            )
+            if form == "hex":
+                return parse_hex(text, scratch, lsb_first)
+            return parse_text(text, scratch, select, decimal)
     values = _checked_raw(Lazy.mapped(file, _RAW_TYPES[form]), form)
     if form == "packed":
         return values.as_bits(lsb_first)
     return values.as_pairs() if form[0] == "c" or (pairs and form in _REAL_TYPES) else values
 
 
-def _seekable(path: Path) -> IO[bytes]:
-    file = sys.stdin.buffer if path == _STANDARD_INPUT else path.open("rb")
+def _seekable(path: Path, files: ExitStack) -> IO[bytes]:
+    file = sys.stdin.buffer if path == _STANDARD_INPUT else files.enter_context(path.open("rb"))
     if path != _STANDARD_INPUT and path.is_file():
         return file
-    copy = spooled(iter(lambda: file.read(_HEAD), b""))
+    copy = files.enter_context(TemporaryFile())  # noqa: SIM115
+    shutil.copyfileobj(file, copy)
     copy.seek(0)
     return copy
 
 
-def _read_arrays(path: Path, form: str, select: str | None) -> Lazy:
+def _read_arrays(path: Path, files: ExitStack, form: str, select: str | None) -> Lazy:
     if form == "mat":
         arrays = _read_mat(path)
     else:
         with _reading(path, "a NumPy file of numbers"):
             loaded = np.load(path, "r", allow_pickle=False)
-            arrays = {} if isinstance(loaded, np.ndarray) else dict(loaded)
+            arrays = {} if isinstance(loaded, np.ndarray) else dict(files.enter_context(loaded))
         if isinstance(loaded, np.ndarray):
             return Lazy.of(lambda: np.load(path, "r"))
     chosen = _choose(arrays, select)
     return Lazy.of(lambda: chosen)
 
 
-def _read_wav(file: IO[bytes]) -> Lazy:
+def _read_wav(file: IO[bytes], files: ExitStack) -> Lazy:
     """One channel is real, and two are I and Q."""
     import soundfile
 
     file.seek(0)
     try:
-        sound = soundfile.SoundFile(file)
+        sound = files.enter_context(soundfile.SoundFile(file))
     except RuntimeError as error:
         raise ValueError(f"it is not a WAV file: {str(error).rpartition(': ')[2]}") from error
     if sound.channels > 2:

@@ -8,13 +8,13 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import Any
+from typing import IO, Any
 from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .lazy_values import Lazy, spooled
+from .lazy_values import Lazy
 
 _PLAIN = str.maketrans("\u2212\u2013[]", "--  ", "\ufeff\u200b\x1a")
 _NUMBER = re.compile(
@@ -28,11 +28,13 @@ _BATCH = 1024
 Line = tuple[int, str]
 
 
-def parse_text(text: Iterable[str], column: str | None = None, decimal: str | None = None) -> Lazy:
+def parse_text(
+    text: Iterable[str], scratch: IO[bytes], column: str | None = None, decimal: str | None = None
+) -> Lazy:
     """One column, one row or a string of bits gives a stream, and a wider table a matrix.
 
     Titles, comments, empty rows, and columns that label or count, are left out. An empty cell is
-    an erasure.
+    an erasure. The values are kept in the empty file `scratch`.
     """
     lines, header = _content(text), ""
     for first in lines:
@@ -44,7 +46,7 @@ def parse_text(text: Iterable[str], column: str | None = None, decimal: str | No
     sample = [first, *islice(lines, _BATCH)]
     if re.fullmatch(r"[01]{8}[01\s]*", first[1].strip()):
         digits = (_digits(*line, "01").encode() for line in chain(sample, lines))
-        return Lazy.mapped(spooled(digits), "u1").converted(lambda each: each - ord("0"))
+        return Lazy.spooled(digits, scratch, "u1").converted(lambda each: each - ord("0"))
 
     table = _Table([line for _, line in sample], header, decimal)
     rows = [table.cells(line) for _, line in sample]
@@ -58,17 +60,17 @@ def parse_text(text: Iterable[str], column: str | None = None, decimal: str | No
     lines = chain(sample, lines)
     batches = iter(lambda: list(islice(lines, _BATCH)), [])
     values = (table.values(batch, used, width).tobytes() for batch in batches)
-    return Lazy.mapped(spooled(values), float, len(used or [0]))
+    return Lazy.spooled(values, scratch, float, len(used or [0]))
 
 
-def parse_hex(text: Iterable[str], lsb_first: bool) -> Lazy:
+def parse_hex(text: Iterable[str], scratch: IO[bytes], lsb_first: bool) -> Lazy:
     """Bytes as pairs of digits, with or without separators and 0x."""
     cleaned = ((number, re.sub(r"0x|[,;:]", " ", line.lower())) for number, line in _content(text))
     digits = (_digits(*line, "0123456789abcdef") for line in cleaned)
     if lsb_first:
-        return Lazy.mapped(spooled(map(bytes.fromhex, digits)), "u1").as_bits(True)
+        return Lazy.spooled(map(bytes.fromhex, digits), scratch, "u1").as_bits(True)
     bits = (f"{int(each, 16):0{4 * len(each)}b}".encode() for each in digits if each)
-    return Lazy.mapped(spooled(bits), "u1").converted(lambda each: each - ord("0"))
+    return Lazy.spooled(bits, scratch, "u1").converted(lambda each: each - ord("0"))
 
 
 class _Table:
