@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -33,9 +34,10 @@ def vectors():
     def load(name):
         if not (VECTORS / name).exists():
             pytest.skip(f"reference vectors {name} are not beside the checkout")
-        return np.load(VECTORS / name, allow_pickle=False)
+        return files.enter_context(np.load(VECTORS / name, allow_pickle=False))
 
-    return load
+    with ExitStack() as files:
+        yield load
 
 
 @pytest.fixture

@@ -63,3 +63,8 @@ def with_neighbour(link, iq, rng):
     shaped = signal.resample_poly(symbols, 16, 1, axis=-1)[..., : iq.shape[-1]]
     carrier = np.exp(2j * np.pi * 780e3 / link.sample_rate * np.arange(iq.shape[-1]))
     return (iq + 0.3 * shaped * carrier * gaussian(rng, len(iq), 2, 1)).astype(np.complex64)
+
+
+def arrays_in(path):
+    with np.load(path) as arrays:
+        return dict(arrays)

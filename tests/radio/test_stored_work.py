@@ -10,6 +10,7 @@ from gnuradio import blindrx
 from gnuradio.blindrx.experiments.dataset import ChunkFolder, DataSet
 from gnuradio.blindrx.experiments.sweep import Sweep
 from gnuradio.blindrx.files import load_checkpoint, save_checkpoint
+from routing_signals import arrays_in
 
 DATASET = "dataset", "-o", "a.npz", "--packets", 60, "--snr", "8,20", "--workers", 1
 
@@ -58,7 +59,7 @@ def test_a_damaged_chunk_is_redone_and_foreign_files_stay(run, tmp_path, monkeyp
         raise OSError("killed")
 
     run(*DATASET)
-    whole = dict(np.load(tmp_path / "a.npz"))
+    whole = arrays_in(tmp_path / "a.npz")
     with monkeypatch.context() as patch:
         patch.setattr(ChunkFolder, "finish", kill)
         run(*DATASET, status=1)
@@ -66,7 +67,7 @@ def test_a_damaged_chunk_is_redone_and_foreign_files_stay(run, tmp_path, monkeyp
     chunk.write_bytes(damage(chunk.read_bytes()))
     (notes := chunk.with_name("notes.npz")).write_text("mine")
     run(*DATASET)
-    np.testing.assert_equal(dict(np.load(tmp_path / "a.npz")), whole)
+    np.testing.assert_equal(arrays_in(tmp_path / "a.npz"), whole)
     assert list(notes.parent.iterdir()) == [notes]
 
 
@@ -91,7 +92,7 @@ def with_note(**changes):
 )
 def test_an_edited_data_set_gets_one_line(run, tmp_path, change, cause):
     run(*DATASET)
-    arrays = dict(np.load(tmp_path / "a.npz"))
+    arrays = arrays_in(tmp_path / "a.npz")
     edited = {name: each for name, each in (arrays | change(arrays)).items() if each is not None}
     np.savez(tmp_path / "a.npz", **edited)
     (line,) = run("evaluate", "a.npz", "--model", "max-min", status=1).stderr.splitlines()
@@ -100,7 +101,7 @@ def test_an_edited_data_set_gets_one_line(run, tmp_path, change, cause):
 
 def test_other_number_types_read_the_same(run, tmp_path):
     run(*DATASET)
-    arrays = dict(np.load(tmp_path / "a.npz"))
+    arrays = arrays_in(tmp_path / "a.npz")
     floats = {name: each.astype(float) for name, each in arrays.items() if name != "note"}
     np.savez(tmp_path / "b.npz", **(arrays | floats))
     edited = DataSet.open(tmp_path / "b.npz")

@@ -21,6 +21,7 @@ from gnuradio.blindrx.recognition.recognize import recognize_symbols
 from gnuradio.blindrx.recognition.symbols import Symbols
 from gnuradio.blindrx.recognition.window import SearchSpace, Window
 from gnuradio.blindrx.recognition.word_score import WordScorer
+from routing_signals import arrays_in
 
 design, recognize = blindrx.PolarCode.design, blindrx.recognize_polar
 CODE = design(128, 64, "5g", "crc16")
@@ -283,7 +284,7 @@ def test_files_of_real_links(tmp_path, case):
     found = "polar code found: (" in printed
     assert found == {"decode": True, "none": False}.get(case["expect"], found), printed
     if found:
-        payloads = np.load(CASES.with_name("payloads.npz"))[case["file"]]
+        payloads = arrays_in(CASES.with_name("payloads.npz"))[case["file"]]
         assert share_decoded(np.load(output), payloads) >= 0.9
 
 

@@ -10,6 +10,7 @@ from gnuradio import blindrx
 from gnuradio.blindrx.cli import blindrx as command
 from gnuradio.blindrx.experiments.exit_chart import gaussian_llrs, mutual_information
 from gnuradio.blindrx.experiments.point import Point, wilson_interval
+from routing_signals import arrays_in
 from scipy.integrate import trapezoid
 from scipy.io import loadmat
 
@@ -86,7 +87,7 @@ def test_the_output_follows_its_suffix(tmp_path):
     assert [
         json.loads(line)["ber"] for line in (tmp_path / "a.jsonl").read_text().splitlines()
     ] == expected
-    assert np.load(tmp_path / "a.npz")["ber"].tolist() == expected
+    assert arrays_in(tmp_path / "a.npz")["ber"].tolist() == expected
     assert loadmat(tmp_path / "a.mat")["ber"].ravel().tolist() == expected
 
 

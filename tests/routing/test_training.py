@@ -11,7 +11,7 @@ from gnuradio.blindrx.cli import blindrx as root
 from gnuradio.blindrx.experiments import dataset, traffic, training
 from gnuradio.blindrx.experiments.routing_paper import Experiment
 from gnuradio.blindrx.experiments.workers import workers
-from routing_signals import R34, labelled, mixed
+from routing_signals import R34, arrays_in, labelled, mixed
 
 OWN_NETWORK = """
 from torch import nn
@@ -40,8 +40,7 @@ def run(tmp_path, monkeypatch):
 
 
 def content(path):
-    with np.load(path) as arrays:
-        return {name: arrays[name].tobytes() for name in arrays}
+    return {name: each.tobytes() for name, each in arrays_in(path).items()}
 
 
 def test_labels_say_what_each_receiver_does():
@@ -69,7 +68,7 @@ def test_a_data_set_does_not_depend_on_the_workers_or_on_a_kill(run, tmp_path, m
 
     assert made.count(0) == 1
     assert content("one.npz") == content("two.npz")
-    assert np.load("two.npz")["raw"].shape == (1000, 2, 128)
+    assert arrays_in("two.npz")["raw"].shape == (1000, 2, 128)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["one.npz", "two.npz"]
 
 
@@ -103,7 +102,7 @@ def test_own_channels(run, rng):
     responses[0, :, :, 1], responses[1, 0, 0, 0] = 1e-4 * np.eye(2), 1e-4
     np.save("h.npy", responses)
     run("dataset -o b.npz --packets 200 --snr 14 --responses h.npy")
-    made = np.load("b.npz")
+    made = arrays_in("b.npz")
     assert np.array_equal(made["decoded"][:, 0], made["realisation"] == 0)
     # Their power is 3 in 8 paths; the first has 2 in 4.
     assert made["isnr_db"][made["realisation"] == 0].mean() == pytest.approx(14 + 1.25, abs=0.2)
@@ -115,7 +114,7 @@ def test_a_recording_is_labelled_by_its_crc(run, cli, tmp_path):
     iq[7] = 0
     iq.swapaxes(1, 2).copy().tofile("aligned.cf32")
     run("dataset -o a.npz --link paper-r34 --recording aligned.cf32 --aligned")
-    made = np.load("a.npz")
+    made = arrays_in("a.npz")
     assert np.array_equal(made["decoded"], labelled(R34, iq)["decoded"])
     assert np.array_equal(np.unique(made["realisation"]), np.arange(10))
 
@@ -214,7 +213,7 @@ def test_reproduce_draws_the_figures_and_resumes(run, tmp_path, monkeypatch):
         for point in record["points"]:
             assert point["accuracy"] + point["type_1"] + point["type_2"] == pytest.approx(1)
             assert point["routed_per"] >= 1 - point["success"][8]
-    assert np.load("routing-7.npz")["raw"].shape == (600, 2, 128)
+    assert arrays_in("routing-7.npz")["raw"].shape == (600, 2, 128)
     assert (tmp_path / "routing-figures.png").stat().st_size > 50_000
     monkeypatch.delattr(Experiment, "run")
     assert run(line) == records

@@ -8,7 +8,7 @@ import re
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -106,6 +106,28 @@ class _Note(msgspec.Struct):
     antennas: Annotated[int, between(1, kernels.max_antennas)]
 
 
+class _Archive(Mapping[str, NDArray[Any]]):
+    """The arrays of an .npz file, which is open only while one is read."""
+
+    def __init__(self, path: StrPath) -> None:
+        self._path = Path(path).absolute()
+        with zipfile.ZipFile(path) as archive:
+            self._names = [name.removesuffix(".npy") for name in archive.namelist()]
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        with np.load(self._path) as arrays:
+            return arrays[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
 class DataSet:
     """`note` says how it was made. The arrays of a file are read when first asked for."""
 
@@ -119,7 +141,7 @@ class DataSet:
     @classmethod
     def open(cls, path: StrPath) -> DataSet:
         try:
-            arrays = np.load(path)
+            arrays = _Archive(path)
             note = json.loads(str(arrays["note"]))
             version = note["format"]
         except _DAMAGED as error:

@@ -165,6 +165,9 @@ def _read_sigmf(path: Path) -> Lazy:
     from sigmf.error import SigMFError
 
     with _reading(path, "a SigMF recording", SigMFError, tarfile.TarError, AttributeError):
+        # The library would leave metadata open that it cannot parse.
+        if (metadata := path.with_suffix(".sigmf-meta")).is_file():
+            json.loads(metadata.read_bytes())
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             recording = sigmffile.fromfile(str(path), autoscale=False)
