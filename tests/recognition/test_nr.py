@@ -144,6 +144,14 @@ def test_a_field_of_leading_zeros_leaves_the_size_open(rng):
     assert "start with zeros" in found.reason
 
 
+@pytest.mark.parametrize("share", [0.1, 0.15])
+def test_a_first_bit_that_is_seldom_set_is_payload(rng, share):
+    code = nr_polar_code("uci", 52, 276)
+    bits = payloads(code, 100, rng)
+    bits[:, 0] = np.arange(100) % round(1 / share) == 0
+    assert_found(sent(code, bits, 2, rng), code, bits)
+
+
 def test_two_segments_are_two_words_unless_a_filler_joins_them(rng):
     code = nr_polar_code("uci", 361, 1088)
     bits = payloads(code, 16, rng)

@@ -55,8 +55,9 @@ _LEAST_SHARE = {False: 0.02, True: 0.3}
 # A rate above the soft bits' capacity, with these margins for a wrong scale, is more likely that of
 # a piece than of a code, unless the evidence is plain.
 _CAPACITY_MARGIN, _RATE_MARGIN, _PLAIN_NATS = 1.2, 0.02, 300
-# Half a wrong verdict among the 1,000 or so that were drawn from `polar_trials` to set this.
-_UNFORESEEN = 5e-4
+# With the weight for codes without a CRC, this is the rate at which new kinds of wrong verdict came
+# up in `polar_trials`: about one in 2,000.
+_UNFORESEEN = 1.5e-4
 
 
 def simpler_code(res: Residuals) -> Iterator[Misfit]:

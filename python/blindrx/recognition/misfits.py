@@ -102,6 +102,7 @@ def lost_packets(res: Residuals) -> Iterator[Misfit]:
     framing = placement.framing
     if framing.sync and not framing.period:
         expected = clear_syncs(window.soft, framing.sync, window.paired) + framing.lead_in
+        expected = expected[:TESTED_WORDS]
         lost = np.count_nonzero(~np.isin(expected, placement.starts))
         yield Misfit(
             _half_fail(len(res.words), lost, _LOST_WORDS),

@@ -46,6 +46,9 @@ _SHOWN, _FEW_CHECKS = 0.0, 24
 _CERTAIN = 14.0
 # A format with this share of the best one's evidence may differ from it only by noise.
 _TIED = 0.8
+# The sizes of one series are tried on the same decoded words, so only a word that passes by chance
+# sets them apart. These nats are three such words under CRC11.
+_CHANCE_PASSES = 20.0
 # A CRC needs these nats, and this share of the words. Where the list of the true code loses half of
 # them, that of the outer code keeps about a tenth.
 _LEAST_NATS, _LEAST_PASSING = 3, 1 / 16
@@ -117,8 +120,10 @@ def matches(window: Window, period: int, offsets: Mapping[NrSeries, Sequence[int
             if not formats:
                 continue
             series = NrSeries(formats[0], series.most)
-        passing = _crc_matches(series, bits, view)
-        found += [each for each in passing if each.evidence + max(evidence, 0) > _ENOUGH]
+        passing = list(_crc_matches(series, bits, view))
+        most = max((each.evidence for each in passing), default=0)
+        least = max(most - _CHANCE_PASSES, _ENOUGH - max(evidence, 0))
+        found += [each for each in passing if each.evidence > least]
     found.sort(key=lambda match: -match.evidence)
     return [each for each in found if each.evidence > _TIED * found[0].evidence]
 

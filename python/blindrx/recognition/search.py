@@ -33,6 +33,9 @@ from .window import SearchSpace, Window, search_windows, window_at
 # "Found" needs this confidence. Noise seldom leaves it between here and 1, but a tie between codes
 # that fit equally well would in every capture, so ties must be far less likely.
 CONFIDENT, _MOST_TIES = 0.9, 0.01
+# Without a CRC, the odds of ties and misfits rest on what is assumed of designers and payloads. On
+# the hardest kinds of `polar_trials`, they came true so many times as often as that says.
+_UNCHECKED_ODDS = 4.0
 
 # So many windows of a long input are searched, and so many of those for rate-matched codes too.
 _WINDOWS, THOROUGH_WINDOWS = 32, 2
@@ -228,11 +231,13 @@ def _verdict(window: Window, pool: list[Hypothesis], fault: Misfit) -> Outcome:
     rivals = sum(
         math.exp(each.score - winner.score) for each in close if not winner.same_words(each)
     )
-    confidence = 1 / (1 + winner.doubt + winner.ties + rivals + math.exp(fault.log_odds))
+    weight = 1 if winner.code.crc else _UNCHECKED_ODDS
+    ties, misfit = weight * winner.ties, weight * math.exp(fault.log_odds)
+    confidence = 1 / (1 + winner.doubt + ties + rivals + misfit)
     reason = ""
-    if winner.ties > _MOST_TIES:
+    if ties > _MOST_TIES:
         reason = winner.tie
-    elif math.exp(fault.log_odds) > _MOST_TIES:
+    elif misfit > _MOST_TIES:
         reason = fault.reason
     elif confidence < CONFIDENT:
         reason = (
