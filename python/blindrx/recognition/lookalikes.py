@@ -55,9 +55,11 @@ _LEAST_SHARE = {False: 0.02, True: 0.3}
 # A rate above the soft bits' capacity, with these margins for a wrong scale, is more likely that of
 # a piece than of a code, unless the evidence is plain.
 _CAPACITY_MARGIN, _RATE_MARGIN, _PLAIN_NATS = 1.2, 0.02, 300
-# With the weight for codes without a CRC, this is the rate at which new kinds of wrong verdict came
-# up in `polar_trials`: about one in 2,000.
+# With the search's weight on such odds, this is about the rate at which new kinds of wrong verdict
+# came up in `polar_trials`: one in 2,000.
 _UNFORESEEN = 1.5e-4
+# Of 100 random payloads of 10 bits or more, this share or more differ.
+_DISTINCT_SHARE = 0.9
 
 
 def simpler_code(res: Residuals) -> Iterator[Misfit]:
@@ -297,7 +299,11 @@ def faint_piece(res: Residuals) -> Iterator[Misfit]:
 
 def unforeseen(res: Residuals) -> Iterator[Misfit]:
     """All transmitters that no other part stands for. Those that were met so far showed as an
-    undesigned set, as repeated words or as fields in the payload."""
+    undesigned set, as repeated words or as fields in the payload. Since repeats and fields lend
+    their evidence to any piece of a word, a weak position is then a sign of one as well."""
     fields = any(bits.shape[1] < res.info_set.sum() for bits in res.free_bits)
-    if fields or len(res.words) < len(res.all_words) or not res.winner.standard:
-        yield Misfit(math.log(_UNFORESEEN), TOO_LITTLE, "another kind of code may give these words")
+    repeats = len(res.words) < _DISTINCT_SHARE * len(res.all_words)
+    if fields or repeats or not res.winner.standard:
+        weak = res.winner.doubt if (fields or repeats) and not res.code.crc else 0
+        reason = f"the words fit a {res.name} code too weakly to rule out another kind"
+        yield Misfit(math.log(_UNFORESEEN + weak), TOO_LITTLE, reason)

@@ -33,9 +33,9 @@ from .window import SearchSpace, Window, search_windows, window_at
 # "Found" needs this confidence. Noise seldom leaves it between here and 1, but a tie between codes
 # that fit equally well would in every capture, so ties must be far less likely.
 CONFIDENT, _MOST_TIES = 0.9, 0.01
-# Without a CRC, the odds of ties and misfits rest on what is assumed of designers and payloads. On
-# the hardest kinds of `polar_trials`, they came true so many times as often as that says.
-_UNCHECKED_ODDS = 4.0
+# The odds of ties and misfits rest on what is assumed of designers and payloads. On the hardest
+# kinds of `polar_trials`, small ones came true at least so many times as often as that says.
+_ASSUMED_ODDS = 4.0
 
 # So many windows of a long input are searched, and so many of those for rate-matched codes too.
 _WINDOWS, THOROUGH_WINDOWS = 32, 2
@@ -231,8 +231,7 @@ def _verdict(window: Window, pool: list[Hypothesis], fault: Misfit) -> Outcome:
     rivals = sum(
         math.exp(each.score - winner.score) for each in close if not winner.same_words(each)
     )
-    weight = 1 if winner.code.crc else _UNCHECKED_ODDS
-    ties, misfit = weight * winner.ties, weight * math.exp(fault.log_odds)
+    ties, misfit = _ASSUMED_ODDS * winner.ties, _ASSUMED_ODDS * math.exp(fault.log_odds)
     confidence = 1 / (1 + winner.doubt + ties + rivals + misfit)
     reason = ""
     if ties > _MOST_TIES:
