@@ -16,13 +16,14 @@ from ..phy.polar import Bits, PolarCode
 from ..phy.rate_matching import RateMatching
 from .arrays import InfoSet, transform
 from .fit import Fit, values_cost
-from .payload_model import fields_cost, predictability
+from .payload_model import fields_cost, predictability, text_bits
 from .priors import Catalogue, of_length
 from .soft import Floats, frozen_evidence
 from .word_score import WordScorer
 
-# The standard sets that are tried around the one that was seen.
-_COVERS = 12
+# The standard sets that are tried around the one that was seen, those with the fewest constant bits
+# first. Text has so many that more sets are tried for it.
+_COVERS, _TEXT_COVERS = 12, 48
 # Neighbouring designs of the catalogue differ in up to so many positions at 1024 bits. Each is as
 # likely as a move at the boundary of a set that is near a standard one.
 _TRIMMED, _TRIM_COST = 3, 5.0
@@ -162,8 +163,10 @@ def _covers(fit: Fit, order: NDArray[np.int32]) -> list[tuple[InfoSet, float]]:
         np.maximum(-frozen_evidence(fit.set_search.bit_channels).sum(axis=1)[order], 0) * info_set
     )
     odds = np.where(info_set, -np.minimum(losses, _HOPELESS), 1 - 2.0 * values)
-    covers = []
-    for each in catalogue.favoured(odds, _COVERS):
+    covers, favoured = [], catalogue.favoured(odds, _TEXT_COVERS)
+    may_be_one = (info_set | (values > 0))[None]
+    as_text = [each for each in favoured[_COVERS:] if text_bits(may_be_one[:, each]) is not None]
+    for each in favoured[:_COVERS] + as_text:
         hidden, lost = each & ~info_set, losses[~each].sum()
         if hidden.any() and lost < _HOPELESS and _LEAST_FROZEN * np.sum(~each) > np.sum(~info_set):
             cost = catalogue.cost(each) + lost + values_cost(values[~each])

@@ -25,6 +25,7 @@ _OF_ANY_CODE = (
     misfits.missing_bits,
     misfits.borrowed_end,
     lookalikes.simpler_code,
+    lookalikes.cyclic_code,
     lookalikes.other_number_of_copies,
     lookalikes.copies_in_a_word,
     lookalikes.unforeseen,

@@ -9,7 +9,7 @@ import numpy as np
 from . import priors, readings
 from .arrays import runs
 from .candidate_sets import cost_with_fields
-from .crcs import shows_length
+from .crcs import COMMON, polynomial_of, shows_length
 from .markers import SHORTEST_SYNC
 from .payload_model import FEWEST_FIELD_BITS, predictability, text_bits
 from .residuals import HALF_A_BIT, SPARE_WORDS, Misfit, Residuals
@@ -87,6 +87,20 @@ def simpler_code(res: Residuals) -> Iterator[Misfit]:
         yield Misfit(math.inf, POOR_FIT, f"the words are those of a {inner} code, but {how}")
 
 
+def cyclic_code(res: Residuals) -> Iterator[Misfit]:
+    """Any cyclic code has a divisor, before the polar transform and after it. So one that nobody
+    listed or gave is a CRC only within a code that shows by its own checks."""
+    polynomial = polynomial_of(res.code.crc)
+    known = not polynomial or polynomial in COMMON or res.window.space.crc
+    if not known and res.checks < FEW_CHECKS:
+        yield Misfit(
+            math.inf,
+            TOO_LITTLE,
+            f"the {res.name} code has so few checks that its CRC {res.code.crc} may be the "
+            "generator of a cyclic code; if it is not, give the CRC",
+        )
+
+
 def other_number_of_copies(res: Residuals) -> Iterator[Misfit]:
     """A word whose first half of u is all zeros is two copies of a shorter word."""
     code, space, half = res.code, res.window.space, res.code.length // 2
@@ -150,6 +164,8 @@ def undesigned_set(res: Residuals) -> Iterator[Misfit]:
     nearest = priors.of_matching(code.rate_matching).catalogue.nearest(res.info_set)
     searched = code.sent_bits != code.length and not (code.crc or res.window.space.sent_bits)
     moves = max(_FEWEST_MOVES, min(code.info_bits, res.checks) / _NEAR[searched])
+    # A word of half the length, with a few foreign bits, is always a few moves from some design.
+    moves *= code.sent_bits >= code.length // 2 + FEW_CHECKS or code.sent_bits == code.length
     if np.sum(nearest != res.info_set) <= moves and (code.crc or len(res.words) >= SPARE_WORDS):
         return
     reason = f"the {res.name} code has a set that nobody would design"

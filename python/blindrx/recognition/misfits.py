@@ -39,7 +39,7 @@ _BIT_INLIER_PROB = 0.98
 _OTHER_SIZE = 8.0
 # Slips make a few words overlap the next. If this share does, the size is wrong.
 _OVERLAPPING = 0.25
-# The first information positions, which a code of lower rate would freeze.
+# The first positions that change, which a code of lower rate would freeze.
 _WEAKEST = 4
 # Of so many random bits, half differ from the last. Fewer than this share do in a field.
 _FEWEST_RANDOM_BITS, _CHANGING = 9, 0.3
@@ -195,9 +195,9 @@ def dependent_bits(res: Residuals) -> Iterator[Misfit]:
 def periodic_bits(res: Residuals) -> Iterator[Misfit]:
     """Pieces of a longer word differ in which of their weakest bits are frozen, or tied to those of
     the next pieces. Some sum of those bits over neighbouring words is then periodic."""
-    if len(res.words) < _PERIODIC_WORDS[0] or res.window.space.pinned:
+    if len(res.words) < _PERIODIC_WORDS[0] or res.window.space.pinned or not res.changing.any():
         return
-    channels = res.bit_channels[res.info_set][:, :: res.code.segments]
+    channels = res.bit_channels[res.changing][:, :: res.code.segments]
     bits = np.zeros((len(channels), len(res.all_words)), np.float32)
     bits[:, res.firsts] = channels
     bits = bits[:, : _PERIODIC_WORDS[1]]
@@ -233,7 +233,7 @@ def _periodicity(bits: Floats, span: int) -> float:
 def partly_frozen_bits(res: Residuals) -> Iterator[Misfit]:
     """After a slip or a change of code, a larger code holds the words from both sides of it."""
     # Its weakest bits are then frozen for a while, and random otherwise, which no field is.
-    for bit_channels in res.bit_channels[res.info_set][:_WEAKEST]:
+    for bit_channels in res.bit_channels[res.changing][:_WEAKEST]:
         sums = np.r_[0, np.cumsum(frozen_evidence(bit_channels), dtype=float)]
         last = int(np.argmax(sums - np.minimum.accumulate(sums)))
         first = int(sums[: last + 1].argmin())

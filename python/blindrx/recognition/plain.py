@@ -81,18 +81,21 @@ def after_syncs(window: Window) -> Iterator[Hypothesis]:
     given = window.space.sync
     for sync in [given] if given else recurring_patterns(window.head):
         packets = Packets(window, sync)
-        width = packets.rows.shape[1]
-        lengths = [n for n in window.space.lengths if n <= width]
-        for aligned in ([True, False] if given else [False]) if lengths else ():
-            space = replace(window.space, lengths=lengths, period=width, aligned=aligned)
-            found = list(_search(window, packets.rows.ravel(), space, _in_packets(packets)))
+        # Words mostly start right behind the sync word, whose end can draw a search of all offsets.
+        for skipped, aligned in (packets.overlap, True), (0, False):
+            rows = packets.rows[:, skipped:]
+            lengths = [n for n in window.space.lengths if n <= rows.shape[1]]
+            if not lengths:
+                continue
+            space = replace(window.space, lengths=lengths, period=rows.shape[1], aligned=aligned)
+            found = list(_search(window, rows.ravel(), space, _in_packets(packets, skipped)))
             yield from found
             if any(each.code.crc for each in found):
                 return
 
 
-def _in_packets(packets: Packets) -> Place:
-    return lambda grid: packets.place(grid.length, grid.offset)
+def _in_packets(packets: Packets, skipped: int) -> Place:
+    return lambda grid: packets.place(grid.length, skipped + grid.offset)
 
 
 def _in_place(window: Window) -> Place:

@@ -101,6 +101,13 @@ class Residuals:
         return ((bit_channels > 0) & self.info_set[:, None]).T.astype(np.uint8)
 
     @cached_property
+    def changing(self) -> Flags:
+        """The information positions, without those that are the same in all of many clean words."""
+        if len(self.messages) < SPARE_WORDS:
+            return self.info_set
+        return self.messages.min(axis=0) != self.messages.max(axis=0)
+
+    @cached_property
     def comes_twice(self) -> bool:
         """Whether the payload changes only after every other word. Short words are too noisy to
         be told for copies before they are decoded."""
