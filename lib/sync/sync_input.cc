@@ -11,14 +11,19 @@ using namespace phy;
 /// Tones are sought at the start, again once a whole search's samples are there, and then every 34
 /// ms. In FFT lengths.
 constexpr int second_search = 32, search_interval = 512;
+constexpr int held_per_needed = 4;
 
 sync_input::sync_input(const carrier& band, int antennas, int padding)
     : d_tones(check_antennas(antennas), band.fft_size), d_padding(padding),
       d_search_interval(search_interval * band.fft_size),
       d_first_search(std::min(d_tones.search_length(), band.packet_samples() + 2 * band.fft_size)),
-      d_samples(antennas, aligned_vector<sample>(padding)), d_first(-padding), d_needed(-padding),
+      d_samples(antennas), d_first(-padding), d_needed(-padding),
       d_next_search(second_search * band.fft_size)
 {
+    for (auto& samples : d_samples) {
+        samples.reserve(size_t(held_per_needed) * padding);
+        samples.resize(padding);
+    }
 }
 
 void sync_input::push(std::span<const sample* const> antennas, int count)
@@ -48,15 +53,15 @@ std::span<sample* const> sync_input::pointers(int64_t index)
 
 void sync_input::make_room(int count)
 {
-    if (d_end + count - d_first <= std::ssize(d_samples[0]))
-        return;
+    // Samples move once most of those that are held are no longer needed, so that few ever do.
     const int64_t first = std::max(d_first, std::min(d_needed, d_clean - d_tones.search_length()));
-    for (auto& samples : d_samples) {
-        std::shift_left(samples.begin(), samples.begin() + (d_end - d_first), first - d_first);
-        // Three parts in four stay free, so that few samples are ever moved.
-        samples.resize(std::max<size_t>(samples.size(), 4 * (d_end - first) + count));
+    if (d_end - d_first >= held_per_needed * (d_end - first)) {
+        for (auto& samples : d_samples)
+            std::shift_left(samples.begin(), samples.begin() + (d_end - d_first), first - d_first);
+        d_first = first;
     }
-    d_first = first;
+    for (auto& samples : d_samples)
+        samples.resize(std::max<size_t>(samples.size(), d_end + count - d_first));
 }
 
 void sync_input::clean()
