@@ -34,21 +34,26 @@ public:
           d_half(dsp::half_row(d_rows)),
           d_bits(granted.bits_per_symbol), d_made{fec::transport_code::lte(granted.tbs / 8),
                                                   d_bits},
-          d_positions(d_rows * d_columns)
+          d_positions(size_t(d_rows) * most_columns)
     {
     }
 
     codeword run() &&
     {
-        const int columns = d_columns, per_column = d_bits * d_half;
-        for (int row = 0, rows = d_rows; row < rows; ++row)
-            for (int column = 0; column < columns; ++column)
-                d_positions[row * columns + column] = column * per_column + row;
+        std::array<uint32_t, most_columns> top{};
+        for (int column = 0; column < most_columns; ++column)
+            top[column] = column * d_bits * d_half;
+        // Rows of a fixed width are written as vectors. The next row overwrites a spare column.
+        for (uint32_t row = 0, rows = d_rows, columns = d_columns; row < rows; ++row)
+            std::ranges::transform(top, &d_positions[size_t(row) * columns],
+                                   [=](uint32_t each) { return each + row; });
+        d_positions.resize(size_t(d_rows) * d_columns);
         for (const control_kind kind : {harq_ack, rank_indicator})
             if (d_grant.control_bits[kind])
                 add_indicator(kind);
-        if (d_grant.control_bits[rank_indicator])
-            std::erase(d_positions, taken_by(rank_indicator));
+        d_positions.erase(
+            std::remove(d_positions.end() - d_bottom, d_positions.end(), taken_by(rank_indicator)),
+            d_positions.end());
 
         std::span<const uint32_t> rest = d_positions;
         if (d_grant.control_bits[channel_quality])
@@ -68,6 +73,8 @@ public:
     }
 
 private:
+    static constexpr int most_columns = max_symbols - dmrs_symbols.size();
+
     /// Stands for the position of an element that an indicator holds.
     static constexpr uint32_t taken_by(control_kind kind) { return UINT32_MAX - kind; }
 
@@ -82,6 +89,7 @@ private:
     {
         auto code = fec::control_code::indicator(d_grant.control_bits[kind]);
         const int elements = elements_for(kind, 4 * d_rows);
+        d_bottom = std::max(d_bottom, (elements + 3) / 4 * d_columns);
         // One or two bits use only the corners of the constellation.
         const int used = code.bits() > 2 ? d_bits : 2;
         bit_map map{repeated(code, elements * used), std::vector<uint32_t>(elements), used, d_half,
@@ -125,7 +133,9 @@ private:
         bit_map map{std::move(sources), {elements.begin(), elements.end()}, d_bits, d_half};
         if (!d_grant.control_bits[harq_ack])
             return map;
-        size_t kept = std::ranges::find(elements, taken_by(harq_ack)) - elements.begin();
+        size_t kept = std::ranges::find(elements.last(std::min<size_t>(d_bottom, elements.size())),
+                                        taken_by(harq_ack)) -
+                      elements.begin();
         for (size_t next = kept; next < elements.size(); ++next) {
             for (int bit = 0; bit < map.bits; ++bit)
                 map.sources[kept * map.bits + bit] = map.sources[next * map.bits + bit];
@@ -139,6 +149,8 @@ private:
 
     grant d_grant;
     int d_rows, d_columns, d_half, d_bits;
+    /// The elements of the rows that the indicators reach.
+    int d_bottom = 0;
     codeword d_made;
     /// Row by row, of each element's first bit. The next ones follow `d_half` apart.
     std::vector<uint32_t> d_positions;
@@ -177,8 +189,14 @@ std::shared_ptr<const codeword> codeword_of(const grant& granted)
             key[6 + 2 * kind] = own.control_bits[kind];
             key[7 + 2 * kind] = own.beta[kind];
         }
-    // Making one anew costs less than fetching it from memory, so no more are kept than stay in the
-    // processor's cache.
+    // Making one anew costs less than fetching it from memory. So only those that come again soon
+    // are kept, and no more than stay in the processor's cache.
+    thread_local std::array<decltype(key), 32> recent{};
+    thread_local size_t made = 0;
+    if (std::ranges::find(recent, key) == recent.end()) {
+        recent[made++ % recent.size()] = key;
+        return std::make_shared<const codeword>(multiplexer(own).run());
+    }
     constexpr size_t most_sent_bits = 1 << 18;
     static cache<decltype(key), codeword> codewords(most_sent_bits);
     return codewords.get(
