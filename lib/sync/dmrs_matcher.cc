@@ -45,7 +45,8 @@ dmrs_matcher::dmrs_matcher(const lte::schedule& schedule, int spare)
 {
 }
 
-dmrs_matcher::symbol dmrs_matcher::receive(const sync_input& input, int64_t start, double offset)
+dmrs_matcher::symbol dmrs_matcher::receive(const sync_input& input, int64_t start, double offset,
+                                           std::optional<int> only)
 {
     const auto& band = d_schedule.carrier();
     const int size = band.fft_size, count = band.subcarriers + 2 * d_spare;
@@ -54,7 +55,8 @@ dmrs_matcher::symbol dmrs_matcher::receive(const sync_input& input, int64_t star
     const double lowest = offset + band.first_subcarrier - d_spare + 0.5;
     symbol received;
     received.spectra.reserve(input.antennas());
-    for (int antenna = 0; antenna < input.antennas(); ++antenna) {
+    for (int antenna = only.value_or(0), last = only.value_or(input.antennas() - 1);
+         antenna <= last; ++antenna) {
         rotate(input.at(antenna, start - d_advance, size), phase, -lowest / size, d_analysis.in());
         const auto bins = d_analysis.run();
         auto& spectrum = received.spectra.emplace_back(count);

@@ -5,6 +5,7 @@
 #include "sync/sync_input.h"
 
 #include <map>
+#include <optional>
 #include <unordered_map>
 
 namespace gr::blindrx::sync
@@ -61,7 +62,9 @@ public:
     int64_t transforms() const { return d_transforms; }
 
     /// `start` is where the symbol's prefix ends, and `offset` the frequency in subcarriers.
-    symbol receive(const sync_input& input, int64_t start, double offset);
+    /// It has all antennas, or the `only` one.
+    symbol receive(const sync_input& input, int64_t start, double offset,
+                   std::optional<int> only = {});
 
     match test(symbol& received, const pilots& wanted, int shift);
 

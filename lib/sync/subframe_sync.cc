@@ -14,6 +14,8 @@ namespace
 constexpr int span = subframe_search::span;
 /// For a subframe at a known timing: each pilot's evidence, and their sum.
 constexpr float least_pilot_evidence = 2.5f, least_subframe_evidence = 9;
+/// From this sum on, noise moves a subframe's timing and offset less than its devices differ.
+constexpr float clear_evidence = 40;
 /// After this many subframes without a standing grant's pilots, 20 ppm of clock error have made
 /// the timing useless.
 constexpr int longest_absence = 120;
@@ -86,8 +88,13 @@ std::optional<arrival> subframe_sync::step()
         const float settling = 1.0f / (1 + d_followed);
         const float timing_gain =
             std::clamp(least_timing_gain * (1 + d_gap / 8.0f), settling, 1.0f);
-        if (const auto found =
-                measure(expected, timing_gain, std::max(least_offset_gain, settling)))
+        const float offset_gain = std::max(least_offset_gain, settling);
+        // A timing that has settled is kept by the antennas in turn, while one shows it clearly.
+        if (d_decodes && d_followed > first_check && d_is_clear && d_input.antennas() > 1)
+            if (const auto found =
+                    measure(expected, timing_gain, offset_gain, d_followed % d_input.antennas()))
+                return accept(*found);
+        if (const auto found = measure(expected, timing_gain, offset_gain))
             return accept(*found);
         d_must_search = d_origin <= position && !d_input.is_beyond(d_origin);
         if (d_must_search)
@@ -110,7 +117,8 @@ std::optional<arrival> subframe_sync::step()
 
 /// A better timing, if any of the subframe's allocations is there.
 std::optional<subframe_timing> subframe_sync::measure(const subframe_timing& expected,
-                                                      float timing_gain, float offset_gain)
+                                                      float timing_gain, float offset_gain,
+                                                      std::optional<int> antenna)
 {
     const int64_t start = std::llround(expected.start);
     if (!d_input.holds(start))
@@ -118,20 +126,22 @@ std::optional<subframe_timing> subframe_sync::measure(const subframe_timing& exp
     const auto receive = [&](int slot) {
         const int end = d_carrier.symbol_start(lte::dmrs_symbols[slot] + 1);
         auto received =
-            d_pilots.receive(d_input, start + end - d_carrier.fft_size, expected.offset);
+            d_pilots.receive(d_input, start + end - d_carrier.fft_size, expected.offset, antenna);
         received.keeps_taps = true;
         return received;
     };
     auto first = receive(0), second = receive(1);
     double delays = 0, rotations = 0;
     int present = 0, rotating = 0;
+    d_is_clear = false;
     d_schedule->for_groups(expected.subframe, [&](lte::grant_group group) {
         const auto early = d_pilots.test(first, {expected.subframe, 0, group}, 0);
         const auto late = d_pilots.test(second, {expected.subframe, 1, group}, 0);
         if (std::min(early.evidence, late.evidence) < least_pilot_evidence ||
-            early.evidence + late.evidence < least_subframe_evidence)
+            early.evidence + late.evidence < (antenna ? clear_evidence : least_subframe_evidence))
             return;
         ++present;
+        d_is_clear |= early.evidence + late.evidence >= clear_evidence * std::ssize(first.spectra);
         delays += (early.delay + late.delay) / 2;
         if (!group[0].hops()) {
             ++rotating;

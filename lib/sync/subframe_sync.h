@@ -24,7 +24,7 @@ public:
 
 private:
     std::optional<subframe_timing> measure(const subframe_timing& expected, float timing_gain,
-                                           float offset_gain);
+                                           float offset_gain, std::optional<int> antenna = {});
     double prefix_offset(const subframe_timing& at) const;
     subframe_timing later(subframe_timing timing, int64_t subframes) const;
     arrival arrival_of(const subframe_timing& timing) const;
@@ -46,8 +46,7 @@ private:
     subframe_search d_search;
     /// The next subframe, while there is a timing to follow.
     std::optional<subframe_timing> d_expected;
-    /// A first timing that did not convince. It is followed only if no better one rotations up
-    /// soon.
+    /// A first timing that did not convince. It is followed only if no better one turns up soon.
     std::optional<subframe_search::result> d_doubtful;
     /// The last subframe whose pilots were there.
     std::optional<arrival> d_last;
@@ -61,6 +60,8 @@ private:
     /// Subframes found at this timing, and those gone by since the last of them.
     int64_t d_followed = 0, d_gap = 0;
     bool d_must_search = true, d_decodes = false;
+    /// Whether one antenna would have been enough for the last measurement.
+    bool d_is_clear = false;
 };
 
 } // namespace gr::blindrx::sync
