@@ -209,6 +209,19 @@ void find_misfits(equalizer_job& job, int layer, const per_symbol& distances)
     }
 }
 
+void choose_order(equalizer_job& job)
+{
+    const auto share_of = [&](int layer) {
+        return job.soft->mean_error(job.grid.plan.allocation, layer) / job.decodable_error[layer];
+    };
+    for (const int layer : {0, 1})
+        if (job.wanted[0] && job.wanted[1] && job.decodable_error[layer] > 0 &&
+            share_of(layer) > 1 && share_of(1 - layer) < 1) {
+            job.waits[layer] = true;
+            job.wanted[layer] = false;
+        }
+}
+
 } // namespace
 
 std::span<const hop> symbol_hops(const allocation& where)
@@ -261,10 +274,11 @@ void equalizer::take_prior(std::span<const equalizer_job> jobs)
         const auto& planned = job.grid.plan;
         const int symbols = planned.allocation.data_count(), width = planned.allocation.subcarriers;
         auto& soft = *job.soft;
+        if (!soft.has_prior && (job.fresh[0] || job.fresh[1]))
+            soft.start_prior(planned.allocation, job.fresh);
         for (int layer = 0; layer < planned.allocation.layers; ++layer) {
             if (!job.fresh[layer])
                 continue;
-            soft.start_prior();
             dft& spread = d_spread.of_size(width);
             const int estimated = soft.has_estimate ? planned.data_count(layer) : 0;
             for (int index = 0; index < symbols; ++index) {
@@ -288,8 +302,9 @@ void equalizer::take_prior(std::span<const equalizer_job> jobs)
 
 void equalizer::filter(std::span<equalizer_job* const> jobs)
 {
-    for (const auto* job : jobs) {
+    for (auto* job : jobs) {
         HWY_DYNAMIC_DISPATCH(filter_job)(*job);
+        choose_order(*job);
         auto& estimate = job->soft->estimate;
         dft& despread = d_despread.of_size(estimate.length());
         const int symbols = job->grid.plan.allocation.data_count();

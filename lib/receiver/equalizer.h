@@ -4,6 +4,7 @@
 #include "phy/packet.h"
 #include "receiver/soft_symbols.h"
 
+#include <cmath>
 #include <functional>
 
 namespace gr::blindrx::receiver
@@ -23,6 +24,10 @@ struct equalizer_job {
     float* llr_buffer;
     /// Layers that have a new prior in `llr_buffer`, and layers whose LLRs are wanted.
     per_layer<bool> fresh = {false, false}, wanted = {true, true};
+    /// For two users, the mean errors below which they are likely to decode, or NaN. If just one is
+    /// below its own, the other `waits` for that one's cancellation, and is no longer wanted.
+    per_layer<float> decodable_error = {NAN, NAN};
+    per_layer<bool> waits = {false, false};
     /// Whether the LLRs allow for model error and suit the decoder, or are just the equations'.
     bool calibrate = true;
     /// Result: the mean squared distance of a wanted layer's symbols from the constellation.

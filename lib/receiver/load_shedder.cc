@@ -157,6 +157,14 @@ bool load_shedder::offer(int packet, const packet_progress& progress, const trac
         return true;
     }
     auto& own = d_candidates[packet];
+    // A user that has not been tried can neither be judged, nor leave LLRs for HARQ.
+    if (progress.has_waiting_user()) {
+        own.history.add_untraced();
+        if (own.is_predicted)
+            own.next_success = own.history.predicted[progress.passes];
+        enqueue(packet, progress.passes);
+        return true;
+    }
     if (progress.passes > 0)
         own.history.add(trace(packet));
     // Only a budget denies a packet the one pass that leaves its LLRs for HARQ.

@@ -55,6 +55,9 @@ public:
     /// Whether the limits leave anything to decide in this batch. If not, it is the cascade's.
     bool decides() const { return !d_candidates.empty(); }
 
+    /// Whether they compete for a budget of passes.
+    bool ranks() const { return d_limits.budget && decides(); }
+
     /// Queues a packet for its next pass. Returns false if it is shed at once.
     bool offer(int packet, const packet_progress& progress, const trace_source& trace);
 
@@ -88,7 +91,6 @@ private:
     void update_levels(int packets, bool backlog);
     double break_even_gain() const;
     double calibration() const;
-    bool ranks() const { return d_limits.budget && decides(); }
     void enqueue(int packet, int passes);
     void set_prediction(int packet, const success_probabilities& predicted);
     void ask_router();

@@ -8,6 +8,9 @@ namespace gr::blindrx::receiver
 
 using namespace phy;
 
+/// Cancellation has brought most of its gain after this many passes.
+constexpr int improving_passes = 3;
+
 int threads_for(int item_bytes)
 {
     // From about 10 MHz, one core cannot keep up and a pass takes far longer than starting a
@@ -171,6 +174,7 @@ equalizer_job loop::prepare(int index, float* llr_buffer, float* feedback)
         job.hops = symbol_hops(plan(index).allocation);
     job.pass = d_progress[index].passes;
     job.feedback = feedback;
+    job.decodable_error = decodable_errors(index);
     if (job.pass == 0)
         return job;
 
@@ -179,7 +183,7 @@ equalizer_job loop::prepare(int index, float* llr_buffer, float* feedback)
     state.soft.has_estimate &= !planned.code(0).polar();
     for (int user = 0; user < planned.users; ++user) {
         auto& decoding = state.users[user];
-        const bool fresh = !state.cancelled[user];
+        const bool fresh = !state.cancelled[user] && !d_progress[index].waiting[user];
         const auto& word = *planned.codewords[user];
         const int offset = planned.llr_offset(user);
         if (fresh)
@@ -271,10 +275,27 @@ void loop::make_room_for_stages(worker& own)
     }
 }
 
+per_layer<float> loop::decodable_errors(int index) const
+{
+    const auto& progress = d_progress[index];
+    // Nobody waits twice in a row, and a user's stage may write any layer.
+    if (!progress.effort.decodes_in_order || plan(index).users < 2 || progress.has_waiting_user() ||
+        progress.passes >= improving_passes || stages().any())
+        return {NAN, NAN};
+    per_layer<float> errors;
+    for (const int user : {0, 1}) {
+        // The SINR does not show what earlier transmissions add, and a repeat needs no decoding.
+        const auto& harq = d_packets[index].users[user].harq;
+        errors[user] = harq.delivered ? INFINITY
+                       : harq.earlier
+                           ? NAN
+                           : decodable_error(*plan(index).codewords[user], progress.passes);
+    }
+    return errors;
+}
+
 int loop::turbo_iterations(int index, const equalizer_job& job, int user) const
 {
-    // Cancellation has brought most of its gain after this many passes.
-    constexpr int improving_passes = 3;
     // The SINR does not show what earlier transmissions add.
     if (!d_progress[index].effort.fits_iterations || d_packets[index].users[user].harq.earlier)
         return d_turbo_iterations;
@@ -287,13 +308,18 @@ int loop::turbo_iterations(int index, const equalizer_job& job, int user) const
     auto next = where.layers > 1 ? prospect::refinement : prospect::same_input;
     if (where.layers > 1 && job.wanted[0] && job.wanted[1] && job.pass < improving_passes)
         next = prospect::cancellation;
-    return iterations_for(*planned.codewords[user], error, next, d_turbo_iterations);
+    const float decodable =
+        decodable_error(*planned.codewords[user], next == prospect::cancellation ? job.pass : 0);
+    return iterations_for(error, decodable, next, d_turbo_iterations);
 }
 
 void loop::queue_for_decoding(worker& own, int index, const equalizer_job& job)
 {
     const auto& planned = plan(index);
+    d_progress[index].waiting = job.waits;
     for (int user = 0; user < planned.users; ++user) {
+        if (job.waits[user])
+            continue;
         const user_port& port = d_packets[index].users[user];
         own.decoder.add(*planned.codewords[user], job.llr_buffer + planned.llr_offset(user),
                         port.harq, d_states[index]->users[user],
@@ -333,7 +359,8 @@ void loop::conclude(worker& own, int index)
         if (was_open && port.scores)
             count_payload_errors(index, user);
     }
-    progress.stalled = !has_soft_output && blocks_decoded == progress.blocks_decoded;
+    progress.stalled = !has_soft_output && !progress.has_waiting_user() &&
+                       blocks_decoded == progress.blocks_decoded;
     progress.blocks_decoded = blocks_decoded;
 }
 

@@ -55,10 +55,14 @@ struct packet_progress {
     bool stalled = false;
     /// A later HARQ transmission builds on its LLRs, however hopeless it is.
     bool needs_llrs = false;
+    /// The users that the last pass did not try to decode, since they wait for the other's
+    /// cancellation.
+    per_layer<bool> waiting = {};
     /// The part of the decoder's vector lanes that its code blocks fill.
     float load = 0;
     receiver::effort effort = {};
 
+    bool has_waiting_user() const { return waiting[0] || waiting[1]; }
     bool is_finished() const { return delivered == 1 || stalled || passes == max_passes; }
 };
 
@@ -133,6 +137,7 @@ private:
     void estimate_again(worker& own, int index);
     void equalize(worker& own, std::span<const int> group);
     void make_room_for_stages(worker& own);
+    per_layer<float> decodable_errors(int index) const;
     int turbo_iterations(int index, const equalizer_job& job, int user) const;
     void queue_for_decoding(worker& own, int index, const equalizer_job& job);
     void conclude(worker& own, int index);

@@ -197,7 +197,9 @@ void pusch_receiver::decode(std::span<waiting_packet* const> packets, int thread
         }
     }
     std::vector<packet_traces> traces(d_log ? batch.size() : 0);
-    d_scheduler.receive(batch, {.backlog = backlog, .traces = traces}, threads);
+    d_scheduler.receive(
+        batch, {.backlog = backlog, .sizes_differ = !d_schedule->is_standing(), .traces = traces},
+        threads);
     if (d_log)
         d_log(batch, traces);
 

@@ -149,8 +149,9 @@ void scheduler::make_passes(const batch_view& batch, const batch_context& contex
         if (d_policy.chooses_effort && d_shedder.decides())
             for (const int packet : round)
                 if (!d_shedder.has_failed_on(packet))
-                    batch.progress[packet].effort =
-                        effort_for(d_shedder.next_success(packet), batch.progress[packet].load);
+                    batch.progress[packet].effort = effort_for(
+                        d_shedder.next_success(packet),
+                        context.sizes_differ ? 1 : batch.progress[packet].load, d_shedder.ranks());
         batch.pass(round, offer);
     }
 }

@@ -41,6 +41,8 @@ struct batch_context {
     std::span<const success_probabilities> predicted = {};
     /// Whether a whole batch or more is waiting.
     bool backlog = false;
+    /// Whether blocks differ in size, as a cell's do, and so seldom share the decoder's lanes.
+    bool sizes_differ = false;
     /// If given, the policy `cascade` writes the trace of each pass here, to train on.
     std::span<packet_traces> traces = {};
 };

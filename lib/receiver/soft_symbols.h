@@ -25,11 +25,18 @@ struct soft_symbols {
         has_prior = has_estimate = false;
     }
 
-    /// Makes room for the prior, which most packets never need.
-    void start_prior()
+    /// Makes room for the prior, which most packets never need. A layer that is not about to
+    /// be `given` one gets a prior that knows nothing.
+    void start_prior(const phy::allocation& where, per_layer<bool> given)
     {
         for (auto* each : {&mean, &spectrum})
             each->reshape(estimate.count(), estimate.length());
+        for (int row = 0; row < estimate.count(); ++row)
+            if (!given[row / where.data_count()]) {
+                moments[row] = {};
+                for (auto* each : {&mean, &spectrum})
+                    std::fill_n((*each)[row], dsp::row_floats(where.subcarriers), 0.0f);
+            }
         has_prior = true;
     }
 

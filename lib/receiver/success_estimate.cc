@@ -120,7 +120,7 @@ early_termination::early_termination(std::vector<float> weights) : d_weights(std
 
 early_termination::evidence early_termination::evidence_of(const packet_history& history)
 {
-    const auto& [predicted, passes, before, now] = history;
+    const auto& [predicted, passes, before, now, is_traced] = history;
     evidence seen{};
     for (int i = 0; i < horizons; ++i)
         seen.prior_odds[i] =

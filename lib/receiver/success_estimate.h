@@ -41,11 +41,20 @@ struct packet_history {
     success_probabilities predicted;
     int passes = 0;
     pass_trace before = {}, now = {};
+    /// Whether `now` is of the last pass.
+    bool is_traced = false;
 
     void add(const pass_trace& trace)
     {
-        before = passes++ ? now : trace;
+        before = is_traced ? now : trace;
         now = trace;
+        is_traced = true;
+        ++passes;
+    }
+    void add_untraced()
+    {
+        is_traced = false;
+        ++passes;
     }
 };
 

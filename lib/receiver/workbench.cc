@@ -74,7 +74,7 @@ void workbench::write_prior(const sample* mean, const float* variance)
     const auto& where = d_layout.link().allocation();
     dft spread(dft::forward, where.subcarriers);
     for (auto& soft : d_soft) {
-        soft.start_prior();
+        soft.start_prior(where, {true, true});
         for (int at = 0; at < soft.mean.count(); ++at, mean += where.subcarriers) {
             const int index = at % where.layers * where.data_count() + at / where.layers;
             float* row = soft.mean[index];

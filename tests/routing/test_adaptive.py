@@ -81,6 +81,23 @@ def test_on_a_waterfall_the_chosen_effort_saves_passes_and_loses_nothing(rng):
     assert 0 <= chosen.crc_ok.mean() - full.crc_ok.mean() < 0.06
 
 
+def test_a_user_that_waits_for_the_others_cancellation_saves_iterations_and_loses_nothing():
+    iq = mixed.__wrapped__(TWO_USERS, (12,), 1200)
+    chosen, cascade = (
+        blindrx.Receiver(TWO_USERS, "adaptive", loss=1e-5),
+        blindrx.Receiver(TWO_USERS),
+    )
+    chosen, cascade = chosen.decode(iq), cascade.decode(iq)
+    # A user that needs a second pass can do with one iteration a block only by skipping the first.
+    late = chosen.crc_ok & ~blindrx.Receiver(TWO_USERS, "fixed:0").decode(iq).crc_ok
+    blocks = len(TWO_USERS.block_sizes())
+    assert chosen.turbo_iterations[late].min() == blocks < cascade.turbo_iterations[late].min()
+    assert chosen.turbo_iterations.mean() < 0.8 * cascade.turbo_iterations.mean()
+    assert chosen.crc_ok.mean() > cascade.crc_ok.mean() - 0.005
+    both = chosen.crc_ok & cascade.crc_ok
+    assert np.array_equal(chosen.payloads[both], cascade.payloads[both])
+
+
 def test_users_far_below_their_sinr_get_one_iteration_at_first():
     iq = mixed(TWO_USERS, (4,), 200)
     chosen, full = (
