@@ -33,28 +33,41 @@ float required_sinr_db(float code_rate, int bits_per_symbol)
     return 10 * std::log10(std::exp2(code_rate * bits_per_symbol) - 1) + gap_db;
 }
 
-float decodable_error(const phy::codeword& word, int passes)
+namespace
 {
-    const float sinr_db = required_sinr_db(code_rate(word), word.bits_per_symbol);
-    // From the second pass on, the equaliser counts on soft symbols that are too sure of
-    // themselves.
-    constexpr float optimism_db = 1;
-    return std::pow(10.0f, -(sinr_db + (passes ? optimism_db : 0)) / 10);
+
+// Margins over the required SINR. Further below than the first, fewer than one block in 500
+// decodes. From the second on, more iterations often save a whole pass: values from -1 to -0.5 dB
+// do alike, with and without fading.
+constexpr float hopeless_db = -2, near_db = -0.5f;
+/// The equaliser overrates by this much what it has cancelled with two layers' soft symbols.
+constexpr float overrated_db = 0.8f;
+
+float required_sinr_db(const phy::codeword& word)
+{
+    return receiver::required_sinr_db(code_rate(word), word.bits_per_symbol);
 }
 
-int iterations_for(float error, float decodable, prospect next, int usual_iterations)
+} // namespace
+
+float decodable_error(const phy::codeword& word, int passes)
 {
-    // From this close to the required SINR, more iterations often save a whole pass. Values from -1
-    // to -0.5 dB do alike, with and without fading.
-    constexpr float near_db = -0.5f;
-    // Further below than this, fewer than one block in 500 decodes.
-    constexpr float hopeless_db = -2;
-    const float margin_db = 10 * std::log10(decodable / error);
+    // Waiting in vain costs a first pass little, and a later one its progress.
+    constexpr float later_db = 1;
+    return std::pow(10.0f, -(required_sinr_db(word) + (passes ? later_db : near_db)) / 10);
+}
+
+int iterations_for(const phy::codeword& word, float error, prospect next, int passes,
+                   int usual_iterations)
+{
+    const float margin_db = -10 * std::log10(error) - required_sinr_db(word);
     if (margin_db < hopeless_db)
         return 1;
-    if (margin_db < near_db)
-        return next == prospect::cancellation ? (usual_iterations + 1) / 2 : usual_iterations;
-    return next == prospect::same_input ? 2 * usual_iterations : usual_iterations;
+    if (next == prospect::same_input && margin_db >= near_db)
+        return 2 * usual_iterations;
+    if (next == prospect::cancellation && margin_db < near_db + (passes ? overrated_db : 0))
+        return (usual_iterations + 1) / 2;
+    return usual_iterations;
 }
 
 } // namespace gr::blindrx::receiver

@@ -27,7 +27,7 @@ float code_rate(const phy::codeword& word);
 /// In dB, the SINR at which about half the blocks of this rate decode.
 float required_sinr_db(float code_rate, int bits_per_symbol);
 
-/// The mean error of the equalised symbols below which a user is likely to decode, after so many
+/// The mean error of the equalised symbols below which a user is worth waiting for, after so many
 /// passes.
 float decodable_error(const phy::codeword& word, int passes);
 
@@ -42,7 +42,8 @@ enum class prospect : uint8_t {
 };
 
 /// The turbo iterations for a first transmission whose equalised symbols have this mean `error`,
-/// where `decodable` is enough.
-int iterations_for(float error, float decodable, prospect next, int usual_iterations);
+/// after so many passes.
+int iterations_for(const phy::codeword& word, float error, prospect next, int passes,
+                   int usual_iterations);
 
 } // namespace gr::blindrx::receiver

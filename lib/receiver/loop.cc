@@ -308,9 +308,7 @@ int loop::turbo_iterations(int index, const equalizer_job& job, int user) const
     auto next = where.layers > 1 ? prospect::refinement : prospect::same_input;
     if (where.layers > 1 && job.wanted[0] && job.wanted[1] && job.pass < improving_passes)
         next = prospect::cancellation;
-    const float decodable =
-        decodable_error(*planned.codewords[user], next == prospect::cancellation ? job.pass : 0);
-    return iterations_for(error, decodable, next, d_turbo_iterations);
+    return iterations_for(*planned.codewords[user], error, next, job.pass, d_turbo_iterations);
 }
 
 void loop::queue_for_decoding(worker& own, int index, const equalizer_job& job)
