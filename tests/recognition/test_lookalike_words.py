@@ -71,7 +71,7 @@ def test_the_halves_of_walsh_words_depend_on_each_other(rng):
         pytest.param("symbol slips", 9001, 31, "found", id="slip behind constant bits"),
         pytest.param(PLAIN, 9001, 35, "found", id="clean sync word"),
         pytest.param(PLAIN, 8001, 10063, "declined", id="halves among idle words"),
-        pytest.param(PLAIN, 8002, 6, "declined", id="top bit of a counter"),
+        pytest.param(PLAIN, 8002, 6, "found", id="top bit of a counter"),
         pytest.param("product", 9000, 3, "declined", id="generator as a CRC"),
         pytest.param(PLAIN, 4003, 20031, "declined", id="leading zeros"),
         pytest.param(MATCHED, 4001, 55, "declined", id="slip as a bit"),

@@ -41,6 +41,8 @@ _FROZEN_START = 10.0
 _SAME_FIT = 0.9
 # A cover that leaves under one in so many of the constant positions frozen explains nothing.
 _LEAST_FROZEN = 5
+# The share of words in which a constant bit may be decoded wrongly.
+_WRONG_BITS = 0.05
 
 
 class _Decoded:
@@ -70,9 +72,14 @@ class _Decoded:
         return bits
 
     def _predictability(self, reading: int, systematic: bool) -> NDArray[np.float64]:
-        """At each position. A counter's carry comes from the next information position."""
-        savings, positions = np.zeros(self.code.length), self.code.info_positions
-        savings[positions] = predictability(self.bits(reading, systematic)[:, positions])
+        """At each position. A counter's carry comes from the next one that changes, since those
+        between may be frozen in the set that is asked about."""
+        bits, savings = self.bits(reading, systematic), np.zeros(self.code.length)
+        positions = self.code.info_positions
+        steady = np.abs(bits[:, positions].mean(axis=0) - 0.5) > 0.5 - _WRONG_BITS
+        for group in positions[steady], positions[~steady]:
+            if len(group):
+                savings[group] = predictability(bits[:, group])
         return savings
 
     def cleanest(self, reading: int, systematic: bool, info_set: InfoSet) -> Bits:
