@@ -11,7 +11,7 @@ from .arrays import runs
 from .candidate_sets import cost_with_fields
 from .crcs import COMMON, polynomial_of, shows_length
 from .markers import SHORTEST_SYNC
-from .payload_model import FEWEST_FIELD_BITS, predictability, text_bits
+from .payload_model import ASSUMED_ODDS, FEWEST_FIELD_BITS, predictability, text_bits
 from .residuals import HALF_A_BIT, SPARE_WORDS, Misfit, Residuals
 from .result import NO_CODE, POOR_FIT, TOO_LITTLE
 from .soft import antipodal, capacity, soft_bits
@@ -55,9 +55,8 @@ _LEAST_SHARE = {False: 0.02, True: 0.3}
 # A rate above the soft bits' capacity, with these margins for a wrong scale, is more likely that of
 # a piece than of a code, unless the evidence is plain.
 _CAPACITY_MARGIN, _RATE_MARGIN, _PLAIN_NATS = 1.2, 0.02, 300
-# With the search's weight on such odds, this is about the rate at which new kinds of wrong verdict
-# came up in `polar_trials`: one in 2,000.
-_UNFORESEEN = 1.5e-4
+# About the rate at which new kinds of wrong verdict came up in `polar_trials`.
+_UNFORESEEN = 6e-4
 # Of 100 random payloads of 10 bits or more, this share or more differ.
 _DISTINCT_SHARE = 0.9
 
@@ -108,17 +107,20 @@ def other_number_of_copies(res: Residuals) -> Iterator[Misfit]:
     if not whole or space.length or shows_length(code) or len(res.messages) < 2:
         return
     varying = res.messages.min(axis=0) != res.messages.max(axis=0)
+    caution = math.log(ASSUMED_ODDS)
     if res.comes_twice and code.length < space.lengths[-1]:
         longer = cost_with_fields(np.r_[np.zeros_like(varying), varying])
         yield Misfit(
-            cost_with_fields(varying) + _SENT_TWICE - longer,
+            cost_with_fields(varying) + _SENT_TWICE - longer + caution,
             TOO_LITTLE,
             f"each {res.name} word comes twice, and may be half of one whose first payload bits "
             "are zero; if it is not, give the length",
         )
-    if res.info_set[:half].any() and not varying[:half].any() and half >= space.lengths[0]:
+    # In a few clean words, a few bits stay the same by chance.
+    unchanged = np.sum(res.info_set[:half]) * (len(res.messages) - 1)
+    if unchanged >= SPARE_WORDS / 2 and not varying[:half].any() and half >= space.lengths[0]:
         yield Misfit(
-            cost_with_fields(varying) - _SENT_TWICE - cost_with_fields(varying[half:]),
+            cost_with_fields(varying) - _SENT_TWICE - cost_with_fields(varying[half:]) + caution,
             TOO_LITTLE,
             f"the first payload bits of the {res.name} code never change, so each word may be a "
             "shorter one that comes twice; if it is not, give the length",
@@ -322,4 +324,4 @@ def unforeseen(res: Residuals) -> Iterator[Misfit]:
     if fields or repeats or not res.winner.standard:
         weak = res.winner.doubt if (fields or repeats) and not res.code.crc else 0
         reason = f"the words fit a {res.name} code too weakly to rule out another kind"
-        yield Misfit(math.log(_UNFORESEEN + weak), TOO_LITTLE, reason)
+        yield Misfit(math.log(_UNFORESEEN + ASSUMED_ODDS * weak), TOO_LITTLE, reason)

@@ -26,6 +26,9 @@ _PREDICTABLE = 11.0
 # Hardly any has a lone constant bit or two among bits that look random.
 _ANY_FIELD, _ODD_FIELD, _ODD_PAYLOAD, _LONE_BITS = 2.0, 4.0, 3.0, 6.0
 FEWEST_FIELD_BITS = 4
+# On the hardest kinds of `polar_trials`, a rival that only such assumptions make unlikely came true
+# at least so many times as often as they say.
+ASSUMED_ODDS = 4.0
 # One payload in 30 is text, with either bit of a byte first. Two bytes are too few to show it.
 _TEXT, _SHORTEST_TEXT = 4.0, 16
 # The share of words in which a constant bit may be decoded wrongly.

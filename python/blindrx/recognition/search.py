@@ -21,7 +21,7 @@ from .hypothesis import Family, Hypothesis
 from .lookalikes import FEW_CHECKS
 from .markers import SHORTEST_SYNC, packet_sync
 from .nr import nr_codes, nr_codes_of_other_sizes
-from .payload_model import without_repeats
+from .payload_model import ASSUMED_ODDS, without_repeats
 from .rate_matched import punctured_or_shortened
 from .residuals import Misfit
 from .result import FOUND, NO_CODE, TOO_LITTLE
@@ -33,9 +33,6 @@ from .window import SearchSpace, Window, search_windows, window_at
 # "Found" needs this confidence. Noise seldom leaves it between here and 1, but a tie between codes
 # that fit equally well would in every capture, so ties must be far less likely.
 CONFIDENT, _MOST_TIES = 0.9, 0.01
-# The odds of ties and misfits rest on what is assumed of designers and payloads. On the hardest
-# kinds of `polar_trials`, small ones came true at least so many times as often as that says.
-_ASSUMED_ODDS = 4.0
 
 # So many windows of a long input are searched, and so many of those for rate-matched codes too.
 _WINDOWS, THOROUGH_WINDOWS = 32, 2
@@ -231,7 +228,7 @@ def _verdict(window: Window, pool: list[Hypothesis], fault: Misfit) -> Outcome:
     rivals = sum(
         math.exp(each.score - winner.score) for each in close if not winner.same_words(each)
     )
-    ties, misfit = _ASSUMED_ODDS * winner.ties, _ASSUMED_ODDS * math.exp(fault.log_odds)
+    ties, misfit = ASSUMED_ODDS * winner.ties, math.exp(fault.log_odds)
     confidence = 1 / (1 + winner.doubt + ties + rivals + misfit)
     reason = ""
     if ties > _MOST_TIES:
