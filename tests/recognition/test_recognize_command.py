@@ -1,6 +1,8 @@
 """`blindrx recognize`, and the files that it reads."""
 
+import gc
 import json
+import warnings
 from contextlib import ExitStack
 from tempfile import TemporaryFile
 
@@ -139,6 +141,17 @@ def test_a_bad_file_gets_one_line(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
     (line,) = run(tmp_path / name, status=1).splitlines()
     assert cause in line
+
+
+@pytest.mark.parametrize("name", ["a.f32", "a.txt"])
+def test_no_file_is_left_to_the_garbage_collector(tmp_path, name):
+    STREAM.tofile(tmp_path / name, "\n" * name.endswith("txt"))
+    gc.collect()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ResourceWarning)
+        run(tmp_path / name)
+        gc.collect()
+    assert not caught
 
 
 def test_missing_sigmf_data(tmp_path):

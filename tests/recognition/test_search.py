@@ -241,7 +241,8 @@ def test_no_evidence_is_no_code(rng):
     st.integers(16, 700),
     st.sampled_from([{}, {"length": 8}, {"period": 8}, {"offset": 0}, {"erased": [0, 1, 2, 3]}]),
 )
-@pytest.mark.filterwarnings("error")
+# Garbage of other tests may be collected during this one.
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 def test_periodic_input_is_no_code(values, size, known):
     found = recognize(np.resize(values, size), **known)
     assert not found.detected

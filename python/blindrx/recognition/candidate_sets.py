@@ -211,21 +211,21 @@ def _trimmed(
 def one_move_away(
     sets: list[CandidateSet], tried: set[bytes], catalogue: Catalogue
 ) -> Iterator[CandidateSet]:
-    """Covers with just one of their constant positions, or without one of the weakest. For a design
-    that the catalogue lacks, only a CRC can show that such a set is the one. Each is added to the
-    codebooks that were `tried`."""
+    """Covers with none or one of their constant positions, or without one of the weakest. For a
+    design that the catalogue lacks, only a CRC can show that such a set is the one. Each is added
+    to the codebooks that were `tried`."""
     positions = np.arange(catalogue.length)
     covers = [each for each in sets if each.hidden.sum() > 1]
     covers.sort(key=lambda each: each.cost + fields_cost(each.hidden[each.info_set]))
     for cover in covers[: _COVERS // 2]:
         alone = np.flatnonzero(cover.hidden) if cover.hidden.sum() <= 2 * _TRIMMED else ()
-        choices = [positions == each for each in alone]
+        choices = [positions < 0, *(positions == each for each in alone)]
         if cover.hidden.sum() > _TRIMMED:
             weakest = catalogue.weakest(cover.info_set, cover.hidden, _TRIMMED)
             choices += [cover.hidden & (positions != each) for each in weakest]
         for hidden in choices:
             info_set = cover.info_set & ~cover.hidden | hidden
             one = replace(cover, info_set=info_set, hidden=hidden, cost=cover.cost + _TRIM_COST)
-            if one.codebook not in tried:
+            if info_set.any() and one.codebook not in tried:
                 tried.add(one.codebook)
                 yield one

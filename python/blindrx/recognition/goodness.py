@@ -24,6 +24,7 @@ _OF_ANY_CODE = (
     misfits.foreign_bits,
     misfits.missing_bits,
     misfits.borrowed_end,
+    misfits.stray_values,
     lookalikes.simpler_code,
     lookalikes.cyclic_code,
     lookalikes.other_number_of_copies,

@@ -16,7 +16,7 @@ from ..phy.polar import PolarCode
 from . import readings
 from .arrays import Indices
 from .framing import Framing
-from .markers import FEWEST_FRAMES, frame_heads, framing_of, sync_scores, with_sync
+from .markers import FEWEST_FRAMES, SHORTEST_SYNC, frame_heads, framing_of, sync_scores, with_sync
 from .payload_model import merge_repeats
 from .soft import Floats, antipodal, likely_scales, matched_scale, without
 from .tracker import JUMP, Tracker, Words
@@ -167,6 +167,13 @@ class Hypothesis:
         while length % (2 * step) == 0 and evidence(step).sum() < _KEPT_EVIDENCE * own.sum():
             step *= 2
         return step
+
+    def may_be_part_of(self, other: "Hypothesis") -> bool:
+        """Whether `other` is this code with more bits sent, and behind by less than one word, which
+        the tracker may find or miss by chance."""
+        alike = other.name == self.name and other.code.crc == self.code.crc
+        close = self.score - other.score < self.evidence / max(len(self.placement.starts), 1)
+        return alike and close and 0 < other.code.sent_bits - self.code.sent_bits < SHORTEST_SYNC
 
     def same_words(self, other: "Hypothesis") -> bool:
         """Whether both find the same codebook in the same places."""

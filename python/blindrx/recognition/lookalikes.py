@@ -87,11 +87,13 @@ def simpler_code(res: Residuals) -> Iterator[Misfit]:
 
 
 def cyclic_code(res: Residuals) -> Iterator[Misfit]:
-    """Any cyclic code has a divisor, before the polar transform and after it. So one that nobody
-    listed or gave is a CRC only within a code that shows by its own checks."""
-    polynomial = polynomial_of(res.code.crc)
-    known = not polynomial or polynomial in COMMON or res.window.space.crc
-    if not known and res.checks < FEW_CHECKS:
+    """Any cyclic code has a divisor, before the polar transform and after it. So one that the user
+    did not give is a CRC only within a code that shows by its own checks."""
+    code, polynomial = res.code, polynomial_of(res.code.crc)
+    fewest = (
+        FEW_CHECKS if polynomial not in COMMON else FEW_CHECKS / 2 * (code.sent_bits == code.length)
+    )
+    if polynomial and not res.window.space.crc and res.checks < fewest:
         yield Misfit(
             math.inf,
             TOO_LITTLE,
@@ -272,9 +274,11 @@ def slips_of_phase(res: Residuals) -> Iterator[Misfit]:
 
 
 def copies_in_a_word(res: Residuals) -> Iterator[Misfit]:
-    """A rate-matched word that is sent twice is one of twice the size, with constant bits."""
+    """A rate-matched word that is sent twice is one of twice the size, with constant bits, or
+    one of two segments."""
     code = without_crc(res.code)
-    if code.sent_bits >= code.length or code.sent_bits % 2 or res.window.space.sent_bits:
+    whole = code.sent_bits >= code.length and code.segments == 1
+    if whole or code.sent_bits % 2 or res.window.space.sent_bits:
         return
     first, second = np.hsplit(code.encode(code.decode(res.words[res.clean])), 2)
     if len(first) > 1 and not np.ptp(first ^ second, axis=0).any():

@@ -39,6 +39,8 @@ _BIT_INLIER_PROB = 0.98
 _OTHER_SIZE = 8.0
 # Slips make a few words overlap the next. If this share does, the size is wrong.
 _OVERLAPPING = 0.25
+# A scrambler sets so few of 32 frozen bits once in 10^7.
+_STRAY_SHARE = 1 / 32
 # The first positions that change, which a code of lower rate would freeze.
 _WEAKEST = 4
 # Of so many random bits, half differ from the last. Fewer than this share do in a field.
@@ -174,6 +176,17 @@ def borrowed_end(res: Residuals) -> Iterator[Misfit]:
     whole = code.sent_bits == code.length and not res.window.space.length
     if whole and spaced and not res.info_set[-1]:
         yield Misfit(math.inf, POOR_FIT, reason)
+
+
+def stray_values(res: Residuals) -> Iterator[Misfit]:
+    """Designers and scramblers set none or half of the frozen bits. A few ones among them are
+    constant payload bits that were read at the wrong position."""
+    values = res.code.frozen_values
+    if 0 < values.sum() <= _STRAY_SHARE * len(values):
+        reason = (
+            f"only {values.sum()} of the {len(values)} frozen bits of the {res.name} code are ones"
+        )
+        yield Misfit(0.0, TOO_LITTLE, reason)
 
 
 def dependent_bits(res: Residuals) -> Iterator[Misfit]:

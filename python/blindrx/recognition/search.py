@@ -229,6 +229,10 @@ def _verdict(window: Window, pool: list[Hypothesis], fault: Misfit) -> Outcome:
         math.exp(each.score - winner.score) for each in close if not winner.same_words(each)
     )
     ties, misfit = ASSUMED_ODDS * winner.ties, math.exp(fault.log_odds)
+    if longer := next(filter(winner.may_be_part_of, pool), None):
+        sizes = f"{winner.code.sent_bits} or {longer.code.sent_bits}"
+        reason = f"the {winner.name} words may have {sizes} bits; give their size as sent"
+        return Outcome(TOO_LITTLE, reason, window, winner, 1 / 2)
     confidence = 1 / (1 + winner.doubt + ties + rivals + misfit)
     reason = ""
     if ties > _MOST_TIES:
