@@ -77,6 +77,7 @@ def test_the_halves_of_walsh_words_depend_on_each_other(rng):
         pytest.param("CRC only", 9100, 56, "declined", id="two checks and a CRC"),
         pytest.param("counter payload", 9100, 122, "found", id="a stray frozen value"),
         pytest.param(MATCHED, 9100, 120, "declined", id="a constant last bit"),
+        pytest.param("5G NR, any payload and link", 9200, 74, "declined", id="text in NR"),
         pytest.param(PLAIN, 4003, 20031, "declined", id="leading zeros"),
         pytest.param(MATCHED, 4001, 55, "declined", id="slip as a bit"),
         pytest.param(MATCHED, 4003, 10, "declined", id="turn as a bit"),

@@ -21,6 +21,7 @@ from .framing import Framing
 from .hypothesis import Hypothesis, Placement, weigh
 from .nr_periods import StreamSearch
 from .nr_sizes import LIST_SIZE, Match, matches, outer_code, syndromes
+from .payload_model import text_bits
 from .residuals import SPARE_WORDS
 from .scramblers import GOLD_BITS, NAMING_COST, Coset, Mask, common_scramblers, explain, gold
 from .soft import Floats
@@ -95,7 +96,11 @@ def _starts_with_zeros(window: Window, found: Hypothesis) -> bool:
     words = found.placement.words(window, slice(_CHECKED_WORDS))
     payloads, passed = found.code.decode_checked(words, LIST_SIZE)
     distinct = np.unique(payloads[passed], axis=0)
-    return len(distinct) >= SPARE_WORDS and np.mean(distinct[:, 0]) < _MISDECODED
+    if len(distinct) < SPARE_WORDS:
+        return False
+    # Text starts with a lone zero.
+    is_text = text_bits(np.pad(distinct, ((0, 0), (1, 0)))) is not None
+    return is_text or bool(np.mean(distinct[:, 0]) < _MISDECODED)
 
 
 def _narrowed(window: Window, found: list[Match]) -> list[Match]:
