@@ -90,10 +90,10 @@ def cyclic_code(res: Residuals) -> Iterator[Misfit]:
     """Any cyclic code has a divisor, before the polar transform and after it. So one that the user
     did not give is a CRC only within a code that shows by its own checks."""
     code, polynomial = res.code, polynomial_of(res.code.crc)
-    fewest = (
-        FEW_CHECKS if polynomial not in COMMON else FEW_CHECKS / 2 * (code.sent_bits == code.length)
-    )
-    if polynomial and not res.window.space.crc and res.checks < fewest:
+    if not polynomial or res.window.space.crc:
+        return
+    listed, whole = polynomial in COMMON, code.sent_bits == code.length
+    if (whole and res.checks < FEW_CHECKS / 2) or (not listed and res.checks < FEW_CHECKS):
         yield Misfit(
             math.inf,
             TOO_LITTLE,
@@ -108,8 +108,7 @@ def other_number_of_copies(res: Residuals) -> Iterator[Misfit]:
     whole = code.sent_bits == code.length and not code.bit_reversed
     if not whole or space.length or shows_length(code) or len(res.messages) < 2:
         return
-    varying = res.messages.min(axis=0) != res.messages.max(axis=0)
-    caution = math.log(ASSUMED_ODDS)
+    varying, caution = res.varying, math.log(ASSUMED_ODDS)
     if res.comes_twice and code.length < space.lengths[-1]:
         longer = cost_with_fields(np.r_[np.zeros_like(varying), varying])
         yield Misfit(
@@ -169,7 +168,8 @@ def undesigned_set(res: Residuals) -> Iterator[Misfit]:
     searched = code.sent_bits != code.length and not (code.crc or res.window.space.sent_bits)
     moves = max(_FEWEST_MOVES, min(code.info_bits, res.checks) / _NEAR[searched])
     # A word of half the length, with a few foreign bits, is always a few moves from some design.
-    moves *= code.sent_bits >= code.length // 2 + FEW_CHECKS or code.sent_bits == code.length
+    if code.sent_bits != code.length and code.sent_bits < code.length // 2 + FEW_CHECKS:
+        moves = 0
     if np.sum(nearest != res.info_set) <= moves and (code.crc or len(res.words) >= SPARE_WORDS):
         return
     reason = f"the {res.name} code has a set that nobody would design"
@@ -198,7 +198,7 @@ def scattered_constants(res: Residuals) -> Iterator[Misfit]:
     messages = res.messages[:, res.info_set]
     if not len(messages) or text_bits(messages) is not None:
         return
-    fields = len(runs(messages.min(axis=0) == messages.max(axis=0))[0])
+    fields = len(runs(~res.varying[res.info_set])[0])
     by_chance = messages.shape[1] * 0.5 ** (len({each.tobytes() for each in messages}) - 1)
     excess = fields - by_chance - _CHANCE_SIGMAS * math.sqrt(by_chance) - _MOST_FIELDS
     if excess > 0:

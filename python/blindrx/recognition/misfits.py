@@ -168,8 +168,7 @@ def borrowed_end(res: Residuals) -> Iterator[Misfit]:
         yield Misfit(math.inf, POOR_FIT, reason)
     reason = f"the last bits of the {res.name} words never change, and may belong to a marker"
     spaced = placement.framing.period != code.sent_bits
-    last = res.messages[:, code.info_positions[-1]]
-    if len(last) and (code.crc or spaced) and last.min() == last.max():
+    if len(res.messages) and (code.crc or spaced) and not res.varying[code.info_positions[-1]]:
         distinct = len(np.unique(res.messages, axis=0))
         yield Misfit((distinct - 1) * math.log(2) - _RARE, POOR_FIT, reason)
     # The last coded bit is the last position's. Only shortening freezes that, and does not send it.

@@ -101,11 +101,14 @@ class Residuals:
         return ((bit_channels > 0) & self.info_set[:, None]).T.astype(np.uint8)
 
     @cached_property
+    def varying(self) -> Flags:
+        """The positions that are not the same in all clean words."""
+        return (self.messages != self.messages[:1]).any(axis=0)
+
+    @property
     def changing(self) -> Flags:
         """The information positions, without those that are the same in all of many clean words."""
-        if len(self.messages) < SPARE_WORDS:
-            return self.info_set
-        return self.messages.min(axis=0) != self.messages.max(axis=0)
+        return self.info_set if len(self.messages) < SPARE_WORDS else self.varying
 
     @cached_property
     def comes_twice(self) -> bool:
